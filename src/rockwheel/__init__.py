@@ -1,0 +1,1 @@
+"""Build PyTorch wheels for ROCm on Windows, and prove them whole."""

@@ -1,0 +1,41 @@
+"""What a check says about a wheel or a tree."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    severity: Severity
+    file: str
+    subject: str
+    message: str
+    fix: str
+    chain: tuple[str, ...] = ()
+    """The imports that lead from an extension to the fault."""
+    allowed: str | None = None
+    """The recorded reason, when an allowance turned this error into a warning."""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A check that could not run."""
+
+    check: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Permission for one finding to pass as a warning."""
+
+    code: str
+    subject: str
+    reason: str
+
+
+def has_errors(findings: tuple[Finding, ...] | list[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)

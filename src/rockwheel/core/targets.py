@@ -1,0 +1,71 @@
+"""GPU targets, and the ways people spell them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from rockwheel.core.errors import UsageError, did_you_mean
+
+_FEATURE = re.compile(r"(xnack|sramecc)[+-]")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    cards: str
+    families: tuple[str, ...]
+    images: str | None = None
+    """The folder of aotriton's images for this target; None where flash attention is not supported."""
+
+
+@dataclass(frozen=True)
+class Arch:
+    """The targets of one wheel."""
+
+    label: str
+    """Names the wheel's folder: a target, a family, or the parts joined by `+`."""
+    targets: tuple[str, ...]
+
+
+def processor(target: str) -> str:
+    """`gfx90a` for `gfx90a:xnack+`."""
+    return target.partition(":")[0]
+
+
+@dataclass(frozen=True)
+class TargetTable:
+    targets: Mapping[str, Target]
+
+    @property
+    def families(self) -> dict[str, tuple[str, ...]]:
+        members: dict[str, tuple[str, ...]] = {}
+        for target in self.targets.values():
+            for family in target.families:
+                members[family] = (*members.get(family, ()), target.name)
+        return members
+
+    def images(self, target: str) -> str | None:
+        known = self.targets.get(processor(target))
+        return known.images if known else None
+
+    def parse(self, text: str, also_known: Iterable[str] = ()) -> Arch:
+        """Read a target, a family or a list of them, as `--arch` takes it."""
+        words = [word for word in re.split(r"[\s,;]+", text.lower()) if word]
+        if not words:
+            raise UsageError("The GPU target is empty.", "Name one, as in --arch gfx1201.")
+        names = {name: (name,) for name in (*self.targets, *map(processor, also_known))} | self.families
+        names |= {name.removesuffix("-all"): names[name] for name in names if name.endswith("X-all")}
+        spelled = {name.lower(): name for name in names}
+        parts: dict[str, tuple[str, ...]] = {}
+        for word in words:
+            name, *features = word.split(":")
+            if name not in spelled or not all(map(_FEATURE.fullmatch, features)):
+                raise UsageError(
+                    f"'{word}' is not a known GPU target or family.",
+                    f"{did_you_mean(name, names)}`rockwheel targets` lists them all.",
+                )
+            suffix = "".join(f":{feature}" for feature in features)
+            parts[spelled[name] + suffix] = tuple(target + suffix for target in names[spelled[name]])
+        targets = sorted({target for members in parts.values() for target in members})
+        # Windows allows no colon in a folder name.
+        return Arch("+".join(sorted(parts)).replace(":", "_"), tuple(targets))

@@ -1,0 +1,1 @@
+"""Processes, locks, files, downloads and git."""

@@ -1,0 +1,113 @@
+"""Runs other programs. Code that needs one is handed a Runner."""
+
+import locale
+import os
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from rockwheel.core.errors import HostError
+from rockwheel.core.secrets import mask
+
+Command = Sequence[str | Path]
+
+
+def decode(output: bytes) -> str:
+    """Tools print UTF-8 or, as MSVC does, the console's code page."""
+    try:
+        return output.decode("utf-8")
+    except UnicodeDecodeError:
+        console = "oem" if os.name == "nt" else locale.getpreferredencoding(do_setlocale=False)
+        return output.decode(console, errors="backslashreplace")
+
+
+@dataclass(frozen=True)
+class Completed:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def text(self) -> str:
+        return decode(self.stdout).strip()
+
+    @property
+    def complaint(self) -> str:
+        """The end of what the program said, fit to quote in an error."""
+        lines = decode(self.stderr.strip() or self.stdout.strip()).splitlines()
+        return mask("\n".join(lines[-12:])) or f"exit code {self.code}"
+
+
+@dataclass(frozen=True)
+class Runner:
+    environment: Mapping[str, str]
+    """What a program gets unless the call gives another."""
+
+    def capture(
+        self,
+        command: Command,
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        timeout: float | None = None,
+    ) -> Completed:
+        """Run to the end. A program that outlasts `timeout` is killed and gets code 124."""
+        with self.start(command, cwd=cwd, env=env, stderr=subprocess.PIPE) as process:
+            try:
+                stdout, stderr = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                return Completed(124, b"", f"no answer within {timeout:g} s".encode())
+            return Completed(process.returncode, stdout, stderr)
+
+    @contextmanager
+    def start(
+        self,
+        command: Command,
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        stderr: int = subprocess.STDOUT,
+        own_group: bool = False,
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """Start with piped input and output. Leaving the block ends the program and all its children."""
+        try:
+            process = subprocess.Popen(
+                [os.fspath(word) for word in command],
+                cwd=cwd,
+                env=dict(self.environment if env is None else env),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                start_new_session=own_group,
+            )
+        except OSError as error:
+            raise HostError(
+                f"Cannot run {command[0]}: {error.strerror}.", "Install it, or mend the path to it."
+            ) from error
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                _kill_tree(process.pid)
+                process.wait()
+            # On Windows a reader thread may still hold a pipe after a timeout; closing it would block.
+            for pipe in (process.stdin,) if os.name == "nt" else (process.stdin, process.stdout, process.stderr):
+                with suppress(OSError):
+                    if pipe:
+                        pipe.close()
+
+
+def _kill_tree(pid: int) -> None:
+    """Each process is frozen before its children are listed, so that none can start another."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        with suppress(psutil.Error):
+            process.suspend()
+        for child in process.children():
+            _kill_tree(child.pid)
+        process.kill()
