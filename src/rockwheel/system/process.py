@@ -96,7 +96,9 @@ class Runner:
                 _kill_tree(process.pid)
                 process.wait()
             # On Windows a reader thread may still hold a pipe after a timeout; closing it would block.
-            for pipe in (process.stdin,) if os.name == "nt" else (process.stdin, process.stdout, process.stderr):
+            for pipe in (
+                (process.stdin,) if os.name == "nt" else (process.stdin, process.stdout, process.stderr)
+            ):
                 with suppress(OSError):
                     if pipe:
                         pipe.close()

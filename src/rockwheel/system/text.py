@@ -2,10 +2,13 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from rockwheel.core.errors import UsageError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from rockwheel.core.errors import UsageError, did_you_mean
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -35,3 +38,50 @@ def read_toml(path: Path) -> dict[str, Any]:
         if "\\" in text:
             fix += " Write a Windows path in single quotes, as in 'C:\\src', or with forward slashes."
         raise UsageError(f"{path} is not valid TOML: {error}.", fix) from error
+
+
+class Strict(BaseModel):
+    """A table that people write. Keys forgive letter case and `_` for `-`; unknown keys are refused."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        fields = {
+            _canonical(info.alias or name): info.alias or name for name, info in cls.model_fields.items()
+        }
+        known: dict[str, Any] = {}
+        for key, value in table.items():
+            name = fields.get(_canonical(key))
+            if name is None:
+                raise ValueError(f"unknown key '{key}'. {did_you_mean(key, fields)}".rstrip(". "))
+            if name in known:
+                raise ValueError(f"'{key}' is given twice")
+            known[name] = value
+        return known
+
+
+def _canonical(key: str) -> str:
+    return key.strip().lower().replace("_", "-")
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_model(path: Path, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(read_toml(path))
+    except ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}", "Mend that in the file.") from error
+
+
+def explain(error: ValidationError) -> str:
+    """Each fault with the key that has it."""
+    faults = []
+    for fault in error.errors():
+        key = ".".join(str(part).replace("_", "-") for part in fault["loc"])
+        faults.append(f"{key + ': ' if key else ''}{fault['msg'].removeprefix('Value error, ')}")
+    return "; ".join(faults)
