@@ -1,0 +1,42 @@
+# FindPython for cross builds. CMake's own module wants one installation for everything; here the
+# interpreter is the host's, and the headers and import library are the Windows Python's.
+
+if(NOT Python_EXECUTABLE)
+  find_program(Python_EXECUTABLE NAMES python3 python)
+endif()
+set(_prefix "$ENV{ROCKWHEEL_PYTHON_PREFIX}")
+file(STRINGS "${_prefix}/include/patchlevel.h" _line REGEX "^#define PY_VERSION ")
+string(REGEX MATCH "([0-9]+)\\.([0-9]+)\\.[0-9]+" Python_VERSION "${_line}")
+set(Python_VERSION_MAJOR ${CMAKE_MATCH_1})
+set(Python_VERSION_MINOR ${CMAKE_MATCH_2})
+set(Python_SOABI "cp${Python_VERSION_MAJOR}${Python_VERSION_MINOR}-win_amd64")
+set(Python_INCLUDE_DIRS "${_prefix}/include")
+set(Python_LIBRARIES "${_prefix}/libs/python${Python_VERSION_MAJOR}${Python_VERSION_MINOR}.lib")
+
+include(FindPackageHandleStandardArgs)
+find_package_handle_standard_args(Python
+  REQUIRED_VARS Python_EXECUTABLE Python_VERSION
+  VERSION_VAR Python_VERSION
+)
+
+if(NOT TARGET Python::Module)
+  add_executable(Python::Interpreter IMPORTED)
+  set_target_properties(Python::Interpreter PROPERTIES IMPORTED_LOCATION "${Python_EXECUTABLE}")
+  add_library(Python::Module UNKNOWN IMPORTED)
+  set_target_properties(Python::Module PROPERTIES
+    IMPORTED_LOCATION "${Python_LIBRARIES}"
+    INTERFACE_INCLUDE_DIRECTORIES "${Python_INCLUDE_DIRS}"
+    INTERFACE_LINK_DIRECTORIES "${_prefix}/libs"
+  )
+endif()
+
+function(Python_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 _option "MODULE;WITH_SOABI" "" "")
+  add_library(${name} MODULE ${_option_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE Python::Module)
+  if(_option_WITH_SOABI)
+    set_target_properties(${name} PROPERTIES SUFFIX ".${Python_SOABI}.pyd")
+  else()
+    set_target_properties(${name} PROPERTIES SUFFIX ".pyd")
+  endif()
+endfunction()
