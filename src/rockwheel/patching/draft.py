@@ -1,0 +1,164 @@
+"""The tree as it would be after patching. Every kind of patch works on this, in memory."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from rockwheel.core.errors import UsageError
+from rockwheel.patching.views import without_comments
+from rockwheel.system.files import patiently
+
+
+def _inside_the_tree(file: str) -> str:
+    path = PureWindowsPath(file.strip())
+    if path.anchor or ".." in path.parts or not path.parts:
+        raise ValueError(f"'{file}' must be a path inside the tree, relative to its top")
+    return path.as_posix()
+
+
+TreePath = Annotated[str, AfterValidator(_inside_the_tree)]
+
+
+class MisfitError(Exception):
+    """A patch, or its undoing, does not fit. The message names the file and the hunk."""
+
+
+@dataclass(frozen=True)
+class Splice:
+    """Whole lines, with their line ends, that a patch exchanged. `new` was unique in the file."""
+
+    patch: str
+    hunk: str
+    file: TreePath
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+
+
+def _bare(line: str) -> str:
+    return line.removesuffix("\n").removesuffix("\r")
+
+
+def _find(lines: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Line ends are ignored, since git and hipify convert them."""
+    lines, wanted = list(map(_bare, lines)), list(map(_bare, wanted))
+    return [at for at in range(len(lines) - len(wanted) + 1) if lines[at : at + len(wanted)] == wanted]
+
+
+class Source:
+    """One file. Bytes outside a changed line are never touched."""
+
+    def __init__(self, file: str, original: bytes) -> None:
+        self.file = file
+        self.original = original
+        self._bom = codecs.BOM_UTF8 if original.startswith(codecs.BOM_UTF8) else b""
+        self._set(original.removeprefix(self._bom).decode("utf-8", "surrogateescape"))
+
+    def _set(self, exact: str) -> None:
+        self._exact = exact
+        self._code: str | None = None
+        self.text = exact.replace("\r\n", "\n")
+
+    @property
+    def code(self) -> str:
+        """`text` with its comments blanked."""
+        if self._code is None:
+            self._code = without_comments(self.file, self.text)
+        return self._code
+
+    @property
+    def content(self) -> bytes:
+        return self._bom + self._exact.encode("utf-8", "surrogateescape")
+
+    def _lines(self) -> list[str]:
+        *whole, last = self._exact.split("\n")
+        return [line + "\n" for line in whole] + ([last] if last else [])
+
+    def _line_end(self, lines: Sequence[str], at: int) -> str:
+        near = lines[max(at - 1, 0) : at + 1]
+        return "\r\n" if any(line.endswith("\r\n") for line in near) else "\n"
+
+    def _exchange(self, lines: list[str], start: int, stop: int, new: Sequence[str]) -> list[str]:
+        end = self._line_end(lines, start)
+        result = [*lines[:start], *new, *lines[stop:]]
+        result[:-1] = [line if line.endswith("\n") else line + end for line in result[:-1]]
+        self._set("".join(result))
+        return result
+
+    def splice(self, patch: str, hunk: str, start: int, stop: int, new: Sequence[str]) -> Splice:
+        """Put `new`, given without line ends, in place of lines `start` to `stop`, counted from 0."""
+        before = self._lines()
+        new = list(new)
+        while start < stop and new and _bare(before[start]) == new[0]:
+            start, new = start + 1, new[1:]
+        while start < stop and new and _bare(before[stop - 1]) == new[-1]:
+            stop, new = stop - 1, new[:-1]
+        end = self._line_end(before, start)
+        after = self._exchange(before, start, stop, [line + end for line in new])
+        growth = len(after) - len(before)
+        if start and before[start - 1] != after[start - 1]:
+            start -= 1
+        # Neighbours are added until the lines can be mistaken for no others, in the patched file or out.
+        while (start, stop) != (0, len(before)) and (
+            _find(before, after[start : stop + growth]) or len(_find(after, after[start : stop + growth])) > 1
+        ):
+            start, stop = max(start - 1, 0), min(stop + 1, len(before))
+        return Splice(patch, hunk, self.file, tuple(before[start:stop]), tuple(after[start : stop + growth]))
+
+    def undo(self, splice: Splice) -> bool:
+        """False where the file no longer has the spliced lines."""
+        lines = self._lines()
+        places = _find(lines, splice.new)
+        if len(places) > 1:
+            raise MisfitError(
+                f"{self.file}, hunk '{splice.hunk}': the patched lines now appear more than once"
+            )
+        if not places:
+            return False
+        start, stop, old = places[0], places[0] + len(splice.new), splice.old
+        if tuple(lines[start:stop]) != splice.new:
+            end = self._line_end(lines, start)
+            old = tuple(_bare(line) + end if line.endswith("\n") else line for line in old)
+        self._exchange(lines, start, stop, old)
+        return True
+
+
+class Draft:
+    def __init__(self, tree: Path) -> None:
+        self.tree = tree
+        self.splices: list[Splice] = []
+        self._sources: dict[str, Source | None] = {}
+
+    def source(self, file: str) -> Source | None:
+        """None where the tree has no such file."""
+        if file not in self._sources:
+            self._sources[file] = self._read(file)
+        return self._sources[file]
+
+    def _read(self, file: str) -> Source | None:
+        path = self.tree / file
+        try:
+            content = patiently(path.read_bytes)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}.", "Make it a readable file.") from error
+        if b"\0" in content:
+            raise MisfitError(f"{file}: it is UTF-16 or binary, and must be saved as UTF-8")
+        return Source(file, content)
+
+    def splice(
+        self, source: Source, patch: str, hunk: str, start: int, stop: int, new: Sequence[str]
+    ) -> None:
+        """Change lines as `Source.splice` does, and remember how to undo that."""
+        self.splices.append(source.splice(patch, hunk, start, stop, new))
+
+    def changes(self) -> dict[str, bytes]:
+        return {
+            file: source.content
+            for file, source in sorted(self._sources.items())
+            if source and source.content != source.original
+        }

@@ -1,0 +1,155 @@
+"""Applies and reverts sets of patches. The caller holds the tree's lock."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from rockwheel.core.errors import PatchConflictError, UsageError, did_you_mean
+from rockwheel.core.report import PatchResult
+from rockwheel.data import bundled
+from rockwheel.patching.draft import Draft, MisfitError
+from rockwheel.patching.journal import JOURNAL, Journal, read_journal
+from rockwheel.patching.pattern_patch import PatternPatch
+from rockwheel.patching.schema import PatchFile
+from rockwheel.patching.transaction import commit
+from rockwheel.patching.undo import undo
+from rockwheel.system.text import read_model
+
+
+class Patch(Protocol):
+    """Any kind of patch. What it splices into the draft is written, journalled and undone for it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def upstream(self) -> tuple[str, ...]: ...
+
+    def apply(self, draft: Draft) -> PatchResult:
+        """Raises MisfitError on a conflict."""
+
+
+@dataclass(frozen=True)
+class PatchOutcome:
+    results: tuple[PatchResult, ...]
+    error: PatchConflictError | None = None
+    """When set, nothing was written."""
+    changed: tuple[str, ...] = ()
+    """The files that were written, relative to the tree."""
+
+
+def load_patches(names: Sequence[str], folders: Sequence[Path] = ()) -> list[Patch]:
+    """Read `<name>.toml` from the first of `folders` that has it, or else from the bundled patches."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise UsageError(f"The patch folder {folder} does not exist.", "Check the path.")
+    paths = {
+        path.stem.lower(): path
+        for folder in reversed((*folders, bundled("patches")))
+        for path in folder.iterdir()
+        if path.suffix.lower() == ".toml"
+    }
+    return [PatternPatch(name, read_model(paths[name], PatchFile)) for name in _spell(names, paths)]
+
+
+def patch_tree(
+    tree: Path, patches: Sequence[Patch], *, skip: Collection[str] = (), check: bool = False
+) -> PatchOutcome:
+    """Apply the patches, and undo those in `skip` that an earlier run applied."""
+    run = _Run(tree)
+    skip = _spell(skip, [*(patch.name for patch in patches), *run.journal.patches])
+    undone = run.take_back([*run.journal.unfinished, *skip])
+    results = []
+    for patch in patches:
+        result = undone.pop(patch.name, None)
+        if result is None or result.status != "conflict":
+            result = _skipped(tree, patch, result) if patch.name in skip else run.apply(patch)
+        results.append(replace(result, upstream=patch.upstream))
+    return run.finish([*results, *undone.values()], check)
+
+
+def revert_tree(tree: Path, *, check: bool = False) -> PatchOutcome:
+    """Undo every patch that rockwheel applied to the tree."""
+    run = _Run(tree)
+    return run.finish(list(run.take_back(run.journal.patches).values())[::-1], check)
+
+
+def _spell(names: Collection[str], known: Collection[str]) -> list[str]:
+    spelled = {name.lower(): name for name in known}
+    for name in names:
+        if name.strip().lower() not in spelled:
+            raise UsageError(
+                f"There is no patch named '{name}'.",
+                f"{did_you_mean(name, known)}The patches are: {', '.join(sorted(set(known))) or 'none'}.",
+            )
+    return list(dict.fromkeys(spelled[name.strip().lower()] for name in names))
+
+
+def _skipped(tree: Path, patch: Patch, undone: PatchResult | None) -> PatchResult:
+    if undone and undone.status == "reverted":
+        return replace(undone, status="skipped", reason="an earlier run applied it, and that is undone")
+    with suppress(MisfitError):
+        if patch.apply(Draft(tree)).status == "present":
+            return PatchResult(patch.name, "skipped", "the fix came from upstream or from you, so it stays")
+    return PatchResult(patch.name, "skipped", "left out on request")
+
+
+class _Run:
+    """One pass over a tree: everything is decided in a draft, and then written at once."""
+
+    def __init__(self, tree: Path) -> None:
+        if not tree.is_dir():
+            raise UsageError(f"{tree} is not a folder.", "Give the top folder of the source tree.")
+        self.journal = read_journal(tree)
+        self._draft = Draft(tree)
+        self._undone: dict[str, PatchResult] = {}
+        self._fixes: list[str] = []
+
+    def take_back(self, names: Collection[str]) -> dict[str, PatchResult]:
+        """Undo those that the journal knows, newest first."""
+        for name in reversed(self.journal.patches):
+            if name not in names:
+                continue
+            try:
+                files = undo(self._draft, self.journal, name)
+            except MisfitError as misfit:
+                self._fixes.append(f"Undo {name} there by hand, and remove its 'rockwheel:' comments.")
+                self._undone[name] = PatchResult(name, "conflict", str(misfit))
+            else:
+                gone = PatchResult(name, "not-needed", "its changes are no longer in the tree")
+                self._undone[name] = PatchResult(name, "reverted", files=files) if files else gone
+        return dict(self._undone)
+
+    def apply(self, patch: Patch) -> PatchResult:
+        try:
+            return patch.apply(self._draft)
+        except MisfitError as misfit:
+            self._fixes.append(f"Make the fix there by hand, or pass --skip-patch {patch.name}.")
+            return PatchResult(patch.name, "conflict", str(misfit))
+
+    def finish(self, results: Sequence[PatchResult], check: bool) -> PatchOutcome:
+        if conflicts := [result for result in results if result.status == "conflict"]:
+            message = " ".join(f"{result.name} conflicts with {result.reason}." for result in conflicts)
+            error = PatchConflictError(f"{message} Nothing was changed.", " ".join(self._fixes))
+            return PatchOutcome(tuple(map(_held_back, results)), error)
+        return PatchOutcome(tuple(results), changed=() if check else self._write())
+
+    def _write(self) -> tuple[str, ...]:
+        added, changes = self._draft.splices, self._draft.changes()
+        if not (added or self._undone):
+            return ()
+        earlier = [splice for splice in self.journal.splices if splice not in added]
+        touched = dict.fromkeys([*self._undone, *(splice.patch for splice in added)])
+        # Written first, this covers every file in its old state and in its new one, wherever a kill lands.
+        during = Journal(splices=(*earlier, *added), unfinished=tuple(touched))
+        after = Journal(splices=(*(kept for kept in earlier if kept.patch not in self._undone), *added))
+        commit(self._draft.tree, [(JOURNAL, during.encode()), *changes.items(), (JOURNAL, after.encode())])
+        return tuple(changes)
+
+
+def _held_back(result: PatchResult) -> PatchResult:
+    if result.status in ("applied", "reverted", "skipped") and result.files:
+        return replace(result, reason="it fits, but nothing was written because of the conflict")
+    return result

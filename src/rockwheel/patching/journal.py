@@ -1,0 +1,52 @@
+"""What rockwheel changed in a tree. It serves undoing alone: a patch's status comes from the tree."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from rockwheel.core.errors import UsageError
+from rockwheel.patching.draft import Splice
+
+STATE_FOLDER = ".rockwheel"
+JOURNAL = f"{STATE_FOLDER}/patches.json"
+
+
+@dataclass(frozen=True)
+class Journal:
+    format: Literal[1] = 1
+    splices: tuple[Splice, ...] = ()
+    """Oldest first."""
+    unfinished: tuple[str, ...] = ()
+    """Patches that were being written. Only a killed run leaves any, and the next run starts them afresh."""
+
+    @property
+    def patches(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(splice.patch for splice in self.splices))
+
+    def encode(self) -> bytes | None:
+        """None where there is nothing to keep."""
+        return json.dumps(asdict(self), indent=1).encode() if self.splices else None
+
+
+@cache
+def _validator() -> TypeAdapter[Journal]:
+    return TypeAdapter(Journal)
+
+
+def read_journal(tree: Path) -> Journal:
+    path = tree / JOURNAL
+    try:
+        return _validator().validate_python(json.loads(path.read_bytes()))
+    except (FileNotFoundError, NotADirectoryError):
+        return Journal()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Make it a readable file.") from error
+    except ValueError as error:
+        raise UsageError(
+            f"{path} is damaged, or comes from a newer rockwheel.",
+            "Upgrade rockwheel, or delete the file: the tree then keeps its patches, but cannot be reverted.",
+        ) from error

@@ -1,0 +1,83 @@
+"""Writes several files, all or none."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from rockwheel.core.errors import HostError
+from rockwheel.patching.journal import STATE_FOLDER
+from rockwheel.system.files import patiently, remove, write_if_changed
+
+Write = tuple[str, bytes | None]
+"""A path in the tree and its new content. None removes the file."""
+
+
+def commit(tree: Path, writes: Sequence[Write]) -> None:
+    """Carry out the writes in their order.
+
+    New and old contents are staged first. Going forward or back then takes renames alone,
+    which a full disk does not stop and a kill cannot cut in half.
+    """
+    state = tree / STATE_FOLDER
+    staging = state / "patch-staging"
+    target = state
+    begun: list[tuple[Path, Path, Path]] = []
+    try:
+        write_if_changed(state / ".gitignore", b"*\n")
+        remove(staging)
+        staging.mkdir()
+        moves = []
+        for number, (file, content) in enumerate(writes):
+            target = (tree / file).resolve()
+            new, old = staging / f"{number}.new", staging / f"{number}.old"
+            _stage(target, content, new, old)
+            moves.append((target, new, old))
+        for target, new, old in moves:
+            begun.append((target, new, old))
+            _move(new, target)
+    except BaseException as error:
+        restored = _roll_back(begun)
+        if not isinstance(error, OSError):
+            raise
+        raise HostError(
+            f"Cannot write {target}: {error.strerror}. "
+            + ("The tree is as it was." if restored else "The next run will repair the tree."),
+            "Free some disk space, make the file writable or close the program that holds it, and run again.",
+        ) from error
+    finally:
+        with suppress(OSError):
+            remove(staging)
+            if [entry.name for entry in state.iterdir()] in ([], [".gitignore"]):
+                remove(state)
+
+
+def _stage(target: Path, content: bytes | None, new: Path, old: Path) -> None:
+    if content is not None:
+        with new.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    if target.exists():
+        shutil.copy2(target, old)
+        if content is not None:
+            shutil.copymode(target, new)
+
+
+def _move(staged: Path, target: Path) -> None:
+    if staged.exists():
+        patiently(lambda: staged.replace(target))
+    else:
+        patiently(lambda: target.unlink(missing_ok=True))
+
+
+def _roll_back(begun: Sequence[tuple[Path, Path, Path]]) -> bool:
+    """Stops at the first failure, so that the earliest write, the journal, outlives every file it covers."""
+    try:
+        for target, new, old in reversed(begun):
+            if not new.exists():
+                _move(old, target)
+    except OSError:
+        return False
+    return True
