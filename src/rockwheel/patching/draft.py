@@ -97,7 +97,10 @@ class Source:
         while start < stop and new and _bare(before[stop - 1]) == new[-1]:
             stop, new = stop - 1, new[:-1]
         end = self._line_end(before, start)
-        after = self._exchange(before, start, stop, [line + end for line in new])
+        written = [line + end for line in new]
+        if new and new[-1] and stop == len(before) and self._exact[-1:] not in ("", "\n"):
+            written[-1] = new[-1]
+        after = self._exchange(before, start, stop, written)
         growth = len(after) - len(before)
         if start and before[start - 1] != after[start - 1]:
             start -= 1

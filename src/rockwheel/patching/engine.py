@@ -13,7 +13,7 @@ from rockwheel.patching.draft import Draft, MisfitError
 from rockwheel.patching.journal import JOURNAL, Journal, read_journal
 from rockwheel.patching.pattern_patch import PatternPatch
 from rockwheel.patching.schema import PatchFile
-from rockwheel.patching.transaction import commit
+from rockwheel.patching.transaction import commit, sweep
 from rockwheel.patching.undo import undo
 from rockwheel.system.text import read_model
 
@@ -139,6 +139,7 @@ class _Run:
     def _write(self) -> tuple[str, ...]:
         added, changes = self._draft.splices, self._draft.changes()
         if not (added or self._undone):
+            sweep(self._draft.tree)
             return ()
         earlier = [splice for splice in self.journal.splices if splice not in added]
         touched = dict.fromkeys([*self._undone, *(splice.patch for splice in added)])

@@ -35,9 +35,7 @@ class PatternPatch:
 
     def _mend(self, draft: Draft, hunk: Hunk, file: str) -> PatchStatus:
         source = draft.source(file)
-        if hunk.when and not (
-            source and hunk.when.search(source.code) and hunk.when.search(self._code(source))
-        ):
+        if hunk.when and not (source and hunk.when.search(self._code(source))):
             return "not-needed"
         if self._is_sound(draft, hunk, source):
             return "present"

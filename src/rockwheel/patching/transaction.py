@@ -8,7 +8,9 @@ from pathlib import Path
 
 from rockwheel.core.errors import HostError
 from rockwheel.patching.journal import STATE_FOLDER
-from rockwheel.system.files import patiently, remove, write_if_changed
+from rockwheel.system.files import patiently, remove
+
+_STAGING = "patch-staging"
 
 Write = tuple[str, bytes | None]
 """A path in the tree and its new content. None removes the file."""
@@ -21,13 +23,14 @@ def commit(tree: Path, writes: Sequence[Write]) -> None:
     which a full disk does not stop and a kill cannot cut in half.
     """
     state = tree / STATE_FOLDER
-    staging = state / "patch-staging"
+    staging = state / _STAGING
     target = state
     begun: list[tuple[Path, Path, Path]] = []
     try:
-        write_if_changed(state / ".gitignore", b"*\n")
         remove(staging)
-        staging.mkdir()
+        staging.mkdir(parents=True)
+        (staging / "ignore").write_bytes(b"*\n")
+        _move(staging / "ignore", state / ".gitignore")
         moves = []
         for number, (file, content) in enumerate(writes):
             target = (tree / file).resolve()
@@ -47,10 +50,16 @@ def commit(tree: Path, writes: Sequence[Write]) -> None:
             "Free some disk space, make the file writable or close the program that holds it, and run again.",
         ) from error
     finally:
-        with suppress(OSError):
-            remove(staging)
-            if [entry.name for entry in state.iterdir()] in ([], [".gitignore"]):
-                remove(state)
+        sweep(tree)
+
+
+def sweep(tree: Path) -> None:
+    """Remove what was staged, by a killed run too, and the state folder if nothing else is in it."""
+    state = tree / STATE_FOLDER
+    with suppress(OSError):
+        remove(state / _STAGING)
+        if [entry.name for entry in state.iterdir()] in ([], [".gitignore"]):
+            remove(state)
 
 
 def _stage(target: Path, content: bytes | None, new: Path, old: Path) -> None:

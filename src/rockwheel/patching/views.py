@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 _DOUBLE_QUOTED = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
@@ -32,7 +33,8 @@ def without_comments(file: str, text: str) -> str:
     )
 
 
-def without_dead_branches(code: str, defined: Collection[str]) -> str:
+@lru_cache(maxsize=8)
+def without_dead_branches(code: str, defined: tuple[str, ...]) -> str:
     """Blank the `#if` branches that these macros rule out. A branch that depends on other macros stays."""
     code = "\n" + code
     pieces, position = [], 0
