@@ -1,5 +1,7 @@
 /* The functions behind the stand-in SDK's exports: a runtime that finds no GPU. */
 
+int _fltused;
+
 int succeed(void) { return 0; }
 
 int no_device(void) { return 100; /* hipErrorNoDevice */ }

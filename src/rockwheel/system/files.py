@@ -1,5 +1,6 @@
 """File operations that leave the old state or the new one, never a mixture."""
 
+import filecmp
 import hashlib
 import os
 import shutil
@@ -80,3 +81,16 @@ def write_if_changed(path: Path, content: bytes) -> bool:
         if exists:
             shutil.copymode(path, scratch)
     return True
+
+
+def link_or_copy(source: Path, destination: Path) -> None:
+    """Put a file in place atomically, without copying where the disk allows a second name for it."""
+    if destination.exists() and (destination.samefile(source) or filecmp.cmp(source, destination)):
+        return
+    with replacing(destination) as scratch:
+        try:
+            os.link(source, scratch)
+        except OSError:
+            shutil.copy2(source, scratch)
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())

@@ -4,9 +4,9 @@ import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from rockwheel.core.errors import UsageError, did_you_mean
 
@@ -51,11 +51,11 @@ class Strict(BaseModel):
         if not isinstance(table, Mapping):
             return table
         fields = {
-            _canonical(info.alias or name): info.alias or name for name, info in cls.model_fields.items()
+            canonical_key(info.alias or name): info.alias or name for name, info in cls.model_fields.items()
         }
         known: dict[str, Any] = {}
         for key, value in table.items():
-            name = fields.get(_canonical(key))
+            name = fields.get(canonical_key(key))
             if name is None:
                 raise ValueError(f"unknown key '{key}'. {did_you_mean(key, fields)}".rstrip(". "))
             if name in known:
@@ -64,16 +64,32 @@ class Strict(BaseModel):
         return known
 
 
-def _canonical(key: str) -> str:
+def canonical_key(key: str) -> str:
     return key.strip().lower().replace("_", "-")
 
+
+def _local_path(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not value.strip():
+        raise ValueError("the path is empty")
+    return Path(info.context or ".", Path(value.strip().replace("\\", "/")).expanduser()).resolve()
+
+
+LocalPath = Annotated[Path, BeforeValidator(_local_path)]
+"""A path with either kind of slash. In a file, it is relative to that file's folder."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_model(path: Path, model: type[Model]) -> Model:
+    return validate(read_toml(path), model, path)
+
+
+def validate(table: Mapping[str, Any], model: type[Model], path: Path) -> Model:
+    """Check a table that came from the file `path`."""
     try:
-        return model.model_validate(read_toml(path))
+        return model.model_validate(table, context=path.parent)
     except ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}", "Mend that in the file.") from error
 

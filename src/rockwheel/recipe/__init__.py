@@ -1,0 +1,1 @@
+"""What a project needs, as validated TOML."""

@@ -1,0 +1,84 @@
+"""The shape of a recipe. docs/recipes.md describes each key."""
+
+from pathlib import PureWindowsPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from rockwheel.system.text import LocalPath, Strict
+
+
+def _inside_tree(path: str) -> str:
+    path = path.strip().replace("\\", "/")
+    if not path.strip("./*") or PureWindowsPath(path).anchor or ".." in path.split("/"):
+        raise ValueError(f"'{path}' must be a relative path inside the project")
+    return path
+
+
+TreePath = Annotated[str, AfterValidator(_inside_tree)]
+
+
+class StagedFile(Strict):
+    path: TreePath
+    """In the source tree, and in the wheel."""
+    sources: tuple[str, ...] = ()
+    content: str | None = None
+    when: Literal["before-configure", "after-compile"] = "before-configure"
+    flash_attention: bool = False
+    optional: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+class Hipify(Strict):
+    script: TreePath
+    inputs: tuple[TreePath, ...]
+    witness: TreePath
+    """A file that exists once the tree has been hipified."""
+
+
+class Download(Strict):
+    name: str
+    url: str
+    key_file: TreePath | None = None
+    sha256: str | None = None
+    given_by: str | None = None
+
+
+class Smoke(Strict):
+    script: LocalPath
+    gpu: bool = False
+
+
+class Recipe(Strict):
+    format: Literal[1]
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
+    title: str = ""
+    module: str
+    source: LocalPath | None = None
+    markers: tuple[TreePath, ...] = ()
+    version_file: TreePath | None = None
+    needs: tuple[str, ...] = ()
+    pins: tuple[str, ...] = ()
+    rocm: bool = True
+    gpu_code: bool = True
+    requirements: tuple[TreePath, ...] = ()
+    build_requires: tuple[str, ...] = ()
+    patches: tuple[str, ...] = ()
+    cherry_picks: tuple[str, ...] = ()
+    patch_dirs: tuple[LocalPath, ...] = ()
+    hipify: Hipify | None = None
+    lint: bool = False
+    environment: dict[str, str] = {}
+    default_environment: dict[str, str] = {}
+    pass_environment: tuple[str, ...] = ()
+    stage: tuple[StagedFile, ...] = ()
+    images: TreePath | None = None
+    download: tuple[Download, ...] = ()
+    generated: tuple[TreePath, ...] = ()
+    per_target: tuple[TreePath, ...] = ()
+    stamps: tuple[TreePath, ...] = ()
+    setuptools_cmake_dir: TreePath | None = None
+    smoke: tuple[Smoke, ...] = ()

@@ -1,0 +1,61 @@
+"""Tells cheaply whether files have changed, from their sizes and time stamps."""
+
+import fnmatch
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+Snapshot = dict[str, str]
+"""A signature for each file, by its relative path with forward slashes."""
+
+_NEVER_INPUT = frozenset({".git", ".rockwheel", "__pycache__"})
+
+
+def _signature(status: os.stat_result) -> str:
+    # The change time catches an edit that restores the size and the modification time.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def matcher(patterns: Iterable[str]) -> re.Pattern[str]:
+    """Shell patterns in which `*` also crosses folders."""
+    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
+
+
+def snapshot(root: Path, exclude: Iterable[str] = ()) -> Snapshot:
+    """Every file under `root`, or `root` itself if it is a file. Empty if it is absent."""
+    if not root.is_dir():
+        return {"": _signature(root.stat())} if root.exists() else {}
+    excluded = matcher(exclude).match
+    files: Snapshot = {}
+    followed = {os.path.realpath(root)}
+    pending = [(os.fspath(root), "")]
+    while pending:
+        folder, prefix = pending.pop()
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                name = prefix + entry.name
+                if entry.name in _NEVER_INPUT or excluded(name):
+                    continue
+                if not entry.is_dir():
+                    with suppress(FileNotFoundError):
+                        files[name] = _signature(entry.stat())
+                elif not entry.is_symlink():
+                    pending.append((entry.path, name + "/"))
+                elif (target := os.path.realpath(entry.path)) not in followed:
+                    followed.add(target)
+                    pending.append((entry.path, name + "/"))
+    return files
+
+
+def fingerprint(value: object) -> str:
+    """A digest of anything that JSON can hold; other objects count as their text."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def content_fingerprint(root: Path) -> str:
+    """Depends on names and bytes alone, so it is the same for every copy of a small folder."""
+    return fingerprint({name: hashlib.sha256((root / name).read_bytes()).hexdigest() for name in snapshot(root)})

@@ -1,0 +1,81 @@
+"""Gathers the parts of a toolchain into one value, the same on Windows and on a cross host."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from rockwheel import data
+from rockwheel.core.errors import HostError
+from rockwheel.system.host import Host
+from rockwheel.toolchain.llvm import Llvm, find_llvm
+from rockwheel.toolchain.msvc import msvc_environment
+from rockwheel.toolchain.python import TargetPython
+from rockwheel.toolchain.sdk import Sdk, find_sdk
+from rockwheel.toolchain.wine import Launcher, find_launcher
+
+Part = TypeVar("Part")
+_ROOT = Path("<ROCm SDK>")
+_ABSENT_SDK = Sdk("0.0.0", (), _ROOT, _ROOT / "bin", _ROOT / "lib/cmake", _ROOT)
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    python: TargetPython
+    sdk: Sdk
+    llvm: Llvm
+    launcher: Launcher | None
+    environment: Mapping[str, str]
+    """What makes CMake and the compiler target Windows."""
+    path: tuple[str, ...]
+    build_python: Path
+    """The interpreter that a job's build environment is made from."""
+    lent_packages: tuple[str, ...]
+    """Folders whose packages the build environment may use as its own."""
+
+
+def _or_placeholder(host: Host, find: Callable[[], Part], placeholder: Part) -> Part:
+    """A dry run shows its plan on a machine that could not carry it out."""
+    try:
+        return find()
+    except HostError as error:
+        if host.may_fetch:
+            raise
+        host.progress.warn(f"{error.message} The plan shows a placeholder. {error.fix}")
+        return placeholder
+
+
+def discover_sdk(host: Host, python: TargetPython, site: Path | None) -> Sdk:
+    pythons = dict.fromkeys([Path(sys.executable), *[python.executable] * host.windows])
+    return _or_placeholder(host, lambda: find_sdk(host, list(pythons), site), _ABSENT_SDK)
+
+
+def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
+    variables = _or_placeholder(host, lambda: msvc_environment(host), {"VCTOOLSREDISTDIR": "<VC redist>"})
+    path = (variables.pop("PATH", "") or host.variable("PATH")).split(os.pathsep)
+    bundled_llvm = sdk.root / "lib/llvm/bin"
+    llvm = Llvm(bundled_llvm, ".exe") if sdk is _ABSENT_SDK else find_llvm(host, bundled_llvm)
+    if llvm.bin != bundled_llvm:
+        path.insert(0, str(llvm.bin))
+
+    build_python, lent = python.executable, []
+    if not host.windows:
+        # The target Python cannot drive a Linux compiler. Ours does, with the build tools that we depend on.
+        build_python = Path(sys.executable)
+        lent = [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
+        path.insert(0, _folder_of_ninja())
+        variables |= {
+            "CMAKE_TOOLCHAIN_FILE": str(data.bundled("cmake") / "windows-clang-cl.toolchain.cmake"),
+            "ROCKWHEEL_LLVM_BIN": str(llvm.bin),
+            "ROCKWHEEL_PYTHON_PREFIX": str(python.executable.parent),
+        }
+    return Toolchain(python, sdk, llvm, find_launcher(host), variables, tuple(path), build_python, tuple(lent))
+
+
+def _folder_of_ninja() -> str:
+    import ninja
+
+    return str(ninja.BIN_DIR or sysconfig.get_path("scripts"))

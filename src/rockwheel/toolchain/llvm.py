@@ -1,0 +1,52 @@
+"""Finds clang-cl and the tools that go with it."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rockwheel.system.host import Host
+from rockwheel.toolchain.conda import conda_prefix
+
+FETCHED_VERSION = 22
+OLDEST_VERSION = 21  # the first that knows every target in our table
+_TOOLS = ("clang-cl", "lld-link", "llvm-lib", "llvm-rc", "llvm-mt", "clang-offload-bundler")
+
+
+@dataclass(frozen=True)
+class Llvm:
+    bin: Path
+    suffix: str
+
+    def tool(self, name: str) -> Path:
+        return self.bin / (name + self.suffix)
+
+
+def find_llvm(host: Host, preferred: Path | None = None) -> Llvm:
+    """The SDK's own if this host can run it, else a suitable one of the host, else conda-forge's."""
+    suffix = ".exe" if host.windows else ""
+    if preferred and (llvm := Llvm(preferred, suffix)).tool("clang-cl").is_file():
+        return llvm
+    for folder in _candidates(host, suffix):
+        llvm = Llvm(folder, suffix)
+        if all(llvm.tool(name).is_file() for name in _TOOLS):
+            major = re.search(r"clang version (\d+)", compiler_version(host, llvm))
+            if major and int(major[1]) >= OLDEST_VERSION:
+                return llvm
+    specs = [f"{name} {FETCHED_VERSION}.*" for name in ("clang", "clang-tools", "lld", "llvm-tools")]
+    prefix = conda_prefix(host, f"llvm-{FETCHED_VERSION}", specs)
+    return Llvm(prefix / "Library" / "bin" if host.windows else prefix / "bin", suffix)
+
+
+def compiler_version(host: Host, llvm: Llvm) -> str:
+    banner = host.runner.capture([llvm.tool("clang-cl"), "--version"], timeout=120).text
+    return banner.partition("\n")[0].partition(" (")[0].strip()
+
+
+def _candidates(host: Host, suffix: str) -> Iterator[Path]:
+    for entry in filter(None, host.variable("PATH").split(os.pathsep)):
+        # Debian puts clang-cl-22 on PATH, as a link into the folder that has the plain names.
+        for program in sorted(Path(entry).glob(f"clang-cl*{suffix}"), reverse=True):
+            yield program.absolute().parent
+            yield program.resolve().parent

@@ -1,0 +1,56 @@
+"""How this host runs a Windows program: directly, under Wine, or not at all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rockwheel.core.errors import HostError
+from rockwheel.system.files import remove
+from rockwheel.system.host import Host
+
+_ESSENTIAL = ("HOME", "USER", "USERNAME", "USERPROFILE", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "TEMP", "TMP")
+
+
+@dataclass(frozen=True)
+class Launcher:
+    prefix: tuple[Path, ...]
+    """The words that go before a Windows program."""
+    environment: Mapping[str, str]
+    """A bare one, with nothing of the build or the caller on PATH."""
+
+
+def find_launcher(host: Host) -> Launcher | None:
+    env = {name: value for name in _ESSENTIAL if (value := host.variable(name))}
+    if host.windows:
+        return Launcher((), env | {"PATH": str(Path(env.get("SYSTEMROOT", "C:/Windows"), "System32"))})
+    wine = host.which("wine") or host.which("wine64")
+    if not wine:
+        return None
+    return Launcher(
+        (wine,),
+        env
+        | {
+            "PATH": host.variable("PATH"),  # for Wine itself; Windows programs get the prefix's own
+            "LC_ALL": "C.UTF-8",
+            "WINEPREFIX": str(host.cache / "wine"),
+            "WINEDEBUG": "-all",
+            # No debugger, installer dialogue or desktop entry; WMI hangs Python's platform module.
+            "WINEDLLOVERRIDES": "wbemprox=d;winedbg.exe=d;mscoree=d;mshtml=d;winemenubuilder.exe=d",
+        },
+    )
+
+
+def prepare_launcher(host: Host, launcher: Launcher) -> None:
+    """Make Wine's prefix on first use."""
+    if "WINEPREFIX" not in launcher.environment:
+        return
+    prefix = Path(launcher.environment["WINEPREFIX"])
+    with host.lock(host.cache / "wine.lock", "the Wine prefix"):
+        if (prefix / ".complete").exists():
+            return
+        host.progress.update("making a Wine prefix")
+        remove(prefix)
+        done = host.runner.capture([*launcher.prefix, "winecfg", "-v", "win10"], env=launcher.environment, timeout=600)
+        if done.code:
+            raise HostError(f"Wine does not start: {done.complaint}", "Install a 64-bit Wine, version 8 or later.")
+        (prefix / ".complete").touch()
