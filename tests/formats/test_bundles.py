@@ -1,0 +1,58 @@
+import io
+import random
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rockwheel.formats.bundles import bundle_targets
+from rockwheel.formats.errors import FormatError
+from rockwheel.formats.span import Span
+from support.binaries import bundle, compressed
+
+seeded = settings(derandomize=True, deadline=None, database=None)
+FORMS = [None, *((version, method) for version in (1, 2, 3) for method in ("zlib", "zstd"))]
+targets = st.sets(st.sampled_from(["gfx1201", "gfx90a:sramecc+:xnack-", "gfx10-3-generic", "amdgcnspirv"]))
+
+
+def packed(names, form, code=b"code"):
+    return compressed(bundle(names, code), *form) if form else bundle(names, code)
+
+
+def read(content):
+    return bundle_targets(Span.of(io.BytesIO(content)))
+
+
+@seeded
+@given(st.lists(st.tuples(targets, st.sampled_from(FORMS), st.integers(1, 5000), st.integers(0, 5000))))
+def test_finds_the_targets_of_every_bundle_in_a_section(parts):
+    noise = random.Random(0).randbytes
+    section = b"".join(
+        packed(sorted(names), form, noise(size)) + bytes(gap) for names, form, size, gap in parts
+    )
+    assert read(section) == {name for names, *_ in parts for name in names}
+
+
+@settings(seeded, max_examples=500)
+@given(st.sampled_from(FORMS), st.dictionaries(st.integers(0, 180), st.integers(0, 255), min_size=1))
+def test_damage_gives_targets_or_a_format_error(form, damage):
+    content = bytes(damage.get(at, byte) for at, byte in enumerate(packed(["gfx1201"], form)))
+    with suppress(FormatError):
+        assert len(read(content)) <= 1
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_truncation_is_refused(form):
+    content = packed(["gfx1201"], form)
+    for size in range(1, len(content)):
+        with pytest.raises(FormatError):
+            read(content[:size])
+
+
+def test_a_bundle_inside_the_code_is_not_counted():
+    assert read(bundle(["gfx1201"], code=bundle(["gfx900"]))) == {"gfx1201"}
+
+
+def test_an_entry_without_code_is_not_counted():
+    assert read(bundle(["gfx1201"], code=b"")) == set()

@@ -1,0 +1,17 @@
+import pytest
+
+from rockwheel.formats.demangle import plain_name, readable
+
+
+@pytest.mark.parametrize(
+    ("symbol", "text", "name"),
+    [
+        ("?f@at@@YAXH@Z", "void at::f(int)", "at::f"),
+        ("??$g@H@at@@YAPEAVT@0@XZ", "at::T * at::g<int>(void)", "at::g"),
+        ("_ZN2at1fEi", "at::f(int)", "at::f"),
+        ("?broken", "?broken", "?broken"),
+        ("lzma_code", "lzma_code", "lzma_code"),
+    ],
+)
+def test_cpp_names(symbol, text, name):
+    assert (readable(symbol), plain_name(symbol)) == (text, name)
