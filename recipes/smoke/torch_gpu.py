@@ -20,6 +20,8 @@ ones = torch.ones(32, 32, device=device)
 if (ones @ ones).sum().item() != 32**3:
     raise SystemExit("a matrix product on the GPU is wrong")
 log_probs = torch.full((2, 1, 2), 0.5, device=device).log()
-loss = torch.nn.functional.ctc_loss(log_probs, torch.tensor([1], dtype=torch.int32), [2], [1], reduction="sum")
+loss = torch.nn.functional.ctc_loss(
+    log_probs, torch.tensor([1], dtype=torch.int32), [2], [1], reduction="sum"
+)
 if abs(loss.exp().item() - 4 / 3) > 1e-3:
     raise SystemExit("ctc_loss on the GPU is wrong")

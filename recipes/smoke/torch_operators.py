@@ -7,7 +7,9 @@ from torch.nn import functional
 
 
 def expect(what: str, got: list[float], right: list[float]) -> None:
-    if len(got) != len(right) or not all(math.isclose(a, b, rel_tol=1e-4) for a, b in zip(got, right, strict=True)):
+    if len(got) != len(right) or not all(
+        math.isclose(a, b, rel_tol=1e-4) for a, b in zip(got, right, strict=True)
+    ):
         raise SystemExit(f"{what} gave {got}, not {right}")
 
 

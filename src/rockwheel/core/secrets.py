@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 MASK = "****"
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/]+(?=@)")
-_URL_TOKEN = re.compile(r"(?i)([?&][\w-]*(?:token|signature|sig|key|password|credential)=)[^\s&\"']+")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/\"]+(?=@)")
+_URL_TOKEN = re.compile(r"(?i)([?&][\w-]*(?:token|signature|sig|key|password|credential)=)[^\s&\"'\\]+")
 _SECRET_NAME = re.compile(r"(?i)TOKEN|SECRET|PASSW|CREDENTIAL|CONNECTION_STRING|(^|_)(KEY|AUTH)(_|$)")
 
 

@@ -1,5 +1,6 @@
 """GPU targets, and the ways people spell them."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -23,8 +24,16 @@ class Arch:
     """The targets of one wheel."""
 
     label: str
-    """Names the wheel's folder: a target, a family, or the parts joined by `+`."""
+    """A target, a family, or several of them joined by commas."""
     targets: tuple[str, ...]
+
+    @property
+    def folder(self) -> str:
+        """A name that is safe in paths, URLs and CMake lists, and short enough for Windows."""
+        name = self.label.replace(",", "_").replace(":", "-").replace("+", "-on")
+        if len(name) <= 40:
+            return name
+        return f"multi{len(self.targets)}-{hashlib.sha256(' '.join(self.targets).encode()).hexdigest()[:8]}"
 
 
 def processor(target: str) -> str:
@@ -67,5 +76,4 @@ class TargetTable:
             suffix = "".join(f":{feature}" for feature in features)
             parts[spelled[name] + suffix] = tuple(target + suffix for target in names[spelled[name]])
         targets = sorted({target for members in parts.values() for target in members})
-        # Windows allows no colon in a folder name.
-        return Arch("+".join(sorted(parts)).replace(":", "_"), tuple(targets))
+        return Arch(",".join(sorted(parts)), tuple(targets))

@@ -31,11 +31,16 @@ def load_recipes(files: Sequence[Path] = ()) -> dict[str, Recipe]:
 
 def build_order(recipes: Mapping[str, Recipe], chosen: Iterable[str]) -> list[str]:
     names = list(chosen)
-    before = {name: [each for each in (*recipes[name].needs, *recipes[name].pins) if each in names] for name in names}
+    before = {
+        name: [each for each in (*recipes[name].needs, *recipes[name].pins) if each in names]
+        for name in names
+    }
     try:
         return list(TopologicalSorter(before).static_order())
     except CycleError as error:
-        raise UsageError(f"Recipes need each other: {' -> '.join(error.args[1])}.", "Drop one `needs`.") from None
+        raise UsageError(
+            f"Recipes need each other: {' -> '.join(error.args[1])}.", "Drop one `needs`."
+        ) from None
 
 
 def check_tree(recipe: Recipe, tree: Path) -> None:

@@ -58,4 +58,6 @@ def fingerprint(value: object) -> str:
 
 def content_fingerprint(root: Path) -> str:
     """Depends on names and bytes alone, so it is the same for every copy of a small folder."""
-    return fingerprint({name: hashlib.sha256((root / name).read_bytes()).hexdigest() for name in snapshot(root)})
+    return fingerprint(
+        {name: hashlib.sha256((root / name).read_bytes()).hexdigest() for name in snapshot(root)}
+    )

@@ -1,9 +1,9 @@
 """Fetches tools from conda-forge into the user's cache, once."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from rockwheel.core.errors import HostError
 from rockwheel.core.secrets import mask
@@ -36,7 +36,6 @@ def conda_prefix(host: Host, name: str, specs: Sequence[str], *, for_windows: bo
 
 async def _install(host: Host, prefix: Path, specs: Sequence[str], for_windows: bool) -> None:
     import rattler  # slow to import, and needed on the first run alone
-    from rattler.install import InstallerReporter
 
     platform = rattler.Subdir("win-64") if for_windows else rattler.Subdir.current()
     client = rattler.Client.default_client()
@@ -50,7 +49,10 @@ async def _install(host: Host, prefix: Path, specs: Sequence[str], for_windows: 
     total = sum(record.size or 0 for record in records)
     received: dict[int, int] = {}
 
-    class Reporter(InstallerReporter):
+    class Reporter:
+        def __getattr__(self, event: str) -> Callable[..., int]:
+            return lambda *arguments: 0
+
         def on_populate_cache_start(self, operation: int, *rest: Any, **named: Any) -> int:
             return operation
 
@@ -70,5 +72,5 @@ async def _install(host: Host, prefix: Path, specs: Sequence[str], for_windows: 
         execute_link_scripts=False,
         show_progress=False,
         client=client,
-        reporter=Reporter(),
+        reporter=cast(Any, Reporter()),
     )

@@ -36,6 +36,14 @@ class Toolchain:
     lent_packages: tuple[str, ...]
     """Folders whose packages the build environment may use as its own."""
 
+    @property
+    def build_tools(self) -> list[str]:
+        """The lent packages that make the wheel, with their versions."""
+        patterns = [f"{name}-*.dist-info" for name in ("cmake", "scikit_build_core", "setuptools")]
+        return [
+            path.name for site in self.lent_packages for each in patterns for path in Path(site).glob(each)
+        ]
+
 
 def _or_placeholder(host: Host, find: Callable[[], Part], placeholder: Part) -> Part:
     """A dry run shows its plan on a machine that could not carry it out."""
@@ -72,7 +80,9 @@ def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
             "ROCKWHEEL_LLVM_BIN": str(llvm.bin),
             "ROCKWHEEL_PYTHON_PREFIX": str(python.executable.parent),
         }
-    return Toolchain(python, sdk, llvm, find_launcher(host), variables, tuple(path), build_python, tuple(lent))
+    return Toolchain(
+        python, sdk, llvm, find_launcher(host), variables, tuple(path), build_python, tuple(lent)
+    )
 
 
 def _folder_of_ninja() -> str:

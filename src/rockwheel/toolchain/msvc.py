@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from rockwheel import data
 from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import matcher
@@ -12,11 +13,6 @@ _COMPONENT = "Microsoft.VisualStudio.Component.VC.Tools.x86.x64"
 _INSTALL = (
     "Run `winget install Microsoft.VisualStudio.2022.BuildTools --override "
     '"--passive --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended"`.'
-)
-_SET_BY_VCVARS = matcher(
-    ["INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH", "PATH", "PLATFORM", "DEVENVDIR", "EXTENSIONSDKDIR"]
-    + ["VC*DIR", "VCTOOLS*", "VS*COMNTOOLS", "VSCMD_*", "VSINSTALLDIR", "VISUALSTUDIOVERSION", "UCRTVERSION"]
-    + ["UNIVERSALCRTSDKDIR", "WINDOWSSDK*", "WINDOWSLIBPATH", "NETFXSDKDIR", "FRAMEWORK*"]
 )
 
 
@@ -37,11 +33,14 @@ def msvc_environment(host: Host) -> dict[str, str]:
             "Visual Studio's headers and libraries are not on this machine.",
             "Build PyTorch on Windows. To try rockwheel here, use --sample.",
         )
-    return {name.upper(): value for name, value in variables.items() if _SET_BY_VCVARS.match(name.upper())}
+    wanted = matcher(data.load("environment")["developer-prompt"]).match
+    return {name.upper(): value for name, value in variables.items() if wanted(name.upper())}
 
 
 def _find_vcvars(host: Host) -> Path:
-    beside_installer = Path(host.variable("ProgramFiles(x86)"), "Microsoft Visual Studio/Installer/vswhere.exe")
+    beside_installer = Path(
+        host.variable("ProgramFiles(x86)"), "Microsoft Visual Studio/Installer/vswhere.exe"
+    )
     vswhere = beside_installer if beside_installer.is_file() else host.which("vswhere")
     if not vswhere:
         raise HostError("Visual Studio is not installed: vswhere.exe was not found.", _INSTALL)

@@ -23,7 +23,9 @@ class Sdk:
     def runtime_packages(self) -> tuple[Path, ...]:
         """What `rocm[libraries]` gives to a user: all but the development files."""
         return tuple(
-            path for path in sorted(self.site.glob("_rocm_sdk_*")) if path.is_dir() and "devel" not in path.name
+            path
+            for path in sorted(self.site.glob("_rocm_sdk_*"))
+            if path.is_dir() and "devel" not in path.name
         )
 
 
@@ -73,5 +75,9 @@ def sdk_environment(sdk: Sdk) -> dict[str, str]:
     if bitcode.exists() or not sdk.root.exists():
         variables["HIP_DEVICE_LIB_PATH"] = str(bitcode)
     if host_math.exists() or not sdk.root.exists():
-        variables |= {"BLAS": "OpenBLAS", "OpenBLAS_HOME": str(host_math), "OpenBLAS_LIB_NAME": "rocm-openblas"}
+        variables |= {
+            "BLAS": "OpenBLAS",
+            "OpenBLAS_HOME": str(host_math),
+            "OpenBLAS_LIB_NAME": "rocm-openblas",
+        }
     return variables

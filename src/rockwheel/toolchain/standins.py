@@ -68,7 +68,8 @@ def _write_text(source: Path, standins: StandIns, table: dict[str, Any], targets
     shutil.copytree(source, standins.folder, ignore=shutil.ignore_patterns("__pycache__"))
     version = table["sdk-version"]
     files = {
-        standins.folder / "msvc/include" / header: "#include <standin_crt.h>\n" for header in table["crt-headers"]
+        standins.folder / "msvc/include" / header: "#include <standin_crt.h>\n"
+        for header in table["crt-headers"]
     }
     files[standins.site / "rocm_sdk/_dist_info.py"] = f"__version__ = {version!r}\nTARGETS = {targets!r}\n"
     for package in (*table["dlls"], "_rocm_sdk_devel"):
@@ -118,7 +119,9 @@ def _copy(source: Path, destination: Path) -> None:
 
 def _build_msvc(builder: _Builder, msvc: Path, runtimes: Path, table: dict[str, Any]) -> None:
     # LLVM's OpenMP runtime, under the name and in the folder that Visual Studio gives it.
-    _copy(runtimes / "bin/libomp.dll", msvc / "redist/debug_nonredist/x64/Microsoft.VC143.OpenMP.LLVM" / _OPENMP)
+    _copy(
+        runtimes / "bin/libomp.dll", msvc / "redist/debug_nonredist/x64/Microsoft.VC143.OpenMP.LLVM" / _OPENMP
+    )
     builder.import_library(_OPENMP, table["openmp-imports"], msvc / "lib/libomp.lib")
     imports = [
         builder.import_library(dll, names, builder.scratch / f"{dll}.lib").name

@@ -50,7 +50,11 @@ def prepare_launcher(host: Host, launcher: Launcher) -> None:
             return
         host.progress.update("making a Wine prefix")
         remove(prefix)
-        done = host.runner.capture([*launcher.prefix, "winecfg", "-v", "win10"], env=launcher.environment, timeout=600)
+        done = host.runner.capture(
+            [*launcher.prefix, "winecfg", "-v", "win10"], env=launcher.environment, timeout=600
+        )
         if done.code:
-            raise HostError(f"Wine does not start: {done.complaint}", "Install a 64-bit Wine, version 8 or later.")
+            raise HostError(
+                f"Wine does not start: {done.complaint}", "Install a 64-bit Wine, version 8 or later."
+            )
         (prefix / ".complete").touch()

@@ -1,0 +1,5 @@
+import sys
+
+from rockwheel.cli.main import main
+
+sys.exit(main())

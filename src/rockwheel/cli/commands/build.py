@@ -1,0 +1,106 @@
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rockwheel.cli.console import Terminal, short
+from rockwheel.cli.flags import add_settings, read_settings
+from rockwheel.cli.render import show_findings, show_patches, show_table, show_wheel
+from rockwheel.core.errors import UsageError
+from rockwheel.core.report import Report
+from rockwheel.pipeline.build import describe_plan, run_plan
+from rockwheel.pipeline.plan import make_plan
+from rockwheel.pipeline.sample import use_sample
+from rockwheel.pipeline.settings import Settings
+from rockwheel.system.host import Host
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--sample", nargs="?", const="", metavar="DIR", help="build the sample, or your copy of it"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="print the plan, commands and environment")
+    add_settings(parser, (name for name in Settings.model_fields if name != "ref"))
+
+
+def run(arguments: argparse.Namespace, host: Host) -> Report:
+    configured = read_settings(arguments, host)
+    settings, host = configured.settings, replace(host, may_fetch=not arguments.dry_run)
+    if arguments.sample is not None:
+        if arguments.pytorch_dir:
+            raise UsageError("--sample and --pytorch-dir exclude each other.", "Give one of them.")
+        settings, host = use_sample(
+            settings, host, Path(arguments.sample).resolve() if arguments.sample else None
+        )
+    elif arguments.script_dir and not settings.root_checkout_dir:
+        settings = settings.model_copy(update={"root_checkout_dir": arguments.script_dir})
+    plan = make_plan(settings, host)
+    return describe_plan(plan, configured.described()) if arguments.dry_run else run_plan(plan)
+
+
+def show(report: Report, terminal: Terminal) -> None:
+    if "plan" in report.details:
+        _show_plan(report, terminal)
+        return
+    statuses: dict[str, list[str]] = {}
+    for patch in report.patches or ():
+        statuses.setdefault(patch.status, []).append(patch.name)
+    terminal.say()
+    for status, names in statuses.items():
+        terminal.say(f"Patches {status}: {', '.join(names)}")
+    show_findings(terminal, report.findings or ())
+    for wheel in report.wheels or ():
+        terminal.say()
+        show_wheel(terminal, wheel)
+    jobs = report.details["jobs"]
+    if len(jobs) > 1:
+        terminal.say()
+        show_table(terminal, JOB_HEADINGS, map(job_row, jobs))
+        for job in [job for job in jobs if job.get("error")][1:]:
+            terminal.fail(f"{job['project']} {job['arch']}: {job['error']['message']}", job["error"]["fix"])
+
+
+JOB_HEADINGS = ("Project", "Target", "Python", "Result", "Time", "Wheel or log")
+
+
+def job_row(job: dict[str, Any]) -> tuple[str, ...]:
+    where = short(job.get("wheel") or job.get("log") or job.get("reason") or "")
+    return job["project"], job["arch"], job["python"], job["status"], f"{job.get('seconds', 0):.1f} s", where
+
+
+def _show_plan(report: Report, terminal: Terminal) -> None:
+    settings = report.details["settings"]
+    rows = [
+        (name, str(row["value"]), row["from"])
+        for name, row in settings.items()
+        if row["value"] not in (None, [], {})
+    ]
+    show_table(terminal, ("Setting", "Value", "From"), rows)
+    terminal.say()
+    show_patches(terminal, report.patches or ())
+    for job in report.details["plan"]:
+        terminal.say(
+            f"\n{job['project']} {job['version'] or ''} for {', '.join(job['targets'])}, {job['tag']}", "bold"
+        )
+        checked = "checked" if job["install_rule_check"] else "none to check, since it packs whole folders"
+        settings = " ".join(f"-C{key}={value}" for key, value in job["config_settings"].items())
+        sections = {
+            "Folders": [
+                f"source {job['source']}",
+                f"work   {job['work_dir']}",
+                f"output {job['output_dir']}",
+            ],
+            "Backend": [f"{job['backend']} {settings}".strip(), f"install rules: {checked}"],
+            "Stage": [
+                f"{each['path']} ({each['when']}): {' or '.join(each['sources']) or 'generated'}"
+                for each in job["stage"]
+            ],
+            "Required in the wheel": job["required"],
+            "Commands": job["commands"],
+            "Environment": [f"{name}={value}" for name, value in sorted(job["environment"].items())],
+            "Passed on from the caller": job["passed_variables"],
+            "Dropped from the caller": job["dropped_variables"],
+        }
+        for heading, lines in sections.items():
+            if lines:
+                terminal.say("\n    ".join([f"  {heading}", *lines]))

@@ -1,0 +1,31 @@
+"""Makes flags from the settings, and settings from the flags."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, get_args, get_origin
+
+from rockwheel.pipeline.configure import FILE_NAME, Configured, configure, flag_of
+from rockwheel.pipeline.settings import Settings, about
+from rockwheel.system.host import Host
+
+
+def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
+    for name in names:
+        described, kind = about(name), Settings.model_fields[name].annotation
+        if not described:
+            continue
+        flag, text = flag_of(name), described.help
+        if kind is bool or bool in get_args(kind):
+            parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
+        elif get_origin(kind) is Literal:
+            parser.add_argument(flag, choices=get_args(kind), help=text)
+        else:
+            action = "append" if get_origin(kind) in (tuple, dict) else "store"
+            parser.add_argument(flag, action=action, metavar=described.metavar, help=text)
+    parser.add_argument("--config", type=Path, metavar="FILE", help=f"settings file (default: ./{FILE_NAME})")
+
+
+def read_settings(arguments: argparse.Namespace, host: Host) -> Configured:
+    flags = {name: value for name, value in vars(arguments).items() if name in Settings.model_fields}
+    return configure(host, flags, arguments.config)

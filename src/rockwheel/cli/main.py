@@ -1,0 +1,86 @@
+"""The command line: parse, run, print, exit."""
+
+import argparse
+import importlib
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import NoReturn
+
+from rockwheel.cli.console import Terminal
+from rockwheel.core.errors import InterruptedByUserError, RockwheelError, UsageError, did_you_mean
+from rockwheel.core.report import Report
+from rockwheel.core.secrets import mask
+from rockwheel.system.faults import explain_os_error
+from rockwheel.system.host import Host
+
+# Each is a module of cli.commands with add_arguments, run and show. Only the one in use is imported.
+COMMANDS = {
+    "build": "build wheels, prove them and publish them",
+    "sample": "write an editable copy of the sample",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        hint = ""
+        if message.startswith("unrecognized arguments: --"):
+            hint = did_you_mean(message.split()[2].partition("=")[0], self._option_string_actions)
+        raise UsageError(f"{message[0].upper()}{message[1:]}.", f"{hint}See `{self.prog} --help`.")
+
+
+def _command(words: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
+    if not words or words[0] not in COMMANDS:
+        listing = "\n".join(f"  {name:14}{summary}" for name, summary in COMMANDS.items())
+        if words and words[0] in ("-h", "--help", "--version"):
+            from importlib.metadata import version
+
+            usage = f"usage: rockwheel COMMAND [--help] [--json] ...\n\n{listing}"
+            print(f"rockwheel {version('rockwheel')}" if words[0] == "--version" else usage)
+            raise SystemExit(0)
+        message = f"'{words[0]}' is not a command." if words else "No command is given."
+        raise UsageError(message, f"{did_you_mean(''.join(words[:1]), COMMANDS)}The commands are:\n{listing}")
+    name = words[0]
+    module = importlib.import_module(f"rockwheel.cli.commands.{name.replace('-', '_')}")
+    parser = _Parser(prog=f"rockwheel {name}", description=COMMANDS[name])
+    module.add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON document on stdout")
+    return module, parser.parse_args(words[1:])
+
+
+def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -> int:
+    """`script_dir` is the folder of build_prod_wheels.py, when that is what was run."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if script_dir and (
+        not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version"))
+    ):
+        words.insert(0, "build")
+    terminal = Terminal()
+    module = None
+    # A CI runner cancels with SIGTERM; it should tidy up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with terminal:
+            module, arguments = _command(words)
+            arguments.script_dir = script_dir
+            report: Report = module.run(arguments, Host.here(terminal))
+    except RockwheelError as error:
+        report, module = Report(error=error), None
+    except OSError as error:
+        report, module = Report(error=explain_os_error(error)), None
+    except KeyboardInterrupt:
+        report, module = (
+            Report(error=InterruptedByUserError("Interrupted.", "Run the same command again.")),
+            None,
+        )
+
+    if "--json" in words:
+        print(mask(json.dumps(report.to_json(), indent=1)))
+    elif module:
+        module.show(report, terminal)
+    if report.error:
+        terminal.fail(report.error.message, report.error.fix)
+    return report.exit_code

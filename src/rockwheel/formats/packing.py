@@ -1,0 +1,166 @@
+"""Writes a wheel on all cores. The bytes depend on the members and the date alone."""
+
+import base64
+import csv
+import hashlib
+import io
+import struct
+import zipfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from zlib_ng import zlib_ng
+
+from rockwheel.formats.zip_writer import ZIP64_LIMIT, ZipWriter
+
+LEVEL = 5
+PIECE = 2 << 20
+PACKER = f"zlib-ng {zlib_ng.ZLIBNG_VERSION}, level {LEVEL}, pieces of {PIECE}"
+"""Compressed bytes may be reused only between wheels of one packer."""
+
+_WINDOW = 32 << 10
+_BATCH = 1 << 20
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    content: Path | bytes
+    size: int
+    crc: int
+    sha256: str
+
+    @classmethod
+    def of(cls, name: str, content: Path | bytes) -> "Member":
+        digest, crc, size = hashlib.sha256(), 0, 0
+        with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb", buffering=0) as file:
+            while block := file.read(1 << 18):
+                digest.update(block)
+                crc = zlib_ng.crc32(block, crc)
+                size += len(block)
+        return cls(name, content, size, crc, digest.hexdigest())
+
+    @property
+    def record_hash(self) -> str:
+        return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(self.sha256)).rstrip(b"=").decode()
+
+
+def measure(contents: Mapping[str, Path | bytes], threads: int) -> list[Member]:
+    items = list(contents.items())
+    batches = [items[start : start + 64] for start in range(0, len(items), 64)]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(
+            chain.from_iterable(pool.map(lambda batch: [Member.of(*item) for item in batch], batches))
+        )
+
+
+def write_wheel(
+    path: Path,
+    members: Sequence[Member],
+    dist_info: str,
+    *,
+    epoch: int,
+    threads: int,
+    previous: Path | None = None,
+    zip64_limit: int = ZIP64_LIMIT,
+) -> int:
+    """Write the members and their RECORD. Returns how many took their compressed bytes from `previous`."""
+    ordered = sorted(members, key=lambda member: (member.name.startswith(f"{dist_info}/"), member.name))
+    ordered.append(_record(ordered, f"{dist_info}/RECORD"))
+    reusable = _compressed_ranges(previous) if previous else {}
+    pieces = [
+        _copied(previous, *reusable[member.record_hash])
+        if previous and member.record_hash in reusable
+        else _deflated(member)
+        for member in ordered
+    ]
+    with path.open("wb") as file, ThreadPoolExecutor(threads) as pool:
+        writer = ZipWriter(file, epoch, zip64_limit)
+        results = _in_order(pool, chain.from_iterable(pieces), 4 * threads)
+        for member, own in zip(ordered, pieces, strict=True):
+            executable = member.name.partition("/")[0].endswith(".data") and "/scripts/" in member.name
+            writer.add(member.name, member.size, member.crc, (next(results) for _ in own), executable)
+        writer.finish()
+    return sum(member.record_hash in reusable for member in ordered)
+
+
+_Piece = tuple[int, Callable[[], bytes]]
+"""About how many bytes it handles, and the work."""
+
+
+def _record(members: Iterable[Member], name: str) -> Member:
+    text = io.StringIO()
+    rows = [(member.name, member.record_hash, str(member.size)) for member in members]
+    csv.writer(text, lineterminator="\n").writerows([*rows, (name, "", "")])
+    return Member.of(name, text.getvalue().encode())
+
+
+def _read(content: Path | bytes, start: int, size: int) -> bytes:
+    if isinstance(content, bytes):
+        return content[start : start + size]
+    with content.open("rb") as file:
+        file.seek(start)
+        return file.read(size)
+
+
+def _deflated(member: Member) -> list[_Piece]:
+    return [
+        (min(PIECE, member.size - start), partial(_deflate, member, start))
+        for start in range(0, max(member.size, 1), PIECE)
+    ]
+
+
+def _deflate(member: Member, start: int) -> bytes:
+    """Pieces join into one stream: each but the last ends on a byte boundary, primed with what came before."""
+    behind, size = min(start, _WINDOW), min(PIECE, member.size - start)
+    data = memoryview(_read(member.content, start - behind, behind + size))
+    if behind:
+        stream = zlib_ng.compressobj(LEVEL, wbits=-15, zdict=data[:behind].tobytes())
+    else:
+        stream = zlib_ng.compressobj(LEVEL, wbits=-15)
+    last = start + size == member.size
+    return stream.compress(data[behind:]) + stream.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH)
+
+
+def _copied(wheel: Path, offset: int, size: int) -> list[_Piece]:
+    lengths = ((start, min(PIECE, size - start)) for start in range(0, size, PIECE))
+    return [(length, partial(_read, wheel, offset + start, length)) for start, length in lengths]
+
+
+def _compressed_ranges(wheel: Path) -> dict[str, tuple[int, int]]:
+    """The offset and size of each member's compressed bytes, by its hash in RECORD."""
+    ranges = {}
+    with zipfile.ZipFile(wheel) as archive, wheel.open("rb", buffering=0) as file:
+        for name, digest, _ in csv.reader(io.StringIO(archive.read(archive.infolist()[-1]).decode())):
+            entry = archive.getinfo(name)
+            file.seek(entry.header_offset + 26)
+            start = entry.header_offset + 30 + sum(struct.unpack("<HH", file.read(4)))
+            ranges[digest] = (start, entry.compress_size)
+    return ranges
+
+
+def _in_order(pool: ThreadPoolExecutor, pieces: Iterable[_Piece], ahead: int) -> Iterator[bytes]:
+    """Run in batches, since most files are tiny, and only so far ahead of the writer that memory stays flat."""
+    running: deque[Future[list[bytes]]] = deque()
+    batch: list[Callable[[], bytes]] = []
+    weight = 0
+    for size, work in pieces:
+        batch.append(work)
+        weight += size + 4096
+        if weight >= _BATCH:
+            running.append(pool.submit(_run_all, batch))
+            batch, weight = [], 0
+        if len(running) > ahead:
+            yield from running.popleft().result()
+    running.append(pool.submit(_run_all, batch))
+    while running:
+        yield from running.popleft().result()
+
+
+def _run_all(batch: list[Callable[[], bytes]]) -> list[bytes]:
+    return [work() for work in batch]

@@ -1,0 +1,1 @@
+"""From settings to a plan, and the order of work."""

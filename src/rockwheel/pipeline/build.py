@@ -1,0 +1,160 @@
+"""Runs every job of a plan, or describes them."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import parse_wheel_filename
+
+from rockwheel.core.errors import InterruptedByUserError, RockwheelError
+from rockwheel.core.report import Report
+from rockwheel.core.secrets import mask_environment
+from rockwheel.pipeline.plan import Made, Plan
+from rockwheel.pipeline.run_job import JobRun, Outcome
+from rockwheel.steps.backend import driver_command
+from rockwheel.steps.hipify import hipify_command
+from rockwheel.steps.job import Job
+from rockwheel.steps.patch import apply_patches
+from rockwheel.steps.venv import build_venv, requirement_arguments
+
+
+def run_plan(plan: Plan) -> Report:
+    """A failed job stops only those that need its wheel."""
+    progress = plan.host.progress
+    outcomes: list[Outcome] = []
+    rows: list[dict[str, Any]] = []
+    cleaned: set[Path] = set()
+    told: set[str] = set()
+    interrupted: RockwheelError | None = None
+    try:
+        for row in plan.rows:
+            made: dict[str, Made] = {}
+            lost: set[str] = set()
+            for project in plan.projects:
+                recipe = project.recipe
+                if missing := lost.intersection((*recipe.needs, *recipe.pins)):
+                    lost.add(recipe.name)
+                    where = {
+                        "project": recipe.name,
+                        "arch": row.arch.label,
+                        "python": row.toolchain.python.version,
+                    }
+                    rows.append({**where, "status": "skipped", "reason": f"it needs {min(missing)}"})
+                    continue
+                job = plan.job(row, project, made)
+                outcomes.append(outcome := Outcome(job))
+                progress.begin_job(job.title)
+                for line in _stray_variables(job):
+                    if line not in told:
+                        told.add(line)
+                        progress.note(line)
+                JobRun(outcome, plan.host).run(clean=plan.settings.clean and job.work not in cleaned)
+                progress.end_job()
+                cleaned.add(job.work)
+                rows.append(_summary(outcome))
+                if outcome.wheel and outcome.status in ("built", "reused"):
+                    name = Path(outcome.wheel.path).name
+                    made[recipe.name] = Made(str(parse_wheel_filename(name)[1]), job.folder / name)
+                else:
+                    lost.add(recipe.name)
+    except KeyboardInterrupt:
+        interrupted = InterruptedByUserError("Interrupted.", "Run the same command to go on from here.")
+
+    patches = {(each.job.source, patch.name): patch for each in reversed(outcomes) for patch in each.patches}
+    return Report(
+        error=interrupted or next((each.error for each in outcomes if each.error), None),
+        steps=tuple(step for each in outcomes for step in each.steps),
+        patches=tuple(patches.values()),
+        findings=tuple(dict.fromkeys(finding for each in outcomes for finding in each.findings)),
+        wheels=tuple(each.wheel for each in outcomes if each.wheel),
+        details={"jobs": rows},
+    )
+
+
+def _stray_variables(job: Job) -> list[str]:
+    passed = [f"{name}={value}" for name, value in mask_environment(job.environment.passed).items()]
+    lines = [f"Passed on from the environment: {', '.join(passed)}"] if passed else []
+    if dropped := job.environment.dropped:
+        lines.append(f"Dropped from the environment: {', '.join(dropped)} (--env NAME=VALUE sets one)")
+    return lines
+
+
+def _identity(job: Job) -> dict[str, Any]:
+    return {
+        "project": job.recipe.name,
+        "arch": job.arch.label,
+        "python": job.toolchain.python.version,
+        "passed_variables": mask_environment(job.environment.passed),
+        "dropped_variables": job.environment.dropped,
+    }
+
+
+def _summary(outcome: Outcome) -> dict[str, Any]:
+    error = outcome.error
+    return {
+        **_identity(outcome.job),
+        "status": outcome.status,
+        "seconds": round(sum(step.seconds for step in outcome.steps), 2),
+        "wheel": outcome.wheel.path if outcome.wheel else None,
+        "log": str(outcome.job.log) if outcome.job.log.exists() else None,
+        "error": {"message": error.message, "fix": error.fix} if error else None,
+        **outcome.facts,
+    }
+
+
+def describe_plan(plan: Plan, settings: Mapping[str, Any]) -> Report:
+    """The dry run. It writes into no source tree."""
+    jobs = []
+    for row in plan.rows:
+        made: dict[str, Made] = {}
+        for project in plan.projects:
+            job = plan.job(row, project, made)
+            name = job.recipe.name
+            made[name] = Made(job.version or f"<version of {name}>", job.folder / f"{name}-*.whl")
+            jobs.append(_describe(job, plan))
+    checked = [apply_patches(plan.host, each.source, each.patches, check=True) for each in plan.projects]
+    return Report(
+        error=next((each.error for each in checked if each.error), None),
+        patches=tuple(result for each in checked for result in each.results),
+        details={"settings": settings, "plan": jobs},
+    )
+
+
+def _describe(job: Job, plan: Plan) -> dict[str, Any]:
+    venv = build_venv(job.work, plan.host)
+    hipify = job.recipe.hipify
+    commands = [
+        *([hipify_command(hipify)] if hipify and (job.source / hipify.script).is_file() else []),
+        [str(job.toolchain.build_python), "-m", "venv", "--without-pip", str(venv.folder)],
+        [
+            "pip",
+            "--python",
+            str(venv.python),
+            "install",
+            *requirement_arguments(job),
+            *map(str, job.siblings),
+        ],
+        driver_command(job, venv.python),
+    ]
+    return {
+        **_identity(job),
+        "source": str(job.source),
+        "version": job.version,
+        "targets": job.arch.targets,
+        "tag": job.toolchain.python.tag,
+        "backend": job.backend.name,
+        "config_settings": job.config_settings,
+        "install_rule_check": job.backend.has_install_rules,
+        "flash_attention": job.flash_attention,
+        "stage": [
+            {"path": each.file.path, "when": each.file.when, "sources": each.sources}
+            for each in job.staged
+            if each.sources or not each.file.optional
+        ],
+        "required": job.required,
+        "commands": [shlex.join(command) for command in commands],
+        "environment": mask_environment(job.environment.whole),
+        "work_dir": str(job.work),
+        "output_dir": str(job.output),
+    }

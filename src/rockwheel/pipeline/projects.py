@@ -1,0 +1,119 @@
+"""Decides which projects a run builds, and reads what each tree says of itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from rockwheel.core.errors import UsageError, did_you_mean
+from rockwheel.pipeline.configure import flag_of
+from rockwheel.pipeline.settings import Settings
+from rockwheel.recipe.load import build_order, check_tree, load_recipes
+from rockwheel.recipe.model import Recipe
+from rockwheel.steps.job import Backend, PatchSet
+from rockwheel.system.git import Git
+from rockwheel.system.host import Host
+from rockwheel.system.text import read_text, read_toml
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    name: str
+    folder: str
+    """Its name under --root-checkout-dir."""
+    option: str
+    switch: str | None
+
+
+BUILT_IN = (
+    BuiltIn("triton", "triton", "triton_dir", "build_triton"),
+    BuiltIn("torch", "pytorch", "pytorch_dir", None),
+    BuiltIn("torchaudio", "pytorch_audio", "pytorch_audio_dir", "build_pytorch_audio"),
+    BuiltIn("torchvision", "pytorch_vision", "pytorch_vision_dir", "build_pytorch_vision"),
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    recipe: Recipe
+    source: Path
+    backend: Backend
+    patches: PatchSet
+    base_version: str | None
+    commit: str | None
+    commit_time: int | None
+
+
+def choose_projects(settings: Settings, host: Host) -> list[Project]:
+    """In build order."""
+    if settings.build_apex:
+        raise UsageError("apex does not build on Windows.", "Drop --build-apex.")
+    if settings.apex_dir and settings.build_apex is None:
+        host.progress.warn("apex does not build on Windows, so --apex-dir is ignored.")
+    recipes = load_recipes(settings.recipe)
+    trees = {name: recipe.source for name, recipe in recipes.items() if recipe.source}
+    for project in BUILT_IN:
+        tree = getattr(settings, project.option) or trees.pop(project.name, None)
+        if not tree and settings.root_checkout_dir and (settings.root_checkout_dir / project.folder).exists():
+            tree = settings.root_checkout_dir / project.folder
+        wanted = getattr(settings, project.switch) if project.switch else None
+        if wanted and not tree:
+            raise UsageError(
+                f"{flag_of(project.switch or '')} needs a source tree.",
+                f"Give {flag_of(project.option)}, or a --root-checkout-dir that holds {project.folder}.",
+            )
+        if tree and wanted is not False:
+            trees[project.name] = tree
+    if not trees:
+        where = (
+            f"{settings.root_checkout_dir} holds no checkout"
+            if settings.root_checkout_dir
+            else "No tree is given"
+        )
+        raise UsageError(
+            f"{where}, so there is nothing to build.", "Give --pytorch-dir DIR, or try --sample."
+        )
+
+    projects = [_read(settings, host, recipes[name], trees[name]) for name in build_order(recipes, trees)]
+    known = [name for project in projects for name in project.patches.names]
+    skipped = {name.lower() for project in projects for name in project.patches.skip}
+    for name in settings.skip_patch:
+        if name.lower() not in skipped:
+            raise UsageError(
+                f"There is no patch named '{name}'.",
+                f"{did_you_mean(name, known)}The patches are: {', '.join(known) or 'none'}.",
+            )
+    return projects
+
+
+def patch_set(settings: Settings, recipe: Recipe, *, with_flags: bool) -> PatchSet:
+    """`with_flags` says whether --cherry-pick and --patch-dir mean this project."""
+    return PatchSet(
+        names=recipe.patches,
+        skip=tuple(name for name in settings.skip_patch if name.lower() in recipe.patches),
+        folders=(*recipe.patch_dirs, *settings.patch_dir * with_flags),
+        cherry_picks=(*recipe.cherry_picks, *settings.cherry_pick * with_flags),
+    )
+
+
+def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path) -> Project:
+    check_tree(recipe, tree)
+    if tree == settings.work_dir:
+        raise UsageError(f"The work folder is the source tree {tree} itself.", "Choose another --work-dir.")
+    version = read_text(tree / recipe.version_file).strip() if recipe.version_file else None
+    commit, time = Git(host.runner, tree).head() or (None, None)
+    patches = patch_set(settings, recipe, with_flags=recipe.name == "torch")
+    return Project(recipe, tree, _backend(tree), patches, version, commit, time)
+
+
+def _backend(tree: Path) -> Backend:
+    file = tree / "pyproject.toml"
+    table = read_toml(file).get("build-system", {}) if file.exists() else {}
+    requires = tuple(table.get("requires", ["setuptools"]))
+    try:
+        for text in requires:
+            Requirement(text)
+    except InvalidRequirement as error:
+        raise UsageError(f"{file} has a bad build requirement: {error}", "Mend [build-system].") from error
+    name = table.get("build-backend", "setuptools.build_meta:__legacy__")
+    return Backend(name, requires, tuple(table.get("backend-path", ())))

@@ -1,0 +1,58 @@
+"""Puts a proved wheel, and its report, into the output folder."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from rockwheel.core.findings import Finding
+from rockwheel.system.files import link_or_copy, remove, write_if_changed
+from rockwheel.system.host import Host
+
+
+def report_path(wheel: Path) -> Path:
+    return wheel.with_suffix(".report.json")
+
+
+def lock_output(host: Host, folder: Path) -> AbstractContextManager[None]:
+    return host.lock(folder / ".rockwheel.lock", f"the output folder {folder}")
+
+
+def publish(host: Host, wheel: Path, folder: Path, report: Mapping[str, Any]) -> None:
+    published, text = folder / wheel.name, json.dumps(report, indent=1).encode() + b"\n"
+    beside = report_path(published)
+    with lock_output(host, folder):
+        # At no moment does a wheel stand beside another build's report.
+        if beside.exists() and beside.read_bytes() != text:
+            remove(beside)
+        link_or_copy(wheel, published)
+        write_if_changed(beside, text)
+
+
+def wheels_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.glob("*.whl")):
+        with suppress(InvalidWheelFilename):
+            parse_wheel_filename(path.name)
+            yield path
+
+
+def outranked(wheel: Path, folder: Path) -> list[Finding]:
+    """A warning for each wheel in the folder that pip would prefer to this one (TheRock#7183)."""
+    name, version, _, tags = parse_wheel_filename(wheel.name)
+    findings = []
+    for other in wheels_in(folder):
+        other_name, other_version, _, other_tags = parse_wheel_filename(other.name)
+        if other_name == name and other_tags & tags and other_version > version:
+            message = (
+                f"{version} sorts below {other_version}, which is in {folder}: pip will choose that one."
+            )
+            fix = (
+                "Remove the other wheel, or pass a --version-suffix that sorts higher; words compare as text."
+            )
+            findings.append(
+                Finding("version-sorts-lower", "warning", wheel.name, str(other_version), message, fix)
+            )
+    return findings

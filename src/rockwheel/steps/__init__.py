@@ -1,0 +1,1 @@
+"""The work of one job, a step to a file."""

@@ -1,0 +1,139 @@
+"""Everything that decides one wheel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rockwheel import data
+from rockwheel.core.findings import Allowance
+from rockwheel.core.targets import Arch
+from rockwheel.recipe.model import Recipe, StagedFile
+from rockwheel.system.pip import Index
+from rockwheel.toolchain.discover import Toolchain
+
+
+@dataclass(frozen=True)
+class Backend:
+    """The tree's `[build-system]`."""
+
+    name: str
+    requires: tuple[str, ...]
+    path: tuple[str, ...]
+
+    @property
+    def has_install_rules(self) -> bool:
+        return self.name.startswith("scikit_build_core.")
+
+
+@dataclass(frozen=True)
+class Staging:
+    """A file of the recipe, with its fields filled for one job."""
+
+    file: StagedFile
+    sources: tuple[str, ...]
+    content: str | None
+
+
+@dataclass(frozen=True)
+class Environment:
+    composed: Mapping[str, str]
+    """Set by rockwheel."""
+    passed: Mapping[str, str]
+    """The caller's variables that can change the wheel."""
+    dropped: tuple[str, ...]
+    """The caller's variables that would have changed it."""
+    neutral: Mapping[str, str]
+    """Those that cannot: proxies, compiler caches, the job count."""
+
+    @property
+    def deciding(self) -> dict[str, str]:
+        return {**self.passed, **self.composed}
+
+    @property
+    def whole(self) -> dict[str, str]:
+        return {**self.neutral, **self.deciding}
+
+
+@dataclass(frozen=True)
+class PatchSet:
+    names: tuple[str, ...]
+    skip: tuple[str, ...]
+    folders: tuple[Path, ...]
+    cherry_picks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    source: Path
+    backend: Backend
+    arch: Arch
+    toolchain: Toolchain
+    commit: str | None
+    version: str | None
+    epoch: int
+    flash_attention: bool
+    patches: PatchSet
+    staged: tuple[Staging, ...]
+    environment: Environment
+    inputs: tuple[Path, ...]
+    """Files and folders outside the tree that go into the wheel, apart from the toolchain."""
+    siblings: tuple[Path, ...]
+    """Wheels of this run that this one depends on."""
+    index: Index
+    allow: tuple[Allowance, ...]
+    import_check: bool
+    threads: int
+    work: Path
+    """Shared by the targets of one project and Python, so that they share host objects."""
+    output: Path
+    ours: tuple[Path, ...]
+    """The work and output folders, which may lie inside the tree."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.recipe.name} {self.arch.label} {self.toolchain.python.abi}"
+
+    @property
+    def build_dir(self) -> Path:
+        return self.work / "build"
+
+    @property
+    def cmake_dir(self) -> Path:
+        in_tree = self.recipe.setuptools_cmake_dir
+        return self.source / in_tree if in_tree and not self.backend.has_install_rules else self.build_dir
+
+    @property
+    def folder(self) -> Path:
+        """Holds this job's wheel, log and record."""
+        return self.work / "wheels" / self.arch.folder
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "build.log"
+
+    @property
+    def config_settings(self) -> dict[str, str]:
+        if not self.backend.has_install_rules:
+            return {}
+        return {"build-dir": self.build_dir.as_posix(), "wheel.tags": self.toolchain.python.tag}
+
+    @property
+    def image_folders(self) -> tuple[str, ...]:
+        names = {data.target_table().images(target) for target in self.arch.targets}
+        return tuple(sorted(name for name in names if name)) if self.flash_attention else ()
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """Wheel paths that must ship; a folder ends in a slash."""
+        files = [staging.file.path for staging in self.staged if not staging.file.optional]
+        images = [f"{self.recipe.images}/{name}/" for name in self.image_folders if self.recipe.images]
+        return (*files, *images)
+
+    @property
+    def forbidden(self) -> tuple[str, ...]:
+        """Wheel paths that could only be left over from another target."""
+        if self.flash_attention:
+            return ()
+        files = [file.path for file in self.recipe.stage if file.flash_attention]
+        return (*files, f"{self.recipe.images}/") if self.recipe.images else tuple(files)

@@ -1,0 +1,59 @@
+"""Turns what the backend chose into the wheel."""
+
+import json
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+from rockwheel.core.errors import ToolError
+from rockwheel.formats.packing import Member, measure, write_wheel
+from rockwheel.publish.sbom import SBOM_NAME, sbom
+from rockwheel.steps.backend import RunningBackend
+from rockwheel.steps.job import Job
+from rockwheel.system.files import replacing
+
+
+def pack(job: Job, backend: RunningBackend, previous: Path | None) -> Path:
+    """The backend's own wheel holds the metadata alone if it listed its files, and everything if not."""
+    made = list(backend.wheel_dir.glob("*.whl"))
+    if len(made) != 1:
+        raise ToolError(f"The build backend made {len(made)} wheels, not one.", f"See {job.log}")
+    contents: dict[str, Path | bytes] = {}
+    if backend.listing.exists():
+        contents |= {name: Path(path) for name, path in json.loads(backend.listing.read_bytes()).items()}
+    contents |= _unpack(made[0])
+
+    name, version, *build_tag, python, abi, platform = made[0].stem.split("-")
+    dist_info = next(
+        path.partition("/")[0] for path in contents if re.fullmatch(r"[^/]+\.dist-info/WHEEL", path)
+    )
+    del contents[f"{dist_info}/RECORD"]
+    tag = f"{python}-{abi}-{platform}"
+    if platform not in ("win_amd64", "any"):
+        # On a cross host, setuptools can only name the interpreter that it runs in.
+        tag = job.toolchain.python.tag
+        described = contents[f"{dist_info}/WHEEL"]
+        assert isinstance(described, Path)
+        contents[f"{dist_info}/WHEEL"] = re.sub(
+            rb"(?m)^Tag: \S+", b"Tag: " + tag.encode(), described.read_bytes()
+        )
+
+    members = measure(contents, job.threads)
+    members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
+    wheel = job.folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
+    with replacing(wheel) as scratch:
+        write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=job.threads, previous=previous)
+    return wheel
+
+
+def _unpack(wheel: Path) -> dict[str, Path]:
+    """Into numbered files, so that no member's name can be too long or unsafe."""
+    files = {}
+    with zipfile.ZipFile(wheel) as archive:
+        for number, entry in enumerate(archive.infolist()):
+            if not entry.is_dir():
+                files[entry.filename] = wheel.with_name(str(number))
+                with archive.open(entry) as source, files[entry.filename].open("wb") as copy:
+                    shutil.copyfileobj(source, copy)
+    return files

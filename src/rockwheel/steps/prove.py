@@ -1,0 +1,65 @@
+"""The gate of a build: the static checks, then the import."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from rockwheel.checks.gate import Expectations, check_wheel
+from rockwheel.checks.provenance import check_install_rules
+from rockwheel.core.errors import RefusedError
+from rockwheel.core.findings import Finding, Skipped
+from rockwheel.core.report import WheelReport
+from rockwheel.steps.import_check import CHECK, check_import
+from rockwheel.steps.job import Job
+from rockwheel.system.host import Host
+from rockwheel.system.snapshot import fingerprint, snapshot
+
+
+def stop_without_install_rules(job: Job) -> None:
+    """Right after configure, so that nobody waits an hour for a wheel that must be refused."""
+    if job.backend.has_install_rules and job.required:
+        findings = check_install_rules(
+            job.build_dir, job.required, job.config_settings, job.environment.whole
+        )
+        if findings:
+            raise RefusedError(findings)
+
+
+def proof_key(job: Job) -> str:
+    """What a proof depends on, besides the wheel."""
+    scripts = [snapshot(smoke.script) for smoke in job.recipe.smoke]
+    return fingerprint([job.allow, job.import_check, bool(job.toolchain.launcher), scripts])
+
+
+def is_final(job: Job, report: WheelReport) -> bool:
+    """Whether checking again could not tell more."""
+    could_import = job.import_check and job.toolchain.launcher
+    return report.ok and not (could_import and any(skipped.check == CHECK for skipped in report.skipped))
+
+
+def prove(job: Job, host: Host, wheel: Path) -> WheelReport:
+    ruled = job.backend.has_install_rules
+    report = check_wheel(
+        wheel,
+        Expectations(
+            targets=job.arch.targets if job.recipe.gpu_code else (),
+            siblings=(*job.siblings, *job.toolchain.sdk.runtime_packages),
+            build_dir=job.build_dir if ruled else None,
+            config_settings=job.config_settings,
+            build_env=job.environment.whole,
+            required=job.required,
+            forbidden=job.forbidden,
+            allow=job.allow,
+        ),
+    )
+    why = Skipped(
+        "provenance", f"{job.backend.name} packs whole folders, so there are no install rules to check"
+    )
+    skipped = [why if each.check == why.check and not ruled else each for each in report.skipped]
+    results = (
+        check_import(job, host, wheel) if report.ok else [Skipped(CHECK, "the wheel was already refused")]
+    )
+    return replace(
+        report,
+        findings=(*report.findings, *(each for each in results if isinstance(each, Finding))),
+        skipped=(*skipped, *(each for each in results if isinstance(each, Skipped))),
+    )

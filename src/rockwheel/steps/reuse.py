@@ -1,0 +1,178 @@
+"""Decides what of the last run still holds: the wheel, the CMake cache, the objects."""
+
+import glob
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import rockwheel
+from rockwheel import data
+from rockwheel.formats.packing import PACKER
+from rockwheel.steps.job import Job
+from rockwheel.steps.stage import candidates, clear_leftovers
+from rockwheel.system.files import remove
+from rockwheel.system.snapshot import Snapshot, fingerprint, matcher, snapshot
+from rockwheel.system.state import load_state, save_state
+
+MADE_BY_US = ".rockwheel-made"
+_NEVER_INPUT = ("build", "dist", "*.egg-info", "*.whl", "*.report.json", ".rockwheel.lock*")
+_CONFIGURATION = matcher(["*CMakeLists.txt", "*.cmake", "pyproject.toml"])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that goes into a wheel, as it stood before the build."""
+
+    tree: Snapshot
+    tools: str
+    settings: str
+    rest: str
+
+    def digest(self, written: list[str]) -> str:
+        """`written` are the files that builds write into the tree."""
+        outputs = set(written)
+        tree = {name: mark for name, mark in self.tree.items() if name not in outputs}
+        return fingerprint([tree, self.tools, self.settings, self.rest])
+
+
+def _tree(job: Job) -> Snapshot:
+    inside = [path.relative_to(job.source).as_posix() for path in job.ours if job.source in path.parents]
+    managed = [
+        *job.recipe.per_target,
+        *(each.file.path for each in job.staged if each.sources or each.content),
+    ]
+    return snapshot(job.source, [*_NEVER_INPUT, *map(glob.escape, [*inside, *managed])])
+
+
+def _stamp(file: Path) -> list[int] | None:
+    """Without the change time, which a new hard link moves."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+def survey(job: Job) -> Inputs:
+    toolchain = job.toolchain
+    programs = [toolchain.llvm.tool("clang-cl"), toolchain.llvm.tool("lld-link"), toolchain.python.executable]
+    folders = [toolchain.sdk.root, *toolchain.sdk.runtime_packages, data.bundled("cmake"), *job.inputs]
+    tools = [
+        [(path.resolve(), _stamp(path)) for path in (*programs, *job.siblings)],
+        [(folder, snapshot(folder)) for folder in folders],
+        toolchain.sdk.version,
+        toolchain.environment,
+        toolchain.build_tools,
+    ]
+    staged = [
+        (path, snapshot(path))
+        for each in job.staged
+        for path in candidates(each)
+        if job.work not in path.parents
+    ]
+    ourselves = snapshot(Path(rockwheel.__file__).parent)
+    return Inputs(
+        tree=_tree(job),
+        tools=fingerprint(tools),
+        settings=fingerprint([job.environment.deciding, job.config_settings]),
+        rest=fingerprint([job.recipe.model_dump(), job.staged, staged, ourselves, PACKER]),
+    )
+
+
+def _intact_wheel(folder: Path, record: dict[str, Any]) -> Path | None:
+    wheel = folder / record.get("wheel", "")
+    return wheel if record.get("packer") == PACKER and _stamp(wheel) == record.get("stamp") else None
+
+
+def load_result(job: Job, inputs: Inputs) -> tuple[Path, dict[str, Any]] | None:
+    """The wheel that these inputs gave before, with its record."""
+    record = load_state(job.folder / "result.json")
+    wheel = _intact_wheel(job.folder, record)
+    return (wheel, record) if wheel and record["inputs"] == inputs.digest(record["written"]) else None
+
+
+def save_result(job: Job, record: dict[str, Any]) -> None:
+    save_state(job.folder / "result.json", record)
+
+
+def previous_wheel(job: Job) -> Path | None:
+    """An earlier wheel whose compressed bytes may serve again: this target's, or else another's."""
+    for folder in (job.folder, *sorted(job.folder.parent.iterdir())):
+        record = load_state(folder / "result.json")
+        if record.get("sound") and (wheel := _intact_wheel(folder, record)):
+            return wheel
+    return None
+
+
+def remove_build_folders(job: Job) -> None:
+    """A build folder inside the tree is the user's unless it has our mark."""
+    remove(job.build_dir)
+    if (job.cmake_dir / MADE_BY_US).exists():
+        remove(job.cmake_dir)
+
+
+def _record(job: Job) -> Path:
+    """Lives in the folder that it describes, and so goes when that does."""
+    return job.cmake_dir / "rockwheel.json"
+
+
+def prepare_build_folder(job: Job, inputs: Inputs) -> Inputs:
+    """Discard what ninja and CMake would wrongly trust. Returns the inputs as they then stand."""
+    state = load_state(_record(job))
+    fresh = state.get("tools") != inputs.tools
+    if fresh:
+        remove_build_folders(job)
+        state = {}
+    if not job.cmake_dir.exists():
+        job.cmake_dir.mkdir(parents=True)
+        (job.cmake_dir / MADE_BY_US).touch()
+    clear_leftovers(job, always=fresh)
+
+    before, written = state.get("tree", inputs.tree), set(state.get("written", ()))
+    changed = [name for name, mark in inputs.tree.items() if before.get(name) != mark and name not in written]
+    # The cache keeps a variable that is no longer set, and an option's old default.
+    if state.get("settings") != inputs.settings or any(map(_CONFIGURATION.match, changed)):
+        remove(job.cmake_dir / "CMakeCache.txt")
+    # ninja sees only files newer than its outputs; a restored backup or an edit during a build is older.
+    horizon = state.get("ended", time.time_ns())
+    if backdated := [
+        job.source / name for name in changed if (job.source / name).stat().st_mtime_ns <= horizon
+    ]:
+        for path in backdated:
+            os.utime(path)
+        inputs = Inputs(_tree(job), inputs.tools, inputs.settings, inputs.rest)
+    # `settings` is left out until the build ends, so that a killed configure is not trusted.
+    save_state(_record(job), {"tools": inputs.tools, "tree": inputs.tree, "written": sorted(written)})
+    return inputs
+
+
+def close_build_folder(job: Job, inputs: Inputs, wheel: Path) -> dict[str, Any]:
+    """Record a finished build. Returns the start of the wheel's record."""
+    state = load_state(_record(job))
+    written = set(state.get("written", ()))
+    if job.recipe.generated:
+        generated = matcher(job.recipe.generated).match
+        written |= {
+            name for name, mark in _tree(job).items() if inputs.tree.get(name) != mark and generated(name)
+        }
+    names = sorted(written)
+    ended = time.time_ns()
+    save_state(_record(job), {**state, "settings": inputs.settings, "written": names, "ended": ended})
+    for stale in job.folder.glob("*.whl"):
+        if stale != wheel:
+            remove(stale)
+    return {
+        "inputs": inputs.digest(names),
+        "written": names,
+        "wheel": wheel.name,
+        "stamp": _stamp(wheel),
+        "packer": PACKER,
+        "ended": ended,
+    }
+
+
+def build_folder_made(job: Job, record: dict[str, Any]) -> bool:
+    """Whether no other build has used the folder since the one that made this record."""
+    return bool(load_state(_record(job)).get("ended") == record["ended"])

@@ -1,0 +1,92 @@
+"""Puts the recipe's files into the source tree, and clears what another target left there."""
+
+import glob
+from pathlib import Path
+
+from rockwheel.core.errors import HostError, RefusedError
+from rockwheel.core.findings import Finding
+from rockwheel.formats.errors import FormatError
+from rockwheel.formats.pe import machine_of
+from rockwheel.steps.job import Job, Staging
+from rockwheel.system.files import remove, write_if_changed
+from rockwheel.system.snapshot import fingerprint, snapshot
+from rockwheel.system.state import load_state, save_state
+
+_MACHINE = "x64"
+
+
+def candidates(staging: Staging) -> list[Path]:
+    """The files that the source patterns name, best first. PATH is never searched."""
+    return [Path(hit) for pattern in staging.sources for hit in sorted(glob.glob(pattern, recursive=True))]  # noqa: PTH207
+
+
+def choose_source(staging: Staging) -> Path | None:
+    """The first candidate that is built for our machine; a redist folder holds several machines' builds."""
+    found = candidates(staging)
+    if not found or not staging.file.path.lower().endswith((".dll", ".pyd")):
+        return next(iter(found), None)
+    faults = []
+    for path in found:
+        try:
+            machine = machine_of(path)
+        except FormatError as error:
+            faults.append(("bad-binary", f"{path} is not a DLL: {error}"))
+            continue
+        if machine == _MACHINE:
+            return path
+        faults.append(("wrong-machine", f"{path} is built for {machine}, not {_MACHINE}."))
+    code, message = faults[0]
+    name = staging.file.name
+    fix = f"Name the {_MACHINE} build with --dll {name}=PATH."
+    raise RefusedError([Finding(code, "error", staging.file.path, name, message, fix)])
+
+
+def stage(job: Job) -> list[str]:
+    """Stage each file whose source exists by now. Called before configure, and again after compiling."""
+    staged = []
+    for staging in job.staged:
+        file = staging.file
+        if staging.content is not None:
+            content = staging.content.encode()
+        elif source := choose_source(staging):
+            content = source.read_bytes()
+        elif file.when == "before-configure" and (staging.sources or not file.optional):
+            raise HostError(
+                f"{file.name} was not found at {' or '.join(staging.sources) or 'any known place'}.",
+                f"Install what provides it, or name the file with --dll {file.name}=PATH.",
+            )
+        else:
+            continue
+        write_if_changed(job.source / file.path, content)
+        staged.append(file.path)
+    return staged
+
+
+def _record(job: Job) -> Path:
+    return job.source / ".rockwheel" / "outputs.json"
+
+
+def _ownership(job: Job) -> str:
+    """Names the build that made the tree's per-target files, and the state it left them in."""
+    files = [snapshot(job.source / path) for path in job.recipe.per_target]
+    return fingerprint([job.cmake_dir, job.arch.targets, job.staged, files])
+
+
+def clear_leftovers(job: Job, *, always: bool) -> None:
+    """Remove per-target files unless this very job left them, with the stamps that would stop their return."""
+    state = load_state(_record(job))
+    if always or state.get("owner") != _ownership(job):
+        for pattern in job.recipe.stamps:
+            for stamp in list(job.cmake_dir.glob(pattern)):
+                remove(stamp)
+        for path in (*job.recipe.per_target, *state.get("staged", ())):
+            remove(job.source / path)
+    save_state(_record(job), {"staged": _staged_paths(job)})
+
+
+def claim_outputs(job: Job) -> None:
+    save_state(_record(job), {"owner": _ownership(job), "staged": _staged_paths(job)})
+
+
+def _staged_paths(job: Job) -> list[str]:
+    return [staging.file.path for staging in job.staged if staging.sources or staging.content is not None]

@@ -1,0 +1,123 @@
+"""Makes virtual environments, and fills them without touching the caller's."""
+
+import json
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from rockwheel.core.errors import HostError
+from rockwheel.steps.job import Job
+from rockwheel.system.files import remove
+from rockwheel.system.host import Host
+from rockwheel.system.pip import pip
+from rockwheel.system.snapshot import fingerprint, snapshot
+from rockwheel.system.state import load_state, save_state
+from rockwheel.toolchain.sdk import Sdk
+
+_SDK_FINDER = '''"""Lends the ROCm SDK's packages, and nothing else, from the folder that holds them."""
+import sys
+from importlib.machinery import PathFinder
+
+
+class Finder:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        if path is None and name.lstrip("_").startswith("rocm_sdk"):
+            return PathFinder.find_spec(name, [{site}])
+
+
+sys.meta_path.append(Finder)
+'''
+
+
+@dataclass(frozen=True)
+class Venv:
+    folder: Path
+    windows: bool
+
+    @property
+    def scripts(self) -> Path:
+        return self.folder / ("Scripts" if self.windows else "bin")
+
+    @property
+    def python(self) -> Path:
+        return self.scripts / ("python.exe" if self.windows else "python")
+
+    @property
+    def site(self) -> Path:
+        return next(self.folder.glob("Lib/site-packages" if self.windows else "lib/*/site-packages"))
+
+    def lend_sdk(self, sdk: Sdk) -> None:
+        finder = _SDK_FINDER.format(site=json.dumps(str(sdk.site), ensure_ascii=False))
+        (self.site / "_rockwheel_sdk.py").write_text(finder, encoding="utf-8")
+        (self.site / "rockwheel_sdk.pth").write_text("import _rockwheel_sdk\n", encoding="utf-8")
+
+    def install(self, wheels: Iterable[Path]) -> None:
+        """Unpack wheels, which may be for another platform than ours."""
+        from installer import install
+        from installer.destinations import SchemeDictionaryDestination
+        from installer.sources import WheelFile
+
+        places = {"purelib": self.site, "platlib": self.site, "scripts": self.scripts, "data": self.folder}
+        scheme = {name: str(path) for name, path in {**places, "headers": self.folder / "include"}.items()}
+        destination = SchemeDictionaryDestination(scheme, str(self.python), "posix", overwrite_existing=True)
+        for wheel in wheels:
+            with warnings.catch_warnings(), WheelFile.open(wheel) as source:
+                warnings.simplefilter("ignore")
+                install(source, destination, {})
+
+
+def build_venv(job_work: Path, host: Host) -> Venv:
+    return Venv(job_work / "venv", host.windows)
+
+
+def requirement_arguments(job: Job) -> list[str]:
+    """What the tree needs to build, apart from the wheels of this run."""
+    built_here = {canonicalize_name(name) for name in job.recipe.needs}
+    wanted = [*job.recipe.build_requires, *job.backend.requires]
+    files = [name for name in job.recipe.requirements if (job.source / name).is_file()]
+    return [
+        *(text for text in wanted if canonicalize_name(Requirement(text).name) not in built_here),
+        *(word for name in files for word in ("-r", name)),
+    ]
+
+
+def prepare_build_venv(job: Job, host: Host, wheels: Sequence[Path]) -> Venv:
+    """The job's kept environment, made anew when what it should hold has changed."""
+    venv, toolchain = build_venv(job.work, host), job.toolchain
+    arguments = requirement_arguments(job)
+    files = [(job.source / name).read_bytes() for name in job.recipe.requirements if name in arguments]
+    key = fingerprint([toolchain.build_python, toolchain.lent_packages, toolchain.sdk.site, arguments, files])
+    record = venv.folder / "rockwheel.json"
+    state = load_state(record)
+    if state.get("key") != key or not venv.python.exists():
+        host.progress.update("making the build environment")
+        remove(venv.folder)
+        state = {}
+        done = host.runner.capture([toolchain.build_python, "-m", "venv", "--without-pip", venv.folder])
+        if not done.code:
+            lent = "".join(f"import site; site.addsitedir({entry!a})\n" for entry in toolchain.lent_packages)
+            (venv.site / "rockwheel_lent.pth").write_text(lent, encoding="ascii")
+            venv.lend_sdk(toolchain.sdk)
+            install = ["--python", str(venv.python), "install", "--no-compile", *job.index.cache_flags]
+            done = pip(host, *install, *arguments, cwd=job.source)
+        if done.code:
+            raise HostError(
+                f"Cannot make the build environment {venv.folder}: {done.complaint}",
+                "Check the network and pip's settings, then run again.",
+            )
+
+    installed = fingerprint([(wheel, wheel.stat().st_size, wheel.stat().st_mtime_ns) for wheel in wheels])
+    if state.get("installed") != installed:
+        remove(record)
+        for name in state.get("files", ()):
+            remove(venv.site / name)
+        before = snapshot(venv.site) if wheels else {}
+        venv.install(wheels)
+        files_added = sorted(snapshot(venv.site).keys() - before.keys()) if wheels else []
+        save_state(record, {"key": key, "installed": installed, "files": files_added})
+    return venv
