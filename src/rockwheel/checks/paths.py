@@ -2,26 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from rockwheel.checks.evidence import Evidence, Results
 from rockwheel.checks.inventory import Inventory
 from rockwheel.core.findings import Finding
 
 _MAX_PATH = 259
+_MAX_NAME = 255
 _ORDINARY_PREFIX = "C:\\Users\\username\\AppData\\Local\\Programs\\Python\\Python312\\Lib\\site-packages\\"
-_RULES = (
-    (r"^/|^[a-z]:", "is an absolute path"),
-    (r"(^|[/\\])\.\.([/\\]|$)", "climbs out of the install folder"),
-    (r'[<>:"|?*\\\x00-\x1f]', "has a character that Windows forbids in a name"),
-    (
-        r"(^|/)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\.|/|$)",
-        "uses a name reserved for a device",
-    ),
-    (r"[. /]/|[. ]$|^$", "has a name that is empty, or ends in a dot or a space"),
-    (r"(^|/)[^/]{256}", "has a name of more than 255 characters"),
-    (r"^[^/]+\.data/(?!(purelib|platlib|headers|scripts|data)/|$)", "is in no known folder under .data"),
-)
-_FAULTS = [(re.compile(pattern, re.IGNORECASE), fault) for pattern, fault in _RULES]
+_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\.|$)", re.IGNORECASE)
+_FORBIDDEN = re.compile(r'[<>:"|?*\\\x00-\x1f]')
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:")
+_UNKNOWN_SCHEME = re.compile(r"[^/]+\.data/(?!(purelib|platlib|headers|scripts|data)/|$)")
 
 
 def check(evidence: Evidence) -> Results:
@@ -47,11 +40,26 @@ def _length(path: str) -> int:
 
 
 def _unsafe(inventory: Inventory) -> Iterator[tuple[str, str]]:
+    name_fault = cache(_name_fault)
     for path in (*inventory.folders, *(member.path for member in inventory.members)):
-        for pattern, fault in _FAULTS:
-            if pattern.search(path):
-                yield path, fault
-                break
+        if _ABSOLUTE.match(path):
+            yield path, "is an absolute path"
+        elif _UNKNOWN_SCHEME.match(path):
+            yield path, "is in no known folder under .data"
+        elif fault := next(filter(None, map(name_fault, path.removesuffix("/").split("/"))), None):
+            yield path, fault
+
+
+def _name_fault(name: str) -> str | None:
+    if name == "..":
+        return "climbs out of its folder"
+    if _FORBIDDEN.search(name):
+        return "has a character that Windows forbids in a name"
+    if _DEVICE.match(name):
+        return "uses a name that Windows reserves for a device"
+    if not name or name.endswith((".", " ")):
+        return "has a name that is empty, or ends in a dot or a space"
+    return f"has a name of more than {_MAX_NAME} characters" if len(name) > _MAX_NAME else None
 
 
 def _colliding(inventory: Inventory) -> Iterator[tuple[str, str]]:

@@ -21,9 +21,10 @@ def _faults(inventory: Inventory) -> Iterator[tuple[str, str]]:
         return
     members = {member.path: member for member in inventory.members}
     unhashed = {record, f"{record}.jws", f"{record}.p7s"}
+    folders = set(inventory.folders)
     for row in inventory.record:
         member = members.get(row.path)
-        if row.path in unhashed or row.path in inventory.folders:
+        if row.path in unhashed or row.path in folders:
             continue
         if member is None:
             yield row.path, "is in RECORD and not in the archive"

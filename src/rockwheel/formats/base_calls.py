@@ -2,6 +2,7 @@
 
 import re
 import struct
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from rockwheel.formats.errors import FormatError
 from rockwheel.formats.pe import Image, Table
 
 _PAGE = 4096
-_DIR64 = 10
+_DIR64 = 10 << 12
 _CALL_SIZE = 6
 _BLOCK = 1 << 20
 # `call [rip+n]` and `jmp [rip+n]`. Plain loads are left out: MinGW's runtime reads __ImageBase that way.
@@ -48,11 +49,13 @@ def _slots_holding_the_base(image: Image) -> Iterator[int]:
             return
         if not 8 <= block_size <= 4 * _PAGE:
             raise FormatError("its relocation table is damaged")
-        entries = image.unpack(f"<{(block_size - 8) // 2}H", address + 8)
-        offsets = [entry % _PAGE for entry in entries if entry >> 12 == _DIR64]
-        if offsets:
-            first = min(offsets)
-            content = image.read_up_to(page + first, _PAGE + 8)
+        # An entry is its type above its offset, so sorting brings the DIR64 ones together.
+        entries = sorted(image.unpack(f"<{(block_size - 8) // 2}H", address + 8))
+        pointers = entries[bisect_left(entries, _DIR64) : bisect_left(entries, _DIR64 + _PAGE)]
+        if pointers:
+            first = page + pointers[0] - _DIR64
+            content = image.read_up_to(first, _PAGE + 8)
             if base in content:
-                yield from (page + at for at in offsets if content.startswith(base, at - first))
+                offsets = (entry - pointers[0] for entry in pointers)
+                yield from (first + offset for offset in offsets if content.startswith(base, offset))
         address += block_size
