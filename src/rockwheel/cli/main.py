@@ -21,6 +21,9 @@ from rockwheel.system.host import Host
 COMMANDS = {
     "build": "build wheels, prove them and publish them",
     "sample": "write an editable copy of the sample",
+    "verify": "find load-time faults in any Windows wheel",
+    "diff": "compare two wheels",
+    "lint": "find kernels that are defined without their header",
 }
 
 

@@ -10,11 +10,13 @@ from rockwheel.steps.venv import Venv
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.process import Completed
-from rockwheel.toolchain.wine import Launcher, prepare_launcher
+from rockwheel.toolchain.wine import Launcher, ready
 
 CHECK = "import"
 _NO_MATCHING_GPU = 77
 _TIME_LIMIT = 900
+# Wine 8 lacks CopyFile2, and shutil does without it if it is not there.
+_MAKE_VENV = "import _winapi, sys, venv; vars(_winapi).pop('CopyFile2', None); venv.create(sys.argv[1])"
 
 
 def check_import(job: Job, host: Host, wheel: Path) -> list[Finding | Skipped]:
@@ -29,17 +31,15 @@ def check_import(job: Job, host: Host, wheel: Path) -> list[Finding | Skipped]:
         needed = gather_dependencies(
             host, [wheel], version, job.index, at_hand=job.siblings, provided=[SDK_DISTRIBUTION]
         )
-        prepare_launcher(host, launcher)
-        host.progress.update("installing into a clean environment")
-        remove(venv.folder)
-        done = _run(
-            job, host, launcher, job.toolchain.python.executable, "-m", "venv", "--without-pip", venv.folder
-        )
-        if done.code:
-            raise HostError(f"The target Python cannot make an environment: {done.complaint}", "Mend it.")
-        venv.lend_sdk(job.toolchain.sdk)
-        venv.install([*needed, wheel])
-        return _exercise(job, host, launcher, venv)
+        with ready(host, launcher):
+            host.progress.update("installing into a clean environment")
+            remove(venv.folder)
+            done = _run(job, host, launcher, job.toolchain.python.executable, "-c", _MAKE_VENV, venv.folder)
+            if done.code:
+                raise HostError(f"The target Python cannot make an environment: {done.complaint}", "Mend it.")
+            venv.lend_sdk(job.toolchain.sdk)
+            venv.install([*needed, wheel])
+            return _exercise(job, host, launcher, venv)
     except HostError as error:
         return [Skipped(CHECK, f"{error.message} {error.fix}")]
     finally:

@@ -1,6 +1,7 @@
 """How this host runs a Windows program: directly, under Wine, or not at all."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,10 +41,20 @@ def find_launcher(host: Host) -> Launcher | None:
     )
 
 
-def prepare_launcher(host: Host, launcher: Launcher) -> None:
-    """Make Wine's prefix on first use."""
-    if "WINEPREFIX" not in launcher.environment:
+@contextmanager
+def ready(host: Host, launcher: Launcher) -> Iterator[None]:
+    """Keep Wine up for the block. A cold start costs each program over a second."""
+    if not launcher.prefix:
+        yield
         return
+    _make_prefix(host, launcher)
+    with host.runner.start([*launcher.prefix, "cmd", "/k", "echo", "up"], env=launcher.environment) as shell:
+        assert shell.stdout
+        next((line for line in shell.stdout if line.startswith(b"up")), None)
+        yield
+
+
+def _make_prefix(host: Host, launcher: Launcher) -> None:
     prefix = Path(launcher.environment["WINEPREFIX"])
     with host.lock(host.cache / "wine.lock", "the Wine prefix"):
         if (prefix / ".complete").exists():

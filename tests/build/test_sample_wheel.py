@@ -1,0 +1,128 @@
+"""The README's first command, and what its wheel can do."""
+
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+
+from support.runs import REPOSITORY, Sample, git, members, rockwheel
+
+REQUIRED_DLLS = ("libomp140.x86_64.dll", "aotriton_v2.dll", "liblzma.dll")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    sample = Sample.create(tmp_path_factory.mktemp("built"))
+    return sample, sample.build(imports=True)
+
+
+def test_the_wheel_is_published_with_code_for_its_target(built):
+    sample, run = built
+    assert sample.published == [run.wheel]
+    assert run.wheel.parent == sample.out / "gfx1201"
+    assert run.wheel.name == "torch-2.14.0a0+rocm7.14.0.sample-cp312-cp312-win_amd64.whl"
+    assert run.json["wheels"][0]["gpu_targets"] == ["gfx1201"]
+    assert run.findings == []
+    order = ["preflight", "patch", "stage", "configure", "compile", "pack", "verify", "publish"]
+    assert list(run.steps.items()) == [(name, "done") for name in order]
+    assert list(run.patches.values()) == ["applied"] * 7
+
+
+def test_each_required_file_names_the_line_of_its_install_rule(built):
+    sample, run = built
+    required = {entry["path"].rpartition("/")[2]: entry for entry in run.json["wheels"][0]["required"]}
+    for name in (*REQUIRED_DLLS, "_rocm_init.py"):
+        assert required[name]["shipped_by"]["kind"] == "install-rule"
+        file, line = required[name]["shipped_by"]["rule"].split(":")
+        text = (sample.tree / file).read_text().splitlines()[int(line) - 1]
+        assert "install(" in text
+        assert name in text
+
+
+def test_a_second_run_patches_and_packs_nothing_and_prints_the_table(built):
+    sample, first = built
+    before = first.wheel.read_bytes()
+    again = sample.build(imports=True)
+    assert set(again.patches.values()) == {"present"}
+    assert again.steps["pack"] == "reused"
+    assert again.wheel.read_bytes() == before
+    table = sample.build(imports=True, as_json=False).stdout
+    for name in REQUIRED_DLLS:
+        assert any(
+            name in line and "install-rule" in line and ".cmake:" in line for line in table.splitlines()
+        )
+
+
+def test_the_import_check_ran_and_the_gpu_test_was_skipped(built, windows_python):
+    assert [entry["check"] for entry in built[1].json["wheels"][0]["skipped"]] == ["gpu"]
+
+
+def test_the_wheel_computes_right_values(built, windows_python, tmp_path):
+    code = """
+import json, math, torch
+from torch.nn.functional import ctc_loss, scaled_dot_product_attention as attention
+t = torch.tensor
+probabilities = [[0.2, 0.5, 0.3], [0.1, 0.6, 0.3], [0.3, 0.3, 0.4]]
+print(json.dumps({
+    "sum": t(list(range(1001))).sum().item(),
+    "threads": torch.call("_threads_in_team", t([3])).item(),
+    "int_mm": torch._int_mm(t([[1, 2, 3]]), t([[1, 2], [3, 4], [5, -6]])).tolist(),
+    "grouped": torch._grouped_mm(t([[2]]), t([[4]])).item(),
+    "scaled": torch._scaled_mm_v2(t([[2]]), t([[4]]), t([0.5])).item(),
+    "ctc": ctc_loss(t([[math.log(p) for p in row] for row in probabilities]), t([1, 1]), [3], [2], "sum").item(),
+    "attention": attention(t([[0], [1]]), t([[0], [math.log(3)]]), t([[4], [8]])).tolist(),
+    "bad image": torch.call("_flash_attention_forward", t([1]), t([1]), t([1]), t([1] * 64)).shape,
+}))"""
+    done = windows_python.run(built[1].wheel, code, tmp_path)
+    assert done.code == 0, done.complaint
+    assert json.loads(done.text) == {
+        "sum": 500500,
+        "threads": 3,
+        "int_mm": [[22, -8]],
+        "grouped": 8,
+        "scaled": 4,
+        "ctc": pytest.approx(-math.log(0.5 * 0.1 * 0.3)),
+        "attention": [[pytest.approx(6)], [pytest.approx(7)]],
+        "bad image": [0, 0],
+    }
+
+
+def test_the_report_and_the_bill_of_materials_name_each_dll(built):
+    sample, run = built
+    report = json.loads(run.wheel.with_suffix(".report.json").read_text())
+    assert report["build"]["source_commit"] == git(sample.tree, "rev-parse", "HEAD")
+    assert report["build"]["sdk_version"] == "7.14.0+sample"
+    assert "clang version" in report["build"]["compiler"]
+    assert report["build"]["environment"]["PYTORCH_ROCM_ARCH"] == "gfx1201"
+    assert len(report["patches"]) == 7
+    hashes = {
+        each["path"]: each["sha256"]
+        for each in report["wheels"][0]["binaries"]
+        if each["path"][-4:] == ".dll"
+    }
+    (sbom,) = (json.loads(data) for name, data in members(run.wheel).items() if ".dist-info/sboms/" in name)
+    assert {each["bom-ref"]: each["hashes"][0]["content"] for each in sbom["components"]} == hashes
+    assert len(hashes) == 6
+
+
+def test_the_script_builds_without_a_subcommand_and_installs_nothing(built, tmp_path):
+    def installed():
+        return subprocess.run([sys.executable, "-m", "pip", "list"], capture_output=True, check=True).stdout
+
+    before = installed()
+    script = [sys.executable, str(REPOSITORY / "build_prod_wheels.py")]
+    run = rockwheel("--sample", "--arch", "gfx1201", "--no-import-check", cwd=tmp_path, command=script)
+    assert run.wheel.parent == tmp_path / "out" / "gfx1201"
+    # Another folder, another work folder, the same bytes.
+    assert run.wheel.read_bytes() == built[1].wheel.read_bytes()
+    assert installed() == before
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.14"])
+def test_the_oldest_and_newest_python_import(sample, windows_python, python):
+    run = sample.build("--python", python, imports=True)
+    abi = "cp" + python.replace(".", "")
+    assert run.wheel.name.endswith(f"-{abi}-{abi}-win_amd64.whl")
+    assert [entry["check"] for entry in run.json["wheels"][0]["skipped"]] == ["gpu"]

@@ -1,0 +1,41 @@
+"""No target's code, images or DLLs reach another's wheel."""
+
+from pathlib import Path
+
+from support.runs import image_families, members
+
+
+def test_targets_stay_apart_and_share_host_objects(sample):
+    run = sample.build("--arch", "gfx1201", "--arch", "gfx1100", "--arch", "GFX1200; gfx1201")
+    wheels = [Path(entry["path"]) for entry in run.json["wheels"]]
+    assert [wheel.parent.name for wheel in wheels] == ["gfx1201", "gfx1100", "gfx1200_gfx1201"]
+    assert [entry["gpu_targets"] for entry in run.json["wheels"]] == [
+        ["gfx1201"],
+        ["gfx1100"],
+        ["gfx1200", "gfx1201"],
+    ]
+    assert [image_families(wheel) for wheel in wheels] == [{"amd-gfx120x"}, {"amd-gfx110x"}, {"amd-gfx120x"}]
+    assert run.findings == []
+    second_log = Path(run.json["jobs"][1]["log"]).read_text()
+    assert "Building HIPCC object" in second_log
+    assert "Building CXX object" not in second_log
+
+
+def test_a_target_without_flash_attention_ships_no_leftovers(sample):
+    first = sample.build().wheel.read_bytes()
+    run = sample.build("--arch", "gfx1030", imports=True)
+    assert run.json["wheels"][0]["gpu_targets"] == ["gfx1030"]
+    assert not [name for name in members(run.wheel) if "aotriton" in name or "lzma" in name]
+
+    # Back to the first target, by a real build: the files return, and so do the very bytes.
+    (sample.tree / "version.txt").touch()
+    again = sample.build()
+    assert again.steps["pack"] == "done"
+    assert again.wheel.read_bytes() == first
+
+
+def test_the_old_flag_writes_straight_into_the_output_folder(sample):
+    run = sample.build("--pytorch-rocm-arch", "gfx1100,gfx1030", "--no-enable-pytorch-flash-attention")
+    assert run.wheel.parent == sample.out
+    assert run.json["wheels"][0]["gpu_targets"] == ["gfx1030", "gfx1100"]
+    assert image_families(run.wheel) == set()

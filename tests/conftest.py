@@ -1,0 +1,51 @@
+import os
+import shutil
+
+import pytest
+
+from rockwheel.system.host import Host
+from rockwheel.toolchain.llvm import find_llvm
+from rockwheel.toolchain.python import find_python
+from rockwheel.toolchain.standins import find_standins
+from rockwheel.toolchain.wine import find_launcher, ready
+from support.runs import Sample, WindowsPython
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("ROCKWHEEL_TESTS_FORBID_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"This run may skip no test: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def host():
+    return Host.here()
+
+
+@pytest.fixture(scope="session")
+def llvm(host):
+    return find_llvm(host).bin
+
+
+@pytest.fixture(scope="session")
+def standins(host):
+    return find_standins(host)
+
+
+@pytest.fixture(scope="session")
+def windows_python(host, standins):
+    launcher = find_launcher(host)
+    if launcher is None:
+        pytest.skip("needs Wine to run Windows code (on Debian: apt-get install wine wine64)")
+    with ready(host, launcher):
+        yield WindowsPython(host, launcher, find_python(host, None).executable, standins.site)
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """An editable copy of the sample, with its own work and output folders."""
+    yield Sample.create(tmp_path)
+    shutil.rmtree(tmp_path / "work", ignore_errors=True)
