@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from rockwheel.core.errors import UsageError
-from rockwheel.patching.views import without_comments
+from rockwheel.formats.source_views import without_comments
 from rockwheel.system.files import patiently
 
 

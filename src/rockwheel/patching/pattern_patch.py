@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from rockwheel.core.report import PatchResult, PatchStatus
+from rockwheel.formats.source_views import without_dead_branches
 from rockwheel.patching.draft import Draft, MisfitError, Source
 from rockwheel.patching.install_rules import installs
 from rockwheel.patching.schema import GROUP, Edit, Exemption, Hunk, PatchFile
-from rockwheel.patching.views import without_dead_branches
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """Source text as the build sees it. What does not count is blanked, so that every offset stays valid."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import PurePosixPath
 
 _DOUBLE_QUOTED = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _SINGLE_QUOTED = r"'[^'\\\n]*(?:\\.[^'\\\n]*)*'"
+_RAW_STRING = r'"(?<=R")(?P<fence>\w*)\([\s\S]*?\)(?P=fence)"'
+C_LITERAL = rf"{_RAW_STRING}|{_DOUBLE_QUOTED}|'(?:\\.|[^'\n])'"
 # Strings are matched too, so that a comment sign inside one starts no comment.
-_C = rf"//[^\n]*|/\*.*?\*/|{_DOUBLE_QUOTED}|'(?:\\.|[^'\n])'"
+_C = rf"//[^\n]*|/\*.*?\*/|{C_LITERAL}"
 _PYTHON = rf"#[^\n]*|\"\"\".*?\"\"\"|'''.*?'''|{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}"
 _CMAKE = r'#\[(=*)\[.*?\]\1\]|#[^\n]*|"[^"\\]*(?:\\.[^"\\]*)*"'
 _TOKENS = {
@@ -34,8 +36,9 @@ def without_comments(file: str, text: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def without_dead_branches(code: str, defined: tuple[str, ...]) -> str:
+def without_dead_branches(code: str, defined: tuple[str, ...], undefined: tuple[str, ...] = ()) -> str:
     """Blank the `#if` branches that these macros rule out. A branch that depends on other macros stays."""
+    known = {**dict.fromkeys(("1", *defined), True), **dict.fromkeys(("0", *undefined), False)}
     code = "\n" + code
     pieces, position = [], 0
     live: list[bool] = []
@@ -47,26 +50,26 @@ def without_dead_branches(code: str, defined: tuple[str, ...]) -> str:
         keyword, condition = directive.groups()
         if keyword.startswith("if"):
             prefix = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}[keyword]
-            value = _evaluate(prefix + condition, defined)
+            value = _evaluate(prefix + condition, known)
             live.append(value is not False)
             settled.append(value is True)
         elif live and keyword == "endif":
             del live[-1], settled[-1]
         elif live:
-            value = keyword == "else" or _evaluate(condition, defined)
+            value = keyword == "else" or _evaluate(condition, known)
             live[-1] = not settled[-1] and value is not False
             settled[-1] |= value is True
     return "".join([*pieces, code[position:]])[1:]
 
 
-def _evaluate(condition: str, defined: Collection[str]) -> bool | None:
+def _evaluate(condition: str, known: Mapping[str, bool]) -> bool | None:
     """None where the answer depends on a macro that we do not know."""
 
     def term(text: str) -> bool | None:
         name = text.lstrip("!")
-        if name not in ("0", "1", *defined):
+        if name not in known:
             return None
-        return (name != "0") != bool(text.count("!") % 2)
+        return known[name] != bool(text.count("!") % 2)
 
     def combine(values: list[bool | None], decisive: bool) -> bool | None:
         return decisive if decisive in values else None if None in values else not decisive
@@ -75,7 +78,7 @@ def _evaluate(condition: str, defined: Collection[str]) -> bool | None:
         terms = [[term(part) for part in option.split("&&")] for option in text.split("||")]
         return combine([combine(option, False) for option in terms], True)
 
-    condition, groups = re.sub(r"\bdefined\b|[\s\\]", "", condition), 1
+    condition, groups = re.sub(r"\bdefined\b|\(\)|[\s\\]", "", condition), 1
     while groups:
         condition, groups = re.subn(
             r"\(([^()]*)\)", lambda group: {True: "1", False: "0", None: "?"}[flat(group[1])], condition
