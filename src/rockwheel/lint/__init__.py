@@ -1,0 +1,1 @@
+"""Finds kernels that are defined without their generated header, from the source alone."""

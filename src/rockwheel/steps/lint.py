@@ -1,0 +1,49 @@
+"""Finds kernels that are defined without their header, and adds the includes."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from rockwheel.core.errors import UsageError
+from rockwheel.core.findings import Finding
+from rockwheel.lint.kernels import find_table
+from rockwheel.lint.omissions import find_omissions
+from rockwheel.lint.remedy import insertions
+from rockwheel.patching.draft import Draft, MisfitError
+from rockwheel.patching.transaction import commit
+from rockwheel.steps.patch import lock_tree
+from rockwheel.system.host import Host
+
+
+@dataclass(frozen=True)
+class FixOutcome:
+    fixed: tuple[Finding, ...]
+    left: tuple[Finding, ...]
+
+
+def lint_tree(tree: Path) -> tuple[Finding, ...]:
+    """Writes nothing."""
+    return tuple(omission.finding for omission in find_omissions(tree))
+
+
+def fix_tree(host: Host, tree: Path) -> FixOutcome:
+    """The edits are the user's own from then on: the patch journal does not record them."""
+    find_table(tree)  # before the lock leaves its folder in a wrong place
+    with lock_tree(host, tree):
+        omissions = find_omissions(tree)
+        if not omissions:
+            return FixOutcome((), ())
+        draft = Draft(tree)
+        for file, found in groupby(omissions, lambda omission: omission.finding.file):
+            try:
+                source = draft.source(file)
+            except MisfitError as error:
+                raise UsageError(f"{error}.", "Save it so, and run again.") from error
+            if source:
+                for line, new in insertions(omission.remedy for omission in found):
+                    source.splice("lint", "includes", line, line, new)
+        commit(tree, list(draft.changes().items()))
+        left = lint_tree(tree)
+    unfixed = {(finding.file, finding.subject) for finding in left}
+    before = (omission.finding for omission in omissions)
+    return FixOutcome(tuple(each for each in before if (each.file, each.subject) not in unfixed), left)
