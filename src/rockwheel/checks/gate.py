@@ -27,6 +27,7 @@ from rockwheel.checks.expectations import Expectations
 from rockwheel.checks.gpu_code import all_targets
 from rockwheel.checks.graph import resolve_imports
 from rockwheel.checks.inventory import Member, take_inventory
+from rockwheel.checks.links import links
 from rockwheel.checks.siblings import open_sibling
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Finding, Skipped
@@ -87,6 +88,7 @@ def judge(evidence: Evidence) -> WheelReport:
         findings=tuple(sorted(findings.values(), key=_errors_first)),
         binaries=binaries,
         required=required,
+        links=links(evidence.graph, findings.values()),
     )
 
 

@@ -145,11 +145,12 @@ def _scan_all(archive: WheelArchive, algorithms: Mapping[str, str]) -> list[tupl
     files = sorted((entry for entry in archive.entries if not is_folder(entry)), key=lambda e: -e.file_size)
     large = [[entry] for entry in files if entry.file_size >= _LARGE_BYTES]
     # Small files are bound by the interpreter lock, so they share one thread while others inflate.
-    batches = [*large[:1], files[len(large) :], *large[1:]]
+    small = sorted(files[len(large) :], key=lambda entry: entry.header_offset)
+    batches = [*large[:1], small, *large[1:]]
     stop = threading.Event()
 
     def scan(batch: Sequence[ZipInfo]) -> list[tuple[Member, Binary | None]]:
-        with archive.path.open("rb") as file:
+        with archive.path.open("rb", buffering=_LARGE_BYTES) as file:
             return [_scan(file, entry, algorithms.get(entry.orig_filename), stop) for entry in batch]
 
     with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:

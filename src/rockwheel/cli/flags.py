@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from rockwheel.pipeline.configure import FILE_NAME, Configured, configure, flag_of
+from rockwheel.pipeline.configure import Configured, configure, flag_of
 from rockwheel.pipeline.settings import Settings, about
-from rockwheel.system.host import Host
+from rockwheel.system.host import SETTINGS_FILE, Host
 
 
 def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
@@ -23,7 +23,9 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
         else:
             action = "append" if get_origin(kind) in (tuple, dict) else "store"
             parser.add_argument(flag, action=action, metavar=described.metavar, help=text)
-    parser.add_argument("--config", type=Path, metavar="FILE", help=f"settings file (default: ./{FILE_NAME})")
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help=f"settings file (default: ./{SETTINGS_FILE})"
+    )
 
 
 def read_settings(arguments: argparse.Namespace, host: Host) -> Configured:

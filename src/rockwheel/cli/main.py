@@ -1,6 +1,7 @@
 """The command line: parse, run, print, exit."""
 
 import argparse
+import gc
 import importlib
 import json
 import signal
@@ -61,6 +62,7 @@ def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -
         not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version"))
     ):
         words.insert(0, "build")
+    gc.set_threshold(200_000)  # tables of files and symbols are large, and hold no cycles
     terminal = Terminal()
     module = None
     # A CI runner cancels with SIGTERM; it should tidy up as Ctrl-C does.
@@ -83,7 +85,7 @@ def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -
     if "--json" in words:
         print(mask(json.dumps(report.to_json(), indent=1)))
     elif module:
-        module.show(report, terminal)
+        module.show(report, arguments, terminal)
     if report.error:
         terminal.fail(report.error.message, report.error.fix)
     return report.exit_code

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from rich.table import Table
 from rich.text import Text
 
 from rockwheel.cli.console import Terminal, short
+from rockwheel.cli.graph import leading_to_faults, trees
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import PatchResult, WheelReport
 from rockwheel.core.secrets import mask
 
 
 def show_table(terminal: Terminal, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.table import Table  # a sound wheel needs no table, and verify's start-up counts
+
     table = Table(box=None, pad_edge=False, padding=(0, 1))
     for heading in headings:
         table.add_column(heading, overflow="fold")
@@ -39,7 +41,7 @@ def show_patches(terminal: Terminal, patches: Sequence[PatchResult]) -> None:
         show_table(terminal, ("Patch", "Status", "Files or reason"), rows)
 
 
-def show_wheel(terminal: Terminal, wheel: WheelReport) -> None:
+def show_wheel(terminal: Terminal, wheel: WheelReport, *, whole_graph: bool = False) -> None:
     terminal.say(
         f"{'OK' if wheel.ok else 'REFUSED'}  {short(wheel.path)}", "bold green" if wheel.ok else "bold red"
     )
@@ -49,5 +51,8 @@ def show_wheel(terminal: Terminal, wheel: WheelReport) -> None:
         rows = [(file.path, file.shipped_by.kind, file.shipped_by.rule or "") for file in wheel.required]
         show_table(terminal, ("Required file", "Shipped by", "Rule"), rows)
     show_findings(terminal, wheel.findings)
+    if whole_graph or not wheel.ok:
+        for tree in trees(wheel.links if whole_graph else leading_to_faults(wheel.links)):
+            terminal.out.print(tree)
     for skipped in wheel.skipped:
         terminal.say(f"skipped {skipped.check}: {skipped.reason}", "dim")

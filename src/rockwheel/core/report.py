@@ -28,6 +28,19 @@ class ShippedFile:
 
 
 @dataclass(frozen=True)
+class Link:
+    """An edge of the DLL graph. Sound imports of Windows and Python are left out."""
+
+    importer: str
+    target: str
+    """A binary of the graph where we can see one, else the DLL's name."""
+    provider: str
+    delayed: bool = False
+    fault: str | None = None
+    """The code of the finding on this edge."""
+
+
+@dataclass(frozen=True)
 class WheelReport:
     path: str
     gpu_targets: tuple[str, ...] = ()
@@ -36,6 +49,7 @@ class WheelReport:
     binaries: tuple[ShippedFile, ...] = ()
     required: tuple[ShippedFile, ...] = ()
     """The files that the recipe demands and the wheel holds, binary or not."""
+    links: tuple[Link, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -59,6 +73,7 @@ class WheelReport:
             findings=tuple(Finding(**{**row, "chain": tuple(row["chain"])}) for row in entry["findings"]),
             binaries=files("binaries"),
             required=files("required"),
+            links=tuple(Link(**link) for link in entry["links"]),
         )
 
 

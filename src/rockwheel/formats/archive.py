@@ -18,7 +18,7 @@ MAX_CONTENTS_BYTES = 128 << 20
 # isal's stubs declare its exception as an instance.
 IsalError = cast(type[Exception], igzip_lib.IsalError)
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 20
 _LOCAL_HEADER = struct.Struct("<4s2xHH4xIIIHH")
 _ENCRYPTED, _SIZES_FOLLOW_DATA, _UTF8_NAME = 0x1, 0x8, 0x800
 _ZIP64_FIELD, _SEE_ZIP64 = 0x1, 0xFFFF_FFFF

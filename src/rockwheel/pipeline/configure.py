@@ -10,10 +10,9 @@ from pydantic import ValidationError
 from rockwheel.core.errors import UsageError
 from rockwheel.core.secrets import mask_environment
 from rockwheel.pipeline.settings import Settings, about
-from rockwheel.system.host import Host
+from rockwheel.system.host import Host, default_settings_file
 from rockwheel.system.text import explain, read_model
 
-FILE_NAME = "rockwheel.toml"
 # A stronger source that sets one of a pair also overrules the other.
 _RIVALS = (("arch", "pytorch_rocm_arch"), ("use_ccache", "use_sccache"))
 _NAMED_PATHS = ("aotriton", "find_links")
@@ -67,10 +66,9 @@ _Layer = dict[str, tuple[Any, str]]
 
 
 def _from_file(file: Path | None) -> _Layer:
+    file = file or default_settings_file()
     if file is None:
-        file = next((path for path in Path().iterdir() if path.name.lower() == FILE_NAME), None)
-        if file is None:
-            return {}
+        return {}
     settings = read_model(file, Settings)
     layer = {name: (getattr(settings, name), str(file)) for name in settings.model_fields_set}
     for name in _NAMED_PATHS:

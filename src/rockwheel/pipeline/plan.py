@@ -8,7 +8,6 @@ from pathlib import Path
 
 from rockwheel import data
 from rockwheel.core.errors import UsageError, did_you_mean
-from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
 from rockwheel.core.versions import TAGGED_WITH_COMMIT, build_version, sdk_suffix
 from rockwheel.formats.zip_writer import EARLIEST
@@ -20,7 +19,6 @@ from rockwheel.steps.environment import compose_environment
 from rockwheel.steps.job import Environment, Job, Staging
 from rockwheel.steps.venv import build_venv
 from rockwheel.system.host import Host
-from rockwheel.system.pip import Index
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.discover import Toolchain, discover, discover_sdk
 from rockwheel.toolchain.python import find_python
@@ -92,8 +90,8 @@ class Plan:
             environment=self._environment(row, project, work, fields, epoch),
             inputs=(),
             siblings=tuple(each.wheel for each in made.values()) if recipe.needs or recipe.pins else (),
-            index=index_of(settings),
-            allow=allowances(settings),
+            index=settings.index,
+            allow=settings.allowances,
             import_check=settings.import_check,
             threads=os.cpu_count() or 1,
             work=work,
@@ -150,14 +148,6 @@ class Plan:
         return compose_environment(
             self.host.environment, composed, defaults, recipe.pass_environment, neutral
         )
-
-
-def index_of(settings: Settings) -> Index:
-    return Index(settings.index_url, settings.find_links, settings.pip_cache_dir)
-
-
-def allowances(settings: Settings) -> tuple[Allowance, ...]:
-    return tuple(Allowance(each.code, each.subject, each.reason) for each in settings.allow)
 
 
 def _flash_attention(settings: Settings, arch: Arch) -> bool:

@@ -14,7 +14,6 @@ from rockwheel.core.secrets import mask_environment
 from rockwheel.publish.output import outranked, publish
 from rockwheel.steps import reuse
 from rockwheel.steps.backend import start_backend
-from rockwheel.steps.dependencies import SDK_DISTRIBUTION, gather_dependencies
 from rockwheel.steps.hipify import hipify_if_stale
 from rockwheel.steps.job import Job
 from rockwheel.steps.pack import pack
@@ -26,6 +25,7 @@ from rockwheel.steps.venv import prepare_build_venv
 from rockwheel.system.faults import explain_os_error
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
+from rockwheel.toolchain.dependencies import SDK_DISTRIBUTION, gather_dependencies
 from rockwheel.toolchain.llvm import compiler_version
 
 _BUILD_STEPS = ("stage", "configure", "compile", "pack")

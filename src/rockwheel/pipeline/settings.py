@@ -1,11 +1,14 @@
 """Every setting, once. Each is a flag, a ROCKWHEEL_* variable and a key of rockwheel.toml."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from rockwheel.core.allowance import parse_allowance
+from rockwheel.core.findings import Allowance
+from rockwheel.system.pip import Index
 from rockwheel.system.text import LocalPath, Strict
 
 
@@ -41,12 +44,7 @@ class Allow(Strict):
     @model_validator(mode="before")
     @classmethod
     def _from_flag(cls, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        code, colon, subject = value.partition(":")
-        if not (colon and subject):
-            raise ValueError("write CODE:SUBJECT, as in missing-dll:foo.dll")
-        return {"code": code.strip().lower(), "subject": subject.strip(), "reason": "allowed by --allow"}
+        return asdict(parse_allowance(value)) if isinstance(value, str) else value
 
 
 class Exclusion(Strict):
@@ -143,6 +141,16 @@ class Settings(Strict):
 
     ref: Annotated[Words, About("a PyTorch ref of the nightly matrix", "REF")] = ()
     exclude: Annotated[tuple[Exclusion, ...], BeforeValidator(_listed)] = ()
+
+    @property
+    def index(self) -> Index:
+        return Index(self.index_url, self.find_links, self.pip_cache_dir)
+
+    @property
+    def allowances(self) -> tuple[Allowance, ...]:
+        return tuple(
+            Allowance(each.code.strip().lower(), each.subject.strip(), each.reason) for each in self.allow
+        )
 
 
 def about(name: str) -> About | None:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding, Skipped
-from rockwheel.steps.dependencies import SDK_DISTRIBUTION, gather_dependencies
 from rockwheel.steps.job import Job
 from rockwheel.steps.venv import Venv
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.process import Completed
+from rockwheel.toolchain.dependencies import SDK_DISTRIBUTION, gather_dependencies
 from rockwheel.toolchain.wine import Launcher, ready
 
 CHECK = "import"

@@ -10,6 +10,7 @@ from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import WheelReport
 from rockwheel.steps.import_check import CHECK, check_import
 from rockwheel.steps.job import Job
+from rockwheel.steps.lint import lint_tree
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint, snapshot
 
@@ -36,6 +37,13 @@ def is_final(job: Job, report: WheelReport) -> bool:
     return report.ok and not (could_import and any(skipped.check == CHECK for skipped in report.skipped))
 
 
+def _headers_to_add(job: Job) -> str:
+    """The binary no longer knows which function it lost; the source does."""
+    findings = lint_tree(job.source) if job.recipe.lint else ()
+    suspects = [each for each in findings if each.severity == "error"] or findings
+    return " ".join(f"{each.subject}: {each.fix}" for each in suspects)
+
+
 def prove(job: Job, host: Host, wheel: Path) -> WheelReport:
     ruled = job.backend.has_install_rules
     report = check_wheel(
@@ -49,6 +57,7 @@ def prove(job: Job, host: Host, wheel: Path) -> WheelReport:
             required=job.required,
             forbidden=job.forbidden,
             allow=job.allow,
+            explain_dead_imports=lambda: _headers_to_add(job),
         ),
     )
     why = Skipped(

@@ -13,6 +13,13 @@ from rockwheel.core.progress import Progress
 from rockwheel.system.locks import locked
 from rockwheel.system.process import Runner
 
+SETTINGS_FILE = "rockwheel.toml"
+
+
+def default_settings_file() -> Path | None:
+    """In the current folder, in any letter case."""
+    return next((path for path in Path().iterdir() if path.name.lower() == SETTINGS_FILE), None)
+
 
 @dataclass(frozen=True)
 class Host:

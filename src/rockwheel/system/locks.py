@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 Notify = Callable[[str], None]
 
 
 @contextmanager
 def locked(path: Path, what: str, notify: Notify) -> Iterator[None]:
     """Hold the lock file `path`, which guards `what`. Tell `notify` whom we wait for."""
+    from filelock import FileLock, Timeout  # slow to import, and verify takes no lock
+
     path.parent.mkdir(parents=True, exist_ok=True)
     # Windows lets nobody read a locked file, so the holder's name stands beside it.
     holder = path.with_name(path.name + ".holder")

@@ -38,8 +38,8 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
     return describe_plan(plan, configured.described()) if arguments.dry_run else run_plan(plan)
 
 
-def show(report: Report, terminal: Terminal) -> None:
-    if "plan" in report.details:
+def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
+    if arguments.dry_run:
         _show_plan(report, terminal)
         return
     statuses: dict[str, list[str]] = {}

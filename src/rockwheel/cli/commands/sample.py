@@ -17,6 +17,6 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
     return Report(details={"path": str(folder)})
 
 
-def show(report: Report, terminal: Terminal) -> None:
+def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     folder = short(report.details["path"])
     terminal.say(f'Wrote the sample. Build it with: rockwheel build --sample "{folder}" --arch gfx1201')

@@ -1,0 +1,92 @@
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from rockwheel.checks.difference import compare
+from rockwheel.cli.console import Terminal
+from rockwheel.cli.paths import expand
+from rockwheel.cli.render import show_table
+from rockwheel.core.errors import UsageError
+from rockwheel.core.report import Report
+from rockwheel.system.host import Host
+
+_MOST_ROWS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD")
+    parser.add_argument("new", metavar="NEW")
+
+
+def run(arguments: argparse.Namespace, host: Host) -> Report:
+    old, new = expand([arguments.old]), expand([arguments.new])
+    for pattern, paths in ((arguments.old, old), (arguments.new, new)):
+        if len(paths) > 1:
+            raise UsageError(f"{pattern} matches {len(paths)} files.", "Name one wheel on each side.")
+    return Report(details={"diff": compare(old[0], new[0])})
+
+
+def _size(count: int, sign: str = "") -> str:
+    scale, unit = next((each for each in ((1e6, "MB"), (1e3, "kB")) if abs(count) >= each[0]), (1, "B"))
+    return f"{count / scale:{sign}.{int(scale > 1)}f} {unit}"
+
+
+def _section(terminal: Terminal, heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        terminal.say(f"\n{heading}", "bold")
+        more = [f"and {len(lines) - _MOST_ROWS} more (--json lists all)"] * (len(lines) > _MOST_ROWS)
+        terminal.say("\n".join(f"  {line}" for line in [*lines[:_MOST_ROWS], *more]))
+
+
+def _signed(delta: dict[str, list[str]]) -> list[str]:
+    return [f"- {name}" for name in delta["removed"]] + [f"+ {name}" for name in delta["added"]]
+
+
+def _growth(row: dict[str, Any]) -> int:
+    return int(row["new_size"] - row["old_size"])
+
+
+def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
+    diff = report.details["diff"]
+    rows = [
+        (
+            name,
+            side["version"],
+            " ".join(side["tags"]),
+            str(side["files"]),
+            _size(side["size"]),
+            _size(side["unpacked_size"]),
+        )
+        for name, side in (("old", diff["old"]), ("new", diff["new"]))
+    ]
+    show_table(terminal, ("", "Version", "Tags", "Files", "Size", "Unpacked"), rows)
+    for key, heading in {
+        "errors": "Errors",
+        "gpu_targets": "GPU targets",
+        "requirements": "Requirements",
+    }.items():
+        _section(terminal, heading, _signed(diff[key]))
+    for binary in diff["binaries"]:
+        lines = [f"imports {', '.join(_signed(binary['imports']))}"] * any(binary["imports"].values())
+        lines += [f"GPU code {', '.join(_signed(binary['gpu_targets']))}"] * any(
+            binary["gpu_targets"].values()
+        )
+        gone, new = binary["exports"]["removed"], binary["exports"]["added"]
+        lines += [f"exports: {len(gone)} removed, {len(new)} added"] * bool(gone or new)
+        _section(terminal, binary["path"], lines)
+    files = diff["files"]
+    for key in ("added", "removed"):
+        largest = sorted(files[key], key=lambda row: -row["size"])
+        _section(
+            terminal,
+            f"Files {key}: {len(largest)}",
+            [f"{_size(row['size']):>10}  {row['path']}" for row in largest],
+        )
+    changed = sorted(files["changed"], key=lambda row: -abs(_growth(row)))
+    _section(
+        terminal,
+        f"Files changed: {len(changed)}",
+        [f"{_size(_growth(row), '+'):>10}  {row['path']}" for row in changed],
+    )
+    if not any(files.values()):
+        terminal.say("\nThe two wheels hold the same files.")
