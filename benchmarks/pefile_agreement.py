@@ -10,7 +10,8 @@ from pathlib import Path
 import pefile
 
 from rockwheel.checks.gate import gather, judge
-from rockwheel.formats.pe import Linkage, Symbol
+from rockwheel.formats.exports import Symbol
+from rockwheel.formats.pe import Linkage
 
 # torch_cpu.dll passes pefile's limits.
 pefile.MAX_IMPORT_SYMBOLS = pefile.MAX_SYMBOL_EXPORT_COUNT = 1 << 24

@@ -38,7 +38,8 @@ def side_by_side(wheel: Path) -> None:
         print(f"  {name:12}{cost.seconds:6.2f} s {cost.megabytes:6.0f} MB   verify takes {ratio:.2f} of that")
 
 
-def multiply(wheel: Path, times: int, folder: Path) -> Path:
+def multiply(wheel: Path, times: int, above: int, folder: Path) -> Path:
+    """Repack with each file of more than `above` bytes there `times` times."""
     from rockwheel.formats import packing
 
     with zipfile.ZipFile(wheel) as archive:
@@ -47,24 +48,25 @@ def multiply(wheel: Path, times: int, folder: Path) -> Path:
     threads = os.cpu_count() or 1
     members = packing.measure({name: folder / "files" / name for name in names}, threads)
     dist_info = next(name.partition("/")[0] for name in names if name.endswith(".dist-info/WHEEL"))
-    packages = [member for member in members if not member.name.startswith(dist_info)]
-    members += [replace(each, name=f"copy{n}_{each.name}") for n in range(1, times) for each in packages]
+    copied = [each for each in members if each.size > above and not each.name.startswith(dist_info)]
+    members += [replace(each, name=f"copy{n}_{each.name}") for n in range(1, times) for each in copied]
     packing.write_wheel(folder / wheel.name, members, dist_info, epoch=0, threads=threads)
+    print(
+        f"  {len(members):7,} files, {sum(each.size for each in members) / 1e6:5.0f} MB:", end="", flush=True
+    )
     return folder / wheel.name
 
 
 def scaling(wheel: Path) -> None:
+    """As it is; ten times the bytes, in large files as ROCm wheels have them; ten times everything."""
     costs = []
-    for times in (1, 10):
+    for times, above in ((1, 0), (14, 1 << 20), (10, -1)):
         # Made in another process: a child's peak memory starts from its parent's.
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
-            made = maker.submit(multiply, wheel, times, Path(folder)).result()
-            costs.append(median([measure([*ROCKWHEEL, "verify", made]) for _ in range(3)]))
-        print(f"  {times:2} x  {costs[-1].seconds:6.2f} s {costs[-1].megabytes:6.0f} MB")
-    one, ten = costs
-    print(
-        f"  ten times the wheel: {ten.seconds / one.seconds:.1f} x the time, {ten.megabytes / one.megabytes:.1f} x the memory"
-    )
+            made = maker.submit(multiply, wheel, times, above, Path(folder)).result()
+            costs.append(cost := median([measure([*ROCKWHEEL, "verify", made]) for _ in range(3)]))
+        time, memory = cost.seconds / costs[0].seconds, cost.megabytes / costs[0].megabytes
+        print(f"{cost.seconds:6.2f} s ({time:.1f} x) {cost.megabytes:5.0f} MB ({memory:.1f} x)", flush=True)
 
 
 if __name__ == "__main__":

@@ -79,6 +79,16 @@ def git(folder, *arguments):
     return subprocess.run(words, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
 
 
+def commit(repository, message, files):
+    for name, text in files.items():
+        path = repository / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink() if text is None else path.write_bytes(text.encode())
+    git(repository, "add", "--all")
+    git(repository, "commit", "-m", message)
+    return git(repository, "rev-parse", "HEAD")
+
+
 def members(wheel):
     with zipfile.ZipFile(wheel) as archive:
         return {name: archive.read(name) for name in archive.namelist()}

@@ -13,7 +13,7 @@ function(hip_add_sources target)
     set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}_generated_${name}.obj")
     add_custom_command(
       OUTPUT "${object}"
-      COMMAND "${CMAKE_CXX_COMPILER}" --target=x86_64-pc-windows-msvc /nologo /c /O2 /MD /Gy /std:c++17
+      COMMAND "${CMAKE_CXX_COMPILER}" --target=x86_64-pc-windows-msvc /nologo /c /O2 /Gy- /MD /std:c++17
         -x hip ${arches} /clang:--offload-compress /clang:-nogpulib /clang:-nogpuinc -Wno-inconsistent-dllimport
         # The default unit id hashes the file's path into the code.
         "/clang:-cuid=${name}"

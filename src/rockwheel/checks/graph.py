@@ -11,7 +11,8 @@ from rockwheel.checks.dependencies import promises
 from rockwheel.checks.inventory import LIBRARY_SUFFIXES, Inventory
 from rockwheel.checks.known_dlls import is_listed, matches
 from rockwheel.checks.siblings import Sibling
-from rockwheel.formats.pe import Import, Linkage, Symbol, forwarded_to
+from rockwheel.formats.exports import Symbol
+from rockwheel.formats.pe import Import, Linkage, forwarded_to
 
 ProviderKind = Literal[
     "wheel", "sibling", "windows", "python", "dependency", "extra", "driver", "debug", "missing"
@@ -77,10 +78,16 @@ def resolve_imports(inventory: Inventory, siblings: Sequence[Sibling] = ()) -> I
         dll = wanted.dll if "." in wanted.dll else f"{wanted.dll}.dll"
         provider = resolver.provider(importer, dll)
         edges.append(Edge(importer, dll, wanted.symbols, wanted.delayed, provider, forwarded))
-        exports = resolver.nodes[provider.name].exports if provider.name in resolver.nodes else {}
+        forwarders = (
+            resolver.nodes[provider.name].exports.forwarders if provider.name in resolver.nodes else {}
+        )
         onward = defaultdict(list)
         for symbol in wanted.symbols:
-            if (forwarder := exports.get(symbol)) and (provider.name, symbol, wanted.delayed) not in followed:
+            if (forwarder := forwarders.get(symbol)) and (
+                provider.name,
+                symbol,
+                wanted.delayed,
+            ) not in followed:
                 followed.add((provider.name, symbol, wanted.delayed))
                 next_dll, next_symbol = forwarded_to(forwarder)
                 onward[next_dll].append(next_symbol)

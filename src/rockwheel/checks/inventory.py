@@ -41,17 +41,26 @@ _MAX_HELD_BYTES = 16 << 20
 _LARGE_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Member:
     path: str
     installed: str
     """The path under site-packages."""
     size: int
     packed_size: int
-    sha256: str
-    digest: str
-    """The hash as RECORD spells it, by the algorithm that RECORD names for this file."""
+    sha256_bytes: bytes
+    record_bytes: bytes
+    """The hash by the algorithm that RECORD names for this file."""
     header_fault: str | None
+
+    @property
+    def sha256(self) -> str:
+        return self.sha256_bytes.hex()
+
+    @property
+    def digest(self) -> str:
+        """As RECORD spells it."""
+        return base64.urlsafe_b64encode(self.record_bytes).rstrip(b"=").decode()
 
     @property
     def name(self) -> str:
@@ -102,7 +111,8 @@ def take_inventory(path: Path) -> Inventory:
         archive = WheelArchive(path)
         name, metadata, record = parse_name(path), archive.metadata(), archive.record()
         wheel_file = archive.read(f"{archive.dist_info}/WHEEL")
-        algorithms = {row.path: row.algorithm for row in record or () if row.algorithm in RECORD_ALGORITHMS}
+        unusual = set(RECORD_ALGORITHMS) - {"sha256"}
+        algorithms = {row.path: row.algorithm for row in record or () if row.algorithm in unusual}
         scanned = sorted(_scan_all(archive, algorithms), key=lambda pair: pair[0].path)
         return Inventory(
             path,
@@ -176,10 +186,15 @@ def _scan(
             yield block
 
     def member() -> Member:
-        digest = base64.urlsafe_b64encode(hashes[algorithm or "sha256"].digest()).rstrip(b"=").decode()
+        digests = {name: running.digest() for name, running in hashes.items()}
         sizes = entry.file_size, entry.compress_size
         return Member(
-            path, installed_path(path), *sizes, hashes["sha256"].hexdigest(), digest, reader.header_fault
+            path,
+            installed_path(path),
+            *sizes,
+            digests["sha256"],
+            digests[algorithm or "sha256"],
+            reader.header_fault,
         )
 
     if path.lower().endswith((*LIBRARY_SUFFIXES, ".exe")):

@@ -7,7 +7,8 @@ from rockwheel.checks.evidence import Evidence, Results, some
 from rockwheel.checks.graph import Edge, ImportGraph
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.formats.demangle import overloads, readable
-from rockwheel.formats.pe import Symbol, forwarded_to
+from rockwheel.formats.exports import Symbol
+from rockwheel.formats.pe import forwarded_to
 
 # Each search for another signature walks all exports, and a wrong DLL lacks thousands of symbols.
 _EXPLAINED_PER_DLL = 20
@@ -17,7 +18,7 @@ def check(evidence: Evidence) -> Results:
     graph = evidence.graph
     unseen = defaultdict(set)
     forwards = {(e.importer, e.dll.lower()): e.provider.name for e in graph.edges if e.forwarded}
-    for edge in graph.edges:
+    for edge in sorted(graph.edges, key=lambda edge: edge.provider.name):  # each DLL is unpacked once
         if edge.provider.kind in ("dependency", "extra"):
             unseen[edge.provider.name].add(edge.dll)
         if edge.provider.name not in graph.nodes:
@@ -28,7 +29,11 @@ def check(evidence: Evidence) -> Results:
             instead = f" It exports {some([*map(readable, others)], 3)}." if others else ""
             yield _finding(graph, edge, symbol, f"does not export it.{instead}")
         for symbol in edge.symbols:
-            if exports.get(symbol) and not edge.forwarded and _loops(graph, forwards, edge, symbol):
+            if (
+                exports.forwarders.get(symbol)
+                and not edge.forwarded
+                and _loops(graph, forwards, edge, symbol)
+            ):
                 yield _finding(graph, edge, symbol, "forwards it in a circle.")
     for requirement, dlls in sorted(unseen.items()):
         reason = f"the exports of {some(sorted(dlls))} were not seen; add {requirement}'s wheel with --with"
@@ -37,7 +42,7 @@ def check(evidence: Evidence) -> Results:
 
 def _loops(graph: ImportGraph, forwards: Mapping[tuple[str, str], str], edge: Edge, symbol: Symbol) -> bool:
     node, seen = edge.provider.name, set()
-    while node in graph.nodes and (forwarder := graph.nodes[node].exports.get(symbol)):
+    while node in graph.nodes and (forwarder := graph.nodes[node].exports.forwarders.get(symbol)):
         if (node, symbol) in seen:
             return True
         seen.add((node, symbol))

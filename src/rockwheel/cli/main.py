@@ -24,6 +24,8 @@ COMMANDS = {
     "sample": "write an editable copy of the sample",
     "verify": "find load-time faults in any Windows wheel",
     "diff": "compare two wheels",
+    "checkout": "fetch PyTorch and its companions, patched and hipified",
+    "patch": "apply or revert the patches in a PyTorch tree",
     "lint": "find kernels that are defined without their header",
 }
 

@@ -1,7 +1,7 @@
 """Windows executables: headers, sections, imports and exports."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count
@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from rockwheel.formats.errors import FormatError
+from rockwheel.formats.exports import Exports, Symbol
 from rockwheel.formats.span import Span
-
-Symbol = str | int
-"""A name, or an ordinal."""
 
 MAX_SYMBOLS = 500_000
 _MAX_DLLS = 4096
@@ -55,8 +53,7 @@ class Linkage:
     portable: bool
     """It holds no machine code (resources, or .NET for any CPU), so its machine type means nothing."""
     imports: tuple[Import, ...]
-    exports: Mapping[Symbol, str | None]
-    """Every name and ordinal. A forwarder has its `dll.symbol` as the value."""
+    exports: Exports
 
 
 class Image:
@@ -145,7 +142,7 @@ def read_linkage(image: Image) -> Linkage:
             raise FormatError(f"it imports more than {_MAX_DLLS:,} DLLs")
     exports = _exports(image)
     has_code = bool(imports or exports) or any(section.executable for section in image.sections)
-    return Linkage(image.machine, not has_code or _runs_on_any_cpu(image), tuple(imports), exports)
+    return Linkage(image.machine, not has_code or _runs_on_any_cpu(image), tuple(imports), Exports(exports))
 
 
 def forwarded_to(forwarder: str) -> tuple[str, Symbol]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Metadata:
     invalid_requires: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RecordRow:
     path: str
     algorithm: str
@@ -103,10 +104,13 @@ class WheelArchive:
             return None
         rows = []
         try:
-            for cells in filter(None, csv.reader(io.StringIO(raw.decode("utf-8"), newline=""))):
+            for cells in filter(None, csv.reader(io.TextIOWrapper(io.BytesIO(raw), "utf-8", newline=""))):
                 path, hashed, size, *_ = (*cells, "", "")
                 algorithm, _equals, digest = hashed.partition("=")
-                rows.append(RecordRow(path, algorithm, digest, size))
+                entry = self.files.get(path)  # sharing its name saves a string for each file
+                rows.append(
+                    RecordRow(entry.orig_filename if entry else path, sys.intern(algorithm), digest, size)
+                )
         except (UnicodeDecodeError, csv.Error) as error:
             raise FormatError(f"its RECORD is not CSV in UTF-8 ({error})") from error
         return tuple(rows)

@@ -1,10 +1,11 @@
 """The tree as it would be after patching. Every kind of patch works on this, in memory."""
 
 import codecs
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
@@ -13,14 +14,14 @@ from rockwheel.formats.source_views import without_comments
 from rockwheel.system.files import patiently
 
 
-def _inside_the_tree(file: str) -> str:
+def inside_the_tree(file: str) -> str:
     path = PureWindowsPath(file.strip())
-    if path.anchor or ".." in path.parts or not path.parts:
+    if path.anchor or not path.parts or {"..", ".git"} & {part.lower() for part in path.parts}:
         raise ValueError(f"'{file}' must be a path inside the tree, relative to its top")
     return path.as_posix()
 
 
-TreePath = Annotated[str, AfterValidator(_inside_the_tree)]
+TreePath = Annotated[str, AfterValidator(inside_the_tree)]
 
 
 class MisfitError(Exception):
@@ -36,6 +37,7 @@ class Splice:
     file: TreePath
     old: tuple[str, ...]
     new: tuple[str, ...]
+    kind: Literal["edit", "create", "delete"] = "edit"
 
 
 def _bare(line: str) -> str:
@@ -51,9 +53,11 @@ def _find(lines: Sequence[str], wanted: Sequence[str]) -> list[int]:
 class Source:
     """One file. Bytes outside a changed line are never touched."""
 
-    def __init__(self, file: str, original: bytes) -> None:
+    def __init__(self, file: str, original: bytes | None) -> None:
         self.file = file
         self.original = original
+        self.exists = original is not None
+        original = original or b""
         self._bom = codecs.BOM_UTF8 if original.startswith(codecs.BOM_UTF8) else b""
         self._set(original.removeprefix(self._bom).decode("utf-8", "surrogateescape"))
 
@@ -70,8 +74,18 @@ class Source:
         return self._code
 
     @property
-    def content(self) -> bytes:
-        return self._bom + self._exact.encode("utf-8", "surrogateescape")
+    def content(self) -> bytes | None:
+        return self._bom + self._exact.encode("utf-8", "surrogateescape") if self.exists else None
+
+    @property
+    def lines(self) -> list[str]:
+        """Without their line ends."""
+        return list(map(_bare, self._lines()))
+
+    def replace(self, exact: str | None) -> None:
+        """Make the whole file anew, or with None remove it."""
+        self.exists, self._bom = exact is not None, b""
+        self._set(exact or "")
 
     def _lines(self) -> list[str]:
         *whole, last = self._exact.split("\n")
@@ -113,6 +127,19 @@ class Source:
 
     def undo(self, splice: Splice) -> bool:
         """False where the file no longer has the spliced lines."""
+        if splice.kind == "delete":
+            if gone := not self.exists:
+                self.replace("".join(splice.old))
+            return gone
+        if not self.exists:
+            return False
+        if splice.kind == "create":
+            if self.lines != list(map(_bare, splice.new)):
+                raise MisfitError(
+                    f"{self.file}, hunk '{splice.hunk}': the file was edited after it was added"
+                )
+            self.replace(None)
+            return True
         lines = self._lines()
         places = _find(lines, splice.new)
         if len(places) > 1:
@@ -133,20 +160,30 @@ class Draft:
     def __init__(self, tree: Path) -> None:
         self.tree = tree
         self.splices: list[Splice] = []
-        self._sources: dict[str, Source | None] = {}
+        self._sources: dict[str, Source] = {}
 
     def source(self, file: str) -> Source | None:
         """None where the tree has no such file."""
+        return source if (source := self.entry(file)).exists else None
+
+    def entry(self, file: str) -> Source:
+        """The file, whether or not it exists."""
         if file not in self._sources:
             self._sources[file] = self._read(file)
         return self._sources[file]
 
-    def _read(self, file: str) -> Source | None:
+    def copy(self) -> "Draft":
+        """For trying something out."""
+        trial = Draft(self.tree)
+        trial._sources = {file: copy.copy(source) for file, source in self._sources.items()}
+        return trial
+
+    def _read(self, file: str) -> Source:
         path = self.tree / file
         try:
             content = patiently(path.read_bytes)
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            return Source(file, None)
         except OSError as error:
             raise UsageError(f"Cannot read {path}: {error.strerror}.", "Make it a readable file.") from error
         if b"\0" in content:
@@ -159,9 +196,19 @@ class Draft:
         """Change lines as `Source.splice` does, and remember how to undo that."""
         self.splices.append(source.splice(patch, hunk, start, stop, new))
 
-    def changes(self) -> dict[str, bytes]:
+    def create(self, file: str, patch: str, lines: Sequence[str]) -> None:
+        written = tuple(line + "\n" for line in lines)
+        self.entry(file).replace("".join(written))
+        self.splices.append(Splice(patch, "new file", file, (), written, "create"))
+
+    def delete(self, source: Source, patch: str) -> None:
+        exact = (source.content or b"").decode("utf-8", "surrogateescape")
+        source.replace(None)
+        self.splices.append(Splice(patch, "deleted file", source.file, (exact,), (), "delete"))
+
+    def changes(self) -> dict[str, bytes | None]:
         return {
             file: source.content
             for file, source in sorted(self._sources.items())
-            if source and source.content != source.original
+            if source.content != source.original
         }

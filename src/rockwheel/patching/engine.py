@@ -1,6 +1,6 @@
 """Applies and reverts sets of patches. The caller holds the tree's lock."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +9,9 @@ from typing import Protocol
 from rockwheel.core.errors import PatchConflictError, UsageError, did_you_mean
 from rockwheel.core.report import PatchResult
 from rockwheel.data import bundled
-from rockwheel.patching.draft import Draft, MisfitError
-from rockwheel.patching.journal import JOURNAL, Journal, read_journal
+from rockwheel.patching.diff_patch import DiffPatch
+from rockwheel.patching.draft import Draft, MisfitError, Splice
+from rockwheel.patching.journal import JOURNAL, AppliedDiff, Journal, read_journal
 from rockwheel.patching.pattern_patch import PatternPatch
 from rockwheel.patching.schema import PatchFile
 from rockwheel.patching.transaction import commit, sweep
@@ -55,18 +56,35 @@ def load_patches(names: Sequence[str], folders: Sequence[Path] = ()) -> list[Pat
 
 
 def patch_tree(
-    tree: Path, patches: Sequence[Patch], *, skip: Collection[str] = (), check: bool = False
+    tree: Path,
+    patches: Sequence[Patch],
+    *,
+    skip: Collection[str] = (),
+    check: bool = False,
+    lasting: bool = True,
 ) -> PatchOutcome:
     """Apply the patches, and undo those in `skip` that an earlier run applied."""
     run = _Run(tree)
     skip = _spell(skip, [*(patch.name for patch in patches), *run.journal.patches])
-    undone = run.take_back([*run.journal.unfinished, *skip])
+    wanted = {
+        patch.name: patch for patch in patches if isinstance(patch, DiffPatch) and patch.name not in skip
+    }
+    standing = run.standing_diffs(wanted, skip, lasting)
+    outdated = [name for name in run.journal.diffs if name not in standing]
+    undone = run.take_back([*run.journal.unfinished, *skip, *outdated])
     results = []
     for patch in patches:
         result = undone.pop(patch.name, None)
-        if result is None or result.status != "conflict":
+        if patch.name in standing:
+            result = PatchResult(patch.name, "present", commit=standing.pop(patch.name).commit)
+        elif result is None or result.status != "conflict":
             result = _skipped(tree, patch, result) if patch.name in skip else run.apply(patch)
         results.append(replace(result, upstream=patch.upstream))
+    for name, picked in wanted.items():
+        kept = lasting or (name in run.diffs and run.diffs[name].lasting)
+        run.diffs[name] = AppliedDiff(picked.digest, picked.diff.commit, kept)
+    earlier = "an earlier run applied it; --skip-patch takes it out"
+    results += [PatchResult(name, "present", earlier, commit=each.commit) for name, each in standing.items()]
     return run.finish([*results, *undone.values()], check)
 
 
@@ -106,6 +124,30 @@ class _Run:
         self._draft = Draft(tree)
         self._undone: dict[str, PatchResult] = {}
         self._fixes: list[str] = []
+        self.diffs = dict(self.journal.diffs)
+
+    def standing_diffs(
+        self, wanted: Mapping[str, DiffPatch], skip: Collection[str], keep_all: bool
+    ) -> dict[str, AppliedDiff]:
+        """The diffs of earlier runs that stay as they are. The others are undone, and applied anew if wanted."""
+        trial = self._draft.copy()
+        disturbed = {*self.journal.unfinished, *skip}
+        for splice in reversed(self.journal.splices) if self.diffs else ():
+            with suppress(MisfitError):  # the user has edited a file that the diff added
+                if not trial.entry(splice.file).undo(splice):
+                    disturbed.add(splice.patch)
+        standing: dict[str, AppliedDiff] = {}
+        for name, applied in self.diffs.items():
+            if name in wanted:
+                # A later diff may rest on an earlier one, and must come out with it.
+                stays = wanted[name].digest == applied.digest and len(standing) == list(self.diffs).index(
+                    name
+                )
+            else:
+                stays = applied.lasting or keep_all
+            if stays and name not in disturbed:
+                standing[name] = applied
+        return standing
 
     def take_back(self, names: Collection[str]) -> dict[str, PatchResult]:
         """Undo those that the journal knows, newest first."""
@@ -138,16 +180,22 @@ class _Run:
 
     def _write(self) -> tuple[str, ...]:
         added, changes = self._draft.splices, self._draft.changes()
-        if not (added or self._undone):
+        if not (added or self._undone or self._journal(self.journal.splices) != self.journal):
             sweep(self._draft.tree)
             return ()
         earlier = [splice for splice in self.journal.splices if splice not in added]
         touched = dict.fromkeys([*self._undone, *(splice.patch for splice in added)])
         # Written first, this covers every file in its old state and in its new one, wherever a kill lands.
-        during = Journal(splices=(*earlier, *added), unfinished=tuple(touched))
-        after = Journal(splices=(*(kept for kept in earlier if kept.patch not in self._undone), *added))
+        during = replace(self._journal((*earlier, *added)), unfinished=tuple(touched))
+        after = self._journal((*(kept for kept in earlier if kept.patch not in self._undone), *added))
         commit(self._draft.tree, [(JOURNAL, during.encode()), *changes.items(), (JOURNAL, after.encode())])
         return tuple(changes)
+
+    def _journal(self, splices: tuple[Splice, ...]) -> Journal:
+        names = dict.fromkeys(splice.patch for splice in splices)
+        return Journal(
+            splices=splices, diffs={name: self.diffs[name] for name in names if name in self.diffs}
+        )
 
 
 def _held_back(result: PatchResult) -> PatchResult:

@@ -1,7 +1,7 @@
 """What rockwheel changed in a tree. It serves undoing alone: a patch's status comes from the tree."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -16,12 +16,21 @@ JOURNAL = f"{STATE_FOLDER}/patches.json"
 
 
 @dataclass(frozen=True)
+class AppliedDiff:
+    digest: str
+    commit: str | None
+    lasting: bool
+    """`patch` and `checkout` apply for good. What `build` applies goes once a build no longer asks for it."""
+
+
+@dataclass(frozen=True)
 class Journal:
     format: Literal[1] = 1
     splices: tuple[Splice, ...] = ()
     """Oldest first."""
     unfinished: tuple[str, ...] = ()
     """Patches that were being written. Only a killed run leaves any, and the next run starts them afresh."""
+    diffs: dict[str, AppliedDiff] = field(default_factory=dict)
 
     @property
     def patches(self) -> tuple[str, ...]:

@@ -40,6 +40,8 @@ def commit(tree: Path, writes: Sequence[Write]) -> None:
         for target, new, old in moves:
             begun.append((target, new, old))
             _move(new, target)
+        for target, _, _ in moves:
+            _prune(target, tree.resolve())
     except BaseException as error:
         restored = _roll_back(begun)
         if not isinstance(error, OSError):
@@ -76,9 +78,19 @@ def _stage(target: Path, content: bytes | None, new: Path, old: Path) -> None:
 
 def _move(staged: Path, target: Path) -> None:
     if staged.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
         patiently(lambda: staged.replace(target))
     else:
         patiently(lambda: target.unlink(missing_ok=True))
+
+
+def _prune(target: Path, tree: Path) -> None:
+    """As git does, drop the folders that a removed file leaves empty."""
+    with suppress(OSError):
+        for folder in () if target.exists() else target.parents:
+            if tree not in folder.parents:
+                break
+            folder.rmdir()
 
 
 def _roll_back(begun: Sequence[tuple[Path, Path, Path]]) -> bool:

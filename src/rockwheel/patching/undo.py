@@ -10,7 +10,8 @@ def undo(draft: Draft, journal: Journal, patch: str) -> tuple[str, ...]:
     """The files that changed. Lines that are gone, as after a `git checkout`, need no undoing."""
     undone, missed = set(), []
     for splice in reversed(journal.splices):
-        if splice.patch == patch and (source := draft.source(splice.file)):
+        if splice.patch == patch:
+            source = draft.entry(splice.file)
             if source.undo(splice):
                 undone.add(splice.file)
             else:

@@ -113,7 +113,10 @@ def describe_plan(plan: Plan, settings: Mapping[str, Any]) -> Report:
             name = job.recipe.name
             made[name] = Made(job.version or f"<version of {name}>", job.folder / f"{name}-*.whl")
             jobs.append(_describe(job, plan))
-    checked = [apply_patches(plan.host, each.source, each.patches, check=True) for each in plan.projects]
+    checked = [
+        apply_patches(plan.host, each.source, each.patches, check=True, lasting=False)
+        for each in plan.projects
+    ]
     return Report(
         error=next((each.error for each in checked if each.error), None),
         patches=tuple(result for each in checked for result in each.results),

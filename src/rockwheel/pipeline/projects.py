@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from rockwheel.core.errors import UsageError, did_you_mean
+from rockwheel.core.errors import UsageError
 from rockwheel.pipeline.configure import flag_of
 from rockwheel.pipeline.settings import Settings
 from rockwheel.recipe.load import build_order, check_tree, load_recipes
@@ -75,24 +75,21 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
         )
 
     projects = [_read(settings, host, recipes[name], trees[name]) for name in build_order(recipes, trees)]
-    known = [name for project in projects for name in project.patches.names]
-    skipped = {name.lower() for project in projects for name in project.patches.skip}
-    for name in settings.skip_patch:
-        if name.lower() not in skipped:
-            raise UsageError(
-                f"There is no patch named '{name}'.",
-                f"{did_you_mean(name, known)}The patches are: {', '.join(known) or 'none'}.",
-            )
+    if (settings.cherry_pick or settings.patch_dir or settings.skip_patch) and "torch" not in trees:
+        raise UsageError(
+            "The patch options mean PyTorch, which this run does not build.", "Use a recipe's keys."
+        )
     return projects
 
 
-def patch_set(settings: Settings, recipe: Recipe, *, with_flags: bool) -> PatchSet:
-    """`with_flags` says whether --cherry-pick and --patch-dir mean this project."""
+def patch_set(settings: Settings, recipe: Recipe) -> PatchSet:
+    """The patch options mean torch. Other projects name their patches in their recipes."""
+    ours = recipe.name == "torch"
     return PatchSet(
         names=recipe.patches,
-        skip=tuple(name for name in settings.skip_patch if name.lower() in recipe.patches),
-        folders=(*recipe.patch_dirs, *settings.patch_dir * with_flags),
-        cherry_picks=(*recipe.cherry_picks, *settings.cherry_pick * with_flags),
+        skip=settings.skip_patch * ours,
+        folders=(*recipe.patch_dirs, *settings.patch_dir * ours),
+        cherry_picks=(*recipe.cherry_picks, *settings.cherry_pick * ours),
     )
 
 
@@ -102,7 +99,7 @@ def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path) -> Project
         raise UsageError(f"The work folder is the source tree {tree} itself.", "Choose another --work-dir.")
     version = read_text(tree / recipe.version_file).strip() if recipe.version_file else None
     commit, time = Git(host.runner, tree).head() or (None, None)
-    patches = patch_set(settings, recipe, with_flags=recipe.name == "torch")
+    patches = patch_set(settings, recipe)
     return Project(recipe, tree, _backend(tree), patches, version, commit, time)
 
 

@@ -16,6 +16,7 @@ from rockwheel.steps import reuse
 from rockwheel.steps.backend import start_backend
 from rockwheel.steps.hipify import hipify_if_stale
 from rockwheel.steps.job import Job
+from rockwheel.steps.lint import lint_warnings
 from rockwheel.steps.pack import pack
 from rockwheel.steps.patch import apply_patches, lock_tree
 from rockwheel.steps.preflight import check_submodules, claim_work_folder
@@ -66,8 +67,7 @@ class JobRun:
                         reuse.remove_build_folders(self._job)
                         remove(self._job.work / "wheels")
                         claim_work_folder(self._job)
-                self._patch()
-                wheel, report = self._proved_wheel()
+                wheel, report = self._proved_wheel(self._patch())
                 if report.ok:
                     self._publish(wheel, report)
         except RefusedError as refusal:
@@ -92,19 +92,22 @@ class JobRun:
         self._outcome.steps.append(StepResult(name, status, round(seconds, 2), self._job.title))
         self._host.progress.end_step(name, status, seconds)
 
-    def _patch(self) -> None:
+    def _patch(self) -> reuse.Inputs:
         job = self._job
         with self._step("patch"):
-            patched = apply_patches(self._host, job.source, job.patches)
+            patched = apply_patches(self._host, job.source, job.patches, lasting=False)
             self._outcome.patches = patched.results
             if patched.error:
                 raise patched.error
             if job.recipe.hipify:
                 hipify_if_stale(self._host, job.source, job.recipe.hipify)
+            inputs = reuse.survey(job)
+            if job.recipe.lint:
+                self._outcome.findings += lint_warnings(self._host, job, inputs.tree)
+        return inputs
 
-    def _proved_wheel(self) -> tuple[Path, WheelReport]:
+    def _proved_wheel(self, inputs: reuse.Inputs) -> tuple[Path, WheelReport]:
         job, outcome = self._job, self._outcome
-        inputs = reuse.survey(job)
         kept = reuse.load_result(job, inputs)
         proved = bool(kept and kept[1].get("proof") == proof_key(job))
         # Checking again reads the install manifest, which must still be this wheel's.

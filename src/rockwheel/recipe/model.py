@@ -47,6 +47,15 @@ class Download(Strict):
     given_by: str | None = None
 
 
+class Origin(Strict):
+    """Where `checkout` gets a companion. The pins are files of the PyTorch tree."""
+
+    repository: str
+    commit_pins: tuple[TreePath, ...] = ()
+    version_pin: TreePath | None = None
+    branch: str | None = None
+
+
 class Smoke(Strict):
     script: LocalPath
     gpu: bool = False
@@ -58,6 +67,7 @@ class Recipe(Strict):
     title: str = ""
     module: str
     source: LocalPath | None = None
+    origin: Origin | None = None
     markers: tuple[TreePath, ...] = ()
     version_file: TreePath | None = None
     needs: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """Finds kernels that are defined without their header, and adds the includes."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 
@@ -11,8 +11,13 @@ from rockwheel.lint.omissions import find_omissions
 from rockwheel.lint.remedy import insertions
 from rockwheel.patching.draft import Draft, MisfitError
 from rockwheel.patching.transaction import commit
+from rockwheel.steps.job import Job
 from rockwheel.steps.patch import lock_tree
 from rockwheel.system.host import Host
+from rockwheel.system.snapshot import Snapshot, fingerprint, snapshot
+from rockwheel.system.state import load_state, save_state
+
+_RULES = Path(__file__).parents[1] / "lint"
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,20 @@ class FixOutcome:
 def lint_tree(tree: Path) -> tuple[Finding, ...]:
     """Writes nothing."""
     return tuple(omission.finding for omission in find_omissions(tree))
+
+
+def lint_warnings(host: Host, job: Job, files: Snapshot) -> tuple[Finding, ...]:
+    """For a build, where the linked binary decides. The result is kept until a source changes."""
+    record = job.work / "lint.json"
+    key = fingerprint(
+        [{name: mark for name, mark in files.items() if name.startswith("aten/")}, snapshot(_RULES)]
+    )
+    state = load_state(record)
+    if state.get("key") != key:
+        host.progress.update("lint")
+        state = {"key": key, "findings": [asdict(finding) for finding in lint_tree(job.source)]}
+        save_state(record, state)
+    return tuple(Finding(**{**row, "severity": "warning", "chain": ()}) for row in state["findings"])
 
 
 def fix_tree(host: Host, tree: Path) -> FixOutcome:

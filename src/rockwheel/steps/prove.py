@@ -41,7 +41,8 @@ def _headers_to_add(job: Job) -> str:
     """The binary no longer knows which function it lost; the source does."""
     findings = lint_tree(job.source) if job.recipe.lint else ()
     suspects = [each for each in findings if each.severity == "error"] or findings
-    return " ".join(f"{each.subject}: {each.fix}" for each in suspects)
+    advice = [f"{each.subject}: {each.fix}" for each in suspects]
+    return " ".join([*advice, f'`rockwheel lint --fix "{job.source}"` does that.']) if advice else ""
 
 
 def prove(job: Job, host: Host, wheel: Path) -> WheelReport:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import rockwheel
 from rockwheel import data
 from rockwheel.formats.packing import PACKER
 from rockwheel.steps.job import Job
@@ -72,7 +71,7 @@ def survey(job: Job) -> Inputs:
         for path in candidates(each)
         if job.work not in path.parents
     ]
-    ourselves = snapshot(Path(rockwheel.__file__).parent)
+    ourselves = snapshot(Path(__file__).parents[1])
     return Inputs(
         tree=_tree(job),
         tools=fingerprint(tools),

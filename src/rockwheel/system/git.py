@@ -1,14 +1,28 @@
 """Questions and orders to git."""
 
+import re
 import shutil
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rockwheel.core.errors import ToolError
+from rockwheel.core.errors import HostError, ToolError, UsageError
 from rockwheel.system.process import Completed, Runner
 
 # A git hook sets these, and they would point our commands at the hook's repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+_PAUSES = (1, 3, 6, 0)
+_NO_SUCH_THING = re.compile(
+    "couldn't find remote ref|not our ref|Repository not found|not appear to be a git repo"
+)
+
+
+def repository_url(name: str) -> str:
+    """A URL as it is, a folder made absolute, or `owner/name` on GitHub."""
+    if Path(name).exists():
+        return str(Path(name).resolve())
+    return f"https://github.com/{name}" if re.fullmatch(r"[\w-]+/[\w.-]+", name) else name
 
 
 @dataclass(frozen=True)
@@ -25,7 +39,10 @@ class Git:
         # CI checkouts often belong to another user, which git refuses by default.
         settings = ["-c", f"safe.directory={self.folder.as_posix()}", "-c", "core.longpaths=true"]
         return self.runner.capture(
-            ["git", *settings, *arguments], cwd=self.folder, env=env | variables, stdin=stdin
+            ["git", *settings, *arguments],
+            cwd=self.folder,
+            env=env | {"LC_ALL": "C"} | variables,
+            stdin=stdin,
         )
 
     def run(self, *arguments: str | Path, **variables: str) -> str:
@@ -33,6 +50,27 @@ class Git:
         if done.code:
             raise ToolError(f"git failed in {self.folder}: {done.complaint}", "Mend that and run again.")
         return done.text
+
+    def persist(self, *arguments: str | Path, mend: Callable[[], None] = lambda: None) -> str:
+        """Run a command that uses the network, trying again if it fails. `mend` runs before each try."""
+        for pause in _PAUSES:
+            mend()
+            done = self.attempt(*arguments)
+            if not done.code:
+                return done.text
+            if _NO_SUCH_THING.search(done.complaint):
+                raise UsageError(
+                    f"git cannot find that: {done.complaint}", "Check the repository and the ref."
+                )
+            time.sleep(pause)
+        raise HostError(
+            f"git failed {len(_PAUSES)} times in {self.folder}: {done.complaint}",
+            "Check the network and run the same command again; it goes on from here.",
+        )
+
+    def commit(self, revision: str) -> str | None:
+        done = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return None if done.code else done.text
 
     def head(self) -> tuple[str, int] | None:
         """The commit and its time, or None where the folder is not the top of a repository."""

@@ -70,7 +70,7 @@ def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
         path.insert(0, str(llvm.bin))
 
     build_python, lent = python.executable, []
-    if not host.windows:
+    if not host.windows and sdk is not _ABSENT_SDK:
         # The target Python cannot drive a Linux compiler. Ours does, with the build tools that we depend on.
         build_python = Path(sys.executable)
         lent = [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]

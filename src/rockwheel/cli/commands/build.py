@@ -60,6 +60,7 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
             terminal.fail(f"{job['project']} {job['arch']}: {job['error']['message']}", job["error"]["fix"])
 
 
+_NO_SOURCE = {"before-configure": "written by rockwheel", "after-compile": "made by the build"}
 JOB_HEADINGS = ("Project", "Target", "Python", "Result", "Time", "Wheel or log")
 
 
@@ -92,7 +93,7 @@ def _show_plan(report: Report, terminal: Terminal) -> None:
             ],
             "Backend": [f"{job['backend']} {settings}".strip(), f"install rules: {checked}"],
             "Stage": [
-                f"{each['path']} ({each['when']}): {' or '.join(each['sources']) or 'generated'}"
+                f"{each['path']} ({each['when']}): {' or '.join(each['sources']) or _NO_SOURCE[each['when']]}"
                 for each in job["stage"]
             ],
             "Required in the wheel": job["required"],

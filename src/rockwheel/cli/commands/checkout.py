@@ -1,0 +1,61 @@
+import argparse
+from pathlib import Path
+
+from rockwheel.cli.console import Terminal, short
+from rockwheel.cli.flags import add_settings, read_settings
+from rockwheel.cli.render import show_patches, show_table
+from rockwheel.core.errors import UsageError
+from rockwheel.core.report import Report
+from rockwheel.pipeline.checkout import check_out, default_repository
+from rockwheel.pipeline.projects import BUILT_IN
+from rockwheel.system.host import Host
+
+_COMPANIONS = {project.name: project.switch for project in BUILT_IN if project.switch}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("root", type=Path, metavar="DIR", help="gets pytorch, pytorch_audio, pytorch_vision and triton")
+    add(
+        "--ref",
+        dest="torch_ref",
+        default="nightly",
+        metavar="REF",
+        help="a branch, tag or commit (default: nightly)",
+    )
+    add("--repo", metavar="URL", help="default: ROCm/pytorch for release/*, else pytorch/pytorch")
+    add(
+        "--source",
+        action="append",
+        default=[],
+        metavar="NAME=URL@REF",
+        help="a companion, in place of its pin",
+    )
+    add_settings(parser, (*_COMPANIONS.values(), "skip_patch", "cherry_pick", "patch_dir", "recipe"))
+
+
+def run(arguments: argparse.Namespace, host: Host) -> Report:
+    settings = read_settings(arguments, host).settings
+    given = {}
+    for text in arguments.source:
+        name, _, place = text.partition("=")
+        url, _, ref = place.rpartition("@")
+        if name not in _COMPANIONS or not (url and ref):
+            raise UsageError(
+                f"--source {text} is not NAME=URL@REF.", f"NAME is one of {', '.join(_COMPANIONS)}."
+            )
+        given[name] = (url, ref)
+    companions = [name for name, switch in _COMPANIONS.items() if getattr(settings, switch) is not False]
+    torch = (arguments.repo or default_repository(arguments.torch_ref), arguments.torch_ref)
+    return check_out(host, settings, arguments.root.resolve(), torch, companions, given)
+
+
+def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
+    show_patches(terminal, report.patches or ())
+    if rows := [
+        (row["project"], row["commit"][:12], short(row["path"])) for row in report.details["checkouts"]
+    ]:
+        terminal.say()
+        show_table(terminal, ("Project", "Commit", "Folder"), rows)
+    if report.ok:
+        terminal.say(f'\nBuild with: rockwheel build --root-checkout-dir "{arguments.root}" --arch gfx1201')

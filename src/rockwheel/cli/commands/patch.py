@@ -1,0 +1,40 @@
+import argparse
+from pathlib import Path
+
+from rockwheel.cli.console import Terminal
+from rockwheel.cli.flags import add_settings, read_settings
+from rockwheel.cli.render import show_patches
+from rockwheel.core.errors import UsageError
+from rockwheel.core.report import Report
+from rockwheel.pipeline.patch import patch_source
+from rockwheel.recipe.load import check_tree, load_recipes
+from rockwheel.system.host import Host
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a PyTorch source tree")
+    parser.add_argument("--check", action="store_true", help="say what would happen, and write nothing")
+    parser.add_argument("--revert", action="store_true", help="undo every patch that rockwheel applied")
+    add_settings(parser, ("skip_patch", "cherry_pick", "patch_dir", "recipe"))
+
+
+def run(arguments: argparse.Namespace, host: Host) -> Report:
+    if arguments.revert and (arguments.skip_patch or arguments.cherry_pick or arguments.patch_dir):
+        raise UsageError(
+            "--revert undoes every patch.", "To take out one, use --skip-patch without --revert."
+        )
+    settings = read_settings(arguments, host).settings
+    tree, recipe = arguments.folder.resolve(), load_recipes(settings.recipe)["torch"]
+    # Part of a tree will do, such as an installed torch; a folder with nothing of it is a mistake.
+    if not any((tree / name).exists() for name in ("torch", "aten", "cmake/PostBuildSteps.cmake")):
+        check_tree(recipe, tree)
+    outcome = patch_source(host, settings, recipe, tree, check=arguments.check, revert=arguments.revert)
+    return Report(error=outcome.error, patches=outcome.results)
+
+
+def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
+    show_patches(terminal, report.patches or ())
+    if not report.patches:
+        terminal.say("rockwheel has applied no patch to this tree.")
+    elif arguments.check:
+        terminal.say("Nothing was written (--check).")

@@ -1,0 +1,29 @@
+"""Patches or reverts a tree outside a build."""
+
+from pathlib import Path
+
+from rockwheel.patching.engine import PatchOutcome, revert_tree
+from rockwheel.pipeline.projects import patch_set
+from rockwheel.pipeline.settings import Settings
+from rockwheel.recipe.model import Recipe
+from rockwheel.steps.hipify import hipify_if_stale
+from rockwheel.steps.patch import apply_patches, lock_tree
+from rockwheel.system.host import Host
+
+
+def patch_source(
+    host: Host, settings: Settings, recipe: Recipe, tree: Path, *, check: bool, revert: bool
+) -> PatchOutcome:
+    def act() -> PatchOutcome:
+        if revert:
+            return revert_tree(tree, check=check)
+        return apply_patches(host, tree, patch_set(settings, recipe), check=check)
+
+    if check:
+        return act()
+    with lock_tree(host, tree):
+        outcome = act()
+        # A tree that nobody has hipified stays so; one that has been must not keep stale copies.
+        if not outcome.error and recipe.hipify and (tree / recipe.hipify.witness).exists():
+            hipify_if_stale(host, tree, recipe.hipify)
+    return outcome

@@ -1,0 +1,115 @@
+"""Makes a shallow checkout with its submodules, and resumes or updates one that it made."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from rockwheel.core.errors import UsageError
+from rockwheel.system.files import remove, sha256
+from rockwheel.system.git import Git
+from rockwheel.system.host import Host
+from rockwheel.system.state import load_state, save_state
+
+_SETTINGS = {"core.longpaths": "true", "core.autocrlf": "false"}
+
+
+def _record(tree: Path) -> Path:
+    return tree / ".rockwheel" / "checkout.json"
+
+
+def check_destination(tree: Path) -> None:
+    if (
+        tree.exists()
+        and not _record(tree).exists()
+        and any(path.name != ".rockwheel" for path in tree.iterdir())
+    ):
+        raise UsageError(
+            f"{tree} exists, and `rockwheel checkout` did not make it.",
+            "Choose another folder. A clone of your own needs only `rockwheel build --pytorch-dir`.",
+        )
+
+
+def clone(host: Host, tree: Path, url: str, ref: str) -> str:
+    """Returns the commit. The caller holds the tree's lock."""
+    git, state = Git(host.runner, tree), load_state(_record(tree))
+    # Until it has been whole once, the folder can hold nothing of the user's.
+    first = "commit" not in state
+    save_state(_record(tree), state | {"busy": True})
+    if first or state.get("busy"):
+        _drop_locks(tree)
+    git.run("init", "--quiet")
+    for key, value in {**_SETTINGS, "remote.origin.url": url}.items():
+        git.run("config", key, value)
+
+    host.progress.update(f"fetching {ref}")
+    git.persist("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "origin", ref)
+    commit, head = git.run("rev-parse", "FETCH_HEAD^{commit}"), git.commit("HEAD")
+    if first:
+        git.run("checkout", "--quiet", "--detach", "--force", commit)
+    elif commit not in (state["commit"], head):
+        if head != state["commit"] and git.attempt("symbolic-ref", "--quiet", "HEAD").code:
+            raise UsageError(
+                f"{tree} has commits on no branch, which would be lost.", "Run `git branch NAME` there."
+            )
+        _restore(host, tree, state.get("changes", {}))
+        if (done := git.attempt("checkout", "--quiet", "--detach", commit)).code:
+            raise UsageError(f"{tree} cannot move to {ref}: {done.complaint}", "Commit or stash your edits.")
+
+    host.progress.update("fetching submodules")
+    local = Path(url).is_dir() or url.startswith("file:")
+    settings = {**_SETTINGS, **({"protocol.file.allow": "always"} if local else {})}
+    flags = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
+    update = ["submodule", "update", "--init", "--recursive", "--depth=1", "--jobs=8", *["--force"] * first]
+    git.run("submodule", "sync", "--recursive")
+    git.persist(*flags, *update, mend=lambda: _drop_broken_submodules(git))
+    save_state(_record(tree), {"commit": commit, "changes": state.get("changes", {})})
+    return commit
+
+
+def changed_files(host: Host, tree: Path) -> dict[str, str]:
+    """The hash of each tracked file that differs from its commit, in submodules too."""
+    git = Git(host.runner, tree)
+    folders = git.run("submodule", "foreach", "--quiet", "--recursive", "echo $displaypath").splitlines()
+    changed = {}
+    for folder in (tree, *(tree / name for name in folders)):
+        for name in Git(host.runner, folder).run("diff", "--name-only", "-z").split("\0"):
+            if (folder / name).is_file():
+                changed[(folder / name).relative_to(tree).as_posix()] = sha256(folder / name)
+    return changed
+
+
+def remember_changes(tree: Path, before: dict[str, str], after: dict[str, str]) -> None:
+    """Note what patches and hipify changed, so that an update can tell it from the user's edits."""
+    state = load_state(_record(tree))
+    known = state.get("changes", {})
+    ours = {
+        name: digest
+        for name, digest in after.items()
+        if name not in before or known.get(name) == before[name]
+    }
+    save_state(_record(tree), state | {"changes": ours})
+
+
+def _restore(host: Host, tree: Path, changes: dict[str, str]) -> None:
+    for name, digest in changes.items():
+        if (tree / name).is_file() and sha256(tree / name) == digest:
+            Git(host.runner, (tree / name).parent).run("checkout", "--quiet", "--", Path(name).name)
+
+
+def _drop_locks(tree: Path) -> None:
+    for lock in (tree / ".git").rglob("*.lock"):
+        remove(lock)
+
+
+def _drop_broken_submodules(git: Git) -> None:
+    """git cannot resume a clone that was cut before its first commit arrived."""
+    for folder, subfolders, files in os.walk(git.folder / ".git" / "modules"):
+        if "hooks" in subfolders or "objects" in subfolders or "HEAD" in files:
+            subfolders[:] = [name for name in subfolders if name == "modules"]
+            inside = (f"--git-dir={folder}", f"--work-tree={folder}")
+            if git.attempt(*inside, "rev-list", "-1", "--all").text == "":
+                worktree = git.attempt("config", "--file", Path(folder, "config"), "core.worktree").text
+                with suppress(OSError):
+                    if worktree:
+                        Path(folder, worktree, ".git").unlink()
+                remove(Path(folder))

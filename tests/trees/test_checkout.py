@@ -1,0 +1,141 @@
+"""`checkout` on local repositories with real submodules."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support.runs import COMMAND, commit, environment, git, rockwheel
+
+BLAS = "aten/src/ATen/native/cuda/Blas.cpp"
+
+
+def repository(folder, files):
+    folder.mkdir()
+    git(folder, "init", "--initial-branch=main")
+    return commit(folder, "Start", files)
+
+
+@pytest.fixture
+def remotes(sample, tmp_path):
+    repository(tmp_path / "inner", {"inner.txt": "inner\n"})
+    repository(tmp_path / "outer", {"outer.txt": "outer\n"})
+    git(tmp_path / "outer", "submodule", "add", tmp_path / "inner", "deep/inner")
+    commit(tmp_path / "outer", "Nest", {})
+    git(sample.tree, "submodule", "add", tmp_path / "outer", "third_party/outer")
+    pins = {}
+    for name, package in {
+        "vision": "torchvision",
+        "audio": "src/torchaudio",
+        "triton": "python/triton",
+    }.items():
+        pins[name] = repository(
+            tmp_path / name, {"setup.py": "", "version.txt": "1\n", f"{package}/__init__.py": ""}
+        )
+        commit(tmp_path / name, "Later", {"later.txt": ""})
+    rows = [
+        f"centos|pytorch|torchvision|main|{'0' * 40}|x",
+        f"ubuntu|pytorch|torchvision|main|{pins['vision']}|{tmp_path / 'vision'}",
+    ]
+    files = {
+        "related_commits": "\r\n".join(rows),
+        ".github/ci_commit_pins/audio.txt": pins["audio"] + "\n",
+        ".ci/docker/ci_commit_pins/triton.txt": pins["triton"] + "\n",
+        ".ci/docker/triton_version.txt": "3.6.0\n",
+    }
+    commit(sample.tree, "Pin", files)
+    return pins
+
+
+@pytest.fixture
+def checkout(sample, tmp_path, remotes):
+    mirrors = {"audio": "pytorch/audio", "triton": "triton-lang/triton-windows"}
+    config = "".join(
+        f'[url "{tmp_path / to}"]\ninsteadOf = https://github.com/{of}\n' for to, of in mirrors.items()
+    )
+    (tmp_path / "gitconfig").write_text(config)
+
+    def run(env=None, **how):
+        return rockwheel(*run.arguments, env=run.env | (env or {}), **how)
+
+    run.arguments = ["checkout", str(tmp_path / "root"), "--repo", str(sample.tree), "--ref", "main"]
+    run.env = {"GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig")}
+    return run
+
+
+def assert_ready(tree):
+    assert (tree / "third_party/outer/deep/inner/inner.txt").read_text() == "inner\n"
+    assert "_int_mm_native.h" in (tree / BLAS.replace("cuda", "hip")).read_text()
+
+
+def wrap_git(tmp_path, script):
+    """A git that runs `script` first."""
+    (tmp_path / "bin").mkdir(exist_ok=True)
+    (tmp_path / "bin/git").write_text(f'#!/bin/sh\n{script}\nexec "{shutil.which("git")}" "$@"\n')
+    (tmp_path / "bin/git").chmod(0o755)
+    return {"PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+
+
+def test_every_tree_is_shallow_pinned_patched_and_hipified(checkout, remotes, tmp_path):
+    run = checkout()
+    commits = {row["project"]: row["commit"] for row in run.json["checkouts"]}
+    assert [commits[name] for name in ("torchvision", "torchaudio", "triton")] == list(remotes.values())
+    assert list(run.patches.values()) == ["applied"] * 7
+    tree = tmp_path / "root/pytorch"
+    assert_ready(tree)
+    assert git(tree, "rev-list", "--count", "HEAD") == "1"
+    assert git(tree, "config", "core.longpaths") == "true"
+    assert set(checkout().patches.values()) == {"present"}
+
+
+def test_triton_takes_the_windows_branch_of_the_pinned_version(checkout, tmp_path):
+    git(tmp_path / "triton", "branch", "release/3.6.x-windows")
+    assert checkout().json["checkouts"][1]["commit"] == git(tmp_path / "triton", "rev-parse", "HEAD")
+
+
+def test_an_update_keeps_the_users_edits(checkout, sample, tmp_path):
+    checkout()
+    tree = tmp_path / "root/pytorch"
+    (tree / "README.md").write_text("mine")
+    commit(sample.tree, "Move on", {BLAS: (sample.tree / BLAS).read_text() + "// newer\n"})
+    checkout()
+    assert_ready(tree)
+    assert "// newer" in (tree / BLAS.replace("cuda", "hip")).read_text()
+    assert (tree / "README.md").read_text() == "mine"
+    commit(sample.tree, "Clash", {"README.md": "theirs"})
+    assert "README.md" in checkout(code=2).message
+    assert (tree / "README.md").read_text() == "mine"
+
+
+def test_a_failed_fetch_is_tried_again(checkout, tmp_path):
+    once = f'case "$*" in *" fetch "*) mkdir "{tmp_path}/failed" 2>/dev/null && echo "early EOF" >&2 && exit 128;; esac'
+    checkout(env=wrap_git(tmp_path, once))
+    assert (tmp_path / "failed").exists()
+    assert_ready(tmp_path / "root/pytorch")
+
+
+@pytest.mark.parametrize("moment", ["fetch", "checkout --quiet", "submodule update"])
+def test_a_killed_checkout_resumes(checkout, tmp_path, moment):
+    # The debris is what git leaves when it is killed: locks, and a submodule's clone with no commit.
+    debris = f'touch .git/index.lock .git/shallow.lock; "{shutil.which("git")}" init -q --bare .git/modules/third_party/outer'
+    env = wrap_git(tmp_path, f'case "$*" in *"{moment}"*) {debris}; kill -9 $PPID; exit 1;; esac')
+    assert (
+        subprocess.run([*COMMAND, *checkout.arguments], env=environment(**checkout.env, **env)).returncode
+        == -9
+    )
+    checkout()
+    assert_ready(tmp_path / "root/pytorch")
+
+
+def test_a_folder_of_the_users_is_left_alone(checkout, tmp_path):
+    repository((tmp_path / "root").mkdir() or tmp_path / "root/pytorch", {"mine.txt": ""})
+    assert "did not make it" in checkout(code=2).message
+
+
+def test_a_plain_clone_with_empty_submodules_is_refused_with_the_command(sample, remotes, tmp_path):
+    git(tmp_path, "clone", sample.tree, tmp_path / "plain")
+    sample.tree = tmp_path / "plain"
+    assert "submodule update --init --recursive" in sample.build(code=2).message
+    git(sample.tree, "submodule", "update", "--init", "--recursive")
+    assert sample.build().wheel.is_file()
