@@ -84,7 +84,7 @@ def test_a_renamed_wheel(tmp_path):
         (rocm_init(version="7.15.0.dev0+ab"), "rocm==7.15.0.dev0+ab", "devrocm7.15.0.dev0.ab", None),
         (rocm_init(version="7.14.*"), "rocm==7.14.1", "mine", None),
         (rocm_init(), "rocm==7.13.0", "rocm7.14.0", "rocm-version"),
-        (rocm_init(), "rocm==7.14.0", "rocm7.13.0", "rocm-version"),
+        (rocm_init(), "rocm==7.14.0", "rocm7.13.0", "version-label"),
         (rocm_init(), "numpy", "rocm7.14.0", "rocm-requirement"),
         ("def (", "rocm", "rocm7.14.0", "rocm-init"),
     ],

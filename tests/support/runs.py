@@ -62,7 +62,7 @@ def rockwheel(*arguments, code=0, cwd=None, env=None, as_json=True, command=COMM
     done = subprocess.run(words, cwd=cwd, env=environment(**env or {}), capture_output=True, timeout=1200)
     run = Run(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
     assert "Traceback" not in run.stderr, run.stderr
-    assert code is None or run.code == code, run.stdout + run.stderr
+    assert code is None or run.code == code, f"{run.findings if as_json else run.stdout}\n{run.stderr}"
     if as_json:
         assert run.json["ok"] == (run.code == 0)
     return run

@@ -118,7 +118,8 @@ def test_a_failed_fetch_is_tried_again(checkout, tmp_path):
 @pytest.mark.parametrize("moment", ["fetch", "checkout --quiet", "submodule update"])
 def test_a_killed_checkout_resumes(checkout, tmp_path, moment):
     # The debris is what git leaves when it is killed: locks, and a submodule's clone with no commit.
-    debris = f'touch .git/index.lock .git/shallow.lock; "{shutil.which("git")}" init -q --bare .git/modules/third_party/outer'
+    clone = f'"{shutil.which("git")}" init -q --bare .git/modules/third_party/outer'
+    debris = f"touch .git/index.lock .git/shallow.lock; {clone}"
     env = wrap_git(tmp_path, f'case "$*" in *"{moment}"*) {debris}; kill -9 $PPID; exit 1;; esac')
     assert (
         subprocess.run([*COMMAND, *checkout.arguments], env=environment(**checkout.env, **env)).returncode

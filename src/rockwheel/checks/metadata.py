@@ -93,7 +93,7 @@ def _rocm_faults(inventory: Inventory) -> Iterator[tuple[str, str]]:
         if any(one != other for one, other in parts):
             version = inventory.name.version
             yield (
-                "rocm-version",
+                "version-label",
                 f"{init.path} expects ROCm {init.version}, and the wheel's version is {version}.",
             )
 

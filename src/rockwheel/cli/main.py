@@ -26,6 +26,9 @@ COMMANDS = {
     "diff": "compare two wheels",
     "checkout": "fetch PyTorch and its companions, patched and hipified",
     "patch": "apply or revert the patches in a PyTorch tree",
+    "install-rocm": "install the ROCm SDK into this Python environment",
+    "doctor": "check this machine, and show how to mend it",
+    "targets": "list the GPU targets, their families and cards",
     "lint": "find kernels that are defined without their header",
 }
 

@@ -10,9 +10,13 @@ Symbol = str | int
 """A name, or an ordinal."""
 
 
+def _symbols(packed: bytes) -> list[Symbol]:
+    return list(marshal.loads(isal_zlib.decompress(packed)))
+
+
 @lru_cache(maxsize=4)
 def _unpacked(packed: bytes) -> frozenset[Symbol]:
-    return frozenset(marshal.loads(isal_zlib.decompress(packed)))
+    return frozenset(_symbols(packed))
 
 
 class Exports(Mapping[Symbol, str | None]):
@@ -32,7 +36,7 @@ class Exports(Mapping[Symbol, str | None]):
         return self.forwarders.get(symbol)
 
     def __iter__(self) -> Iterator[Symbol]:
-        return iter(marshal.loads(isal_zlib.decompress(self._packed)))
+        return iter(_symbols(self._packed))
 
     def __len__(self) -> int:
         return self._count

@@ -2,14 +2,15 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-
-from packaging.utils import parse_wheel_filename
 
 from rockwheel.core.errors import InterruptedByUserError, RockwheelError
 from rockwheel.core.report import Report
 from rockwheel.core.secrets import mask_environment
+from rockwheel.pipeline.doctor import examine_for_build, refusal
+from rockwheel.pipeline.install_rocm import install_command
 from rockwheel.pipeline.plan import Made, Plan
 from rockwheel.pipeline.run_job import JobRun, Outcome
 from rockwheel.steps.backend import driver_command
@@ -22,6 +23,12 @@ from rockwheel.steps.venv import build_venv, requirement_arguments
 def run_plan(plan: Plan) -> Report:
     """A failed job stops only those that need its wheel."""
     progress = plan.host.progress
+    checks = examine_for_build(plan)
+    if unready := refusal(checks):
+        raise unready
+    for check in checks:
+        if check.status == "warning":
+            progress.warn(f"{check.message} Fix: {check.fix}")
     outcomes: list[Outcome] = []
     rows: list[dict[str, Any]] = []
     cleaned: set[Path] = set()
@@ -29,7 +36,7 @@ def run_plan(plan: Plan) -> Report:
     interrupted: RockwheelError | None = None
     try:
         for row in plan.rows:
-            made: dict[str, Made] = {}
+            made = dict(row.earlier)
             lost: set[str] = set()
             for project in plan.projects:
                 recipe = project.recipe
@@ -54,8 +61,7 @@ def run_plan(plan: Plan) -> Report:
                 cleaned.add(job.work)
                 rows.append(_summary(outcome))
                 if outcome.wheel and outcome.status in ("built", "reused"):
-                    name = Path(outcome.wheel.path).name
-                    made[recipe.name] = Made(str(parse_wheel_filename(name)[1]), job.folder / name)
+                    made[recipe.name] = Made.of(job.folder / Path(outcome.wheel.path).name)
                 else:
                     lost.add(recipe.name)
     except KeyboardInterrupt:
@@ -68,7 +74,7 @@ def run_plan(plan: Plan) -> Report:
         patches=tuple(patches.values()),
         findings=tuple(dict.fromkeys(finding for each in outcomes for finding in each.findings)),
         wheels=tuple(each.wheel for each in outcomes if each.wheel),
-        details={"jobs": rows},
+        details={"jobs": rows, "checks": [asdict(check) for check in checks if check.status == "warning"]},
     )
 
 
@@ -107,7 +113,7 @@ def describe_plan(plan: Plan, settings: Mapping[str, Any]) -> Report:
     """The dry run. It writes into no source tree."""
     jobs = []
     for row in plan.rows:
-        made: dict[str, Made] = {}
+        made = dict(row.earlier)
         for project in plan.projects:
             job = plan.job(row, project, made)
             name = job.recipe.name
@@ -128,6 +134,7 @@ def _describe(job: Job, plan: Plan) -> dict[str, Any]:
     venv = build_venv(job.work, plan.host)
     hipify = job.recipe.hipify
     commands = [
+        *([install_command(plan.settings)] if plan.settings.install_rocm else []),
         *([hipify_command(hipify)] if hipify and (job.source / hipify.script).is_file() else []),
         [str(job.toolchain.build_python), "-m", "venv", "--without-pip", str(venv.folder)],
         [

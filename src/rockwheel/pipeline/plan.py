@@ -6,24 +6,31 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import parse_wheel_filename
+
 from rockwheel import data
 from rockwheel.core.errors import UsageError, did_you_mean
+from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
 from rockwheel.core.versions import TAGGED_WITH_COMMIT, build_version, sdk_suffix
 from rockwheel.formats.zip_writer import EARLIEST
+from rockwheel.pipeline.inputs import earlier_wheel, fetch_downloads, prebuilt_aotriton
 from rockwheel.pipeline.projects import Project, choose_projects
 from rockwheel.pipeline.settings import Settings
 from rockwheel.recipe.load import expand
 from rockwheel.recipe.model import StagedFile
 from rockwheel.steps.environment import compose_environment
-from rockwheel.steps.job import Environment, Job, Staging
+from rockwheel.steps.job import Environment, Job, Staging, aotriton_folder, cmake_folder
 from rockwheel.steps.venv import build_venv
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
+from rockwheel.toolchain.compiler_cache import CompilerCache, find_compiler_cache
 from rockwheel.toolchain.discover import Toolchain, discover, discover_sdk
 from rockwheel.toolchain.python import find_python
 from rockwheel.toolchain.resources import default_jobs
 from rockwheel.toolchain.sdk import Sdk, sdk_environment
+
+_CHOSEN_LABEL = Allowance("bad-metadata", "version-label", "--version-suffix chose the label")
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,10 @@ class Made:
     version: str
     wheel: Path
 
+    @classmethod
+    def of(cls, wheel: Path) -> "Made":
+        return cls(str(parse_wheel_filename(wheel.name)[1]), wheel)
+
 
 @dataclass(frozen=True)
 class Row:
@@ -41,6 +52,8 @@ class Row:
     toolchain: Toolchain
     arch: Arch
     output: Path
+    earlier: Mapping[str, Made]
+    """Wheels that the projects need and this run does not build."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,9 @@ class Plan:
     projects: tuple[Project, ...]
     rows: tuple[Row, ...]
     compilers: int
+    compiler_cache: CompilerCache | None
+    aotriton: Path | None
+    downloads: Mapping[str, Mapping[str, Path]]
 
     def job(self, row: Row, project: Project, made: Mapping[str, Made]) -> Job:
         """`made` holds the row's earlier wheels, whose exact versions this one pins."""
@@ -69,8 +85,10 @@ class Plan:
             **{f"{name}_version": made[name].version for name in recipe.needs if name in made},
             "redist": toolchain.environment.get("VCTOOLSREDISTDIR", ""),
             "libuv": self.host.variable("libuv_ROOT"),
-            "build": str(work / "build"),
-            "aotriton": "",
+            "build": str(cmake_folder(recipe, project.backend, project.source, work)),
+            "aotriton": str(aotriton_folder(work)) if flash and self.aotriton else "",
+            "sep": os.sep,
+            **{name: str(folder) for name, folder in self.downloads[recipe.name].items()},
         }
         others = [other.source for other in self.projects]
         return Job(
@@ -88,16 +106,24 @@ class Plan:
                 self._staging(file, fields) for file in recipe.stage if flash or not file.flash_attention
             ),
             environment=self._environment(row, project, work, fields, epoch),
-            inputs=(),
-            siblings=tuple(each.wheel for each in made.values()) if recipe.needs or recipe.pins else (),
+            downloads=tuple(self.downloads[recipe.name].values()),
+            aotriton=self.aotriton if flash else None,
+            compiler_cache=self.compiler_cache if recipe.rocm else None,
+            siblings=tuple(made[name].wheel for name in made if name in self._below(recipe.name)),
             index=settings.index,
-            allow=settings.allowances,
+            allow=(*settings.allowances, *[_CHOSEN_LABEL] * bool(settings.version_suffix)),
             import_check=settings.import_check,
             threads=os.cpu_count() or 1,
             work=work,
             output=row.output,
             ours=(settings.work_dir, settings.output_dir, *others),
         )
+
+    def _below(self, name: str) -> set[str]:
+        """The projects that this one needs or pins, directly or not."""
+        recipes = (project.recipe for project in self.projects if project.recipe.name == name)
+        direct = {each for recipe in recipes for each in (*recipe.needs, *recipe.pins)}
+        return direct.union(*map(self._below, direct))
 
     def _version(self, project: Project, sdk: Sdk) -> str | None:
         if project.base_version is None:
@@ -136,6 +162,7 @@ class Plan:
                 "HIP_CLANG_PATH": toolchain.llvm.bin.as_posix(),
                 "PYTORCH_ROCM_ARCH": ";".join(row.arch.targets),
                 "CMAKE_GENERATOR": "Ninja",
+                **(self.compiler_cache.environment if self.compiler_cache else {}),
             }
         composed |= {
             "PATH": os.pathsep.join(dict.fromkeys(filter(None, path))),
@@ -186,10 +213,25 @@ def _check_named_dlls(settings: Settings, projects: list[Project]) -> None:
 def make_plan(settings: Settings, host: Host) -> Plan:
     projects = choose_projects(settings, host)
     _check_named_dlls(settings, projects)
+    cache = next((name for name in ("ccache", "sccache") if getattr(settings, f"use_{name}")), None)
+    unbuilt = {name for each in projects for name in each.recipe.needs} - {
+        each.recipe.name for each in projects
+    }
     rows = []
     for python in dict.fromkeys(find_python(host, wanted) for wanted in settings.python or [None]):
         sdk = discover_sdk(host, python, settings.sdk_site)
         arches = _arches(settings, sdk)
         toolchain = discover(host, python, sdk)
-        rows += [Row(toolchain, arch, output) for arch, output in arches.items()]
-    return Plan(settings, host, tuple(projects), tuple(rows), settings.jobs or default_jobs())
+        for arch, output in arches.items():
+            earlier = {name: Made.of(earlier_wheel(name, python.tag, output)) for name in sorted(unbuilt)}
+            rows.append(Row(toolchain, arch, output, earlier))
+    return Plan(
+        settings,
+        host,
+        tuple(projects),
+        tuple(rows),
+        compilers=settings.jobs or default_jobs(),
+        compiler_cache=find_compiler_cache(host, cache) if cache else None,
+        aotriton=prebuilt_aotriton(settings, host),
+        downloads={project.recipe.name: fetch_downloads(host, project) for project in projects},
+    )

@@ -1,6 +1,7 @@
 """One job, from preflight to publish."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -21,7 +22,7 @@ from rockwheel.steps.pack import pack
 from rockwheel.steps.patch import apply_patches, lock_tree
 from rockwheel.steps.preflight import check_submodules, claim_work_folder
 from rockwheel.steps.prove import is_final, proof_key, prove, stop_without_install_rules
-from rockwheel.steps.stage import claim_outputs, stage
+from rockwheel.steps.stage import claim_outputs, stage, stage_aotriton
 from rockwheel.steps.venv import prepare_build_venv
 from rockwheel.system.faults import explain_os_error
 from rockwheel.system.files import remove
@@ -136,9 +137,12 @@ class JobRun:
         with ExitStack() as running:
             with self._step("stage"):
                 inputs = reuse.prepare_build_folder(job, inputs)
+                stage_aotriton(job)
                 stage(job)
                 venv = prepare_build_venv(job, host, self._wheels_to_build_against())
             with self._step("configure"):
+                cache = job.compiler_cache
+                counts = cache.counts(host) if cache else Counter()
                 backend = running.enter_context(start_backend(job, host, venv.python))
                 backend.run_until("configured")
                 stop_without_install_rules(job)
@@ -152,7 +156,10 @@ class JobRun:
                 backend.run_until("finished")
                 claim_outputs(job)
                 record = reuse.close_build_folder(job, inputs, wheel)
-                record["facts"] = {"compiler": compiler_version(host, job.toolchain.llvm)}
+                record["facts"] = {
+                    "compiler": compiler_version(host, job.toolchain.llvm) if job.recipe.rocm else None
+                }
+                record["facts"]["compiler_cache"] = cache.since(host, counts) if cache else None
                 reuse.save_result(job, record)
         return wheel, record
 

@@ -114,7 +114,11 @@ class Settings(Strict):
         dict[str, str], BeforeValidator(_paired), About("set a variable for the build", "NAME=VALUE")
     ] = {}
     version_suffix: Annotated[Text, About("as in +rocm7.14.0 (default: from the SDK)", "SUFFIX")] = None
-    release_type: Annotated[ReleaseType, About("dev and dev-bkc put the commit in the version")] = "nightly"
+    release_type: Annotated[
+        ReleaseType,
+        BeforeValidator(lambda value: str(value).strip().lower()),
+        About("dev and dev-bkc put the commit in the version"),
+    ] = "nightly"
     pytorch_build_number: Annotated[int, Field(ge=0), About("above 1, PyTorch adds .postN", "N")] = 1
     source_date_epoch: Annotated[
         int | None, About("the wheel's date (default: the commit's)", "SECONDS", "SOURCE_DATE_EPOCH")

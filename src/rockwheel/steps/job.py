@@ -9,6 +9,7 @@ from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
 from rockwheel.recipe.model import Recipe, StagedFile
 from rockwheel.system.pip import Index
+from rockwheel.toolchain.compiler_cache import CompilerCache
 from rockwheel.toolchain.discover import Toolchain
 
 
@@ -62,6 +63,17 @@ class PatchSet:
     cherry_picks: tuple[str, ...]
 
 
+def cmake_folder(recipe: Recipe, backend: Backend, source: Path, work: Path) -> Path:
+    """An old setup.py insists on a folder in its tree."""
+    in_tree = recipe.setuptools_cmake_dir
+    return source / in_tree if in_tree and not backend.has_install_rules else work / "build"
+
+
+def aotriton_folder(work: Path) -> Path:
+    """The prebuilt aotriton as one job may see it: with its own targets' images alone."""
+    return work / "aotriton"
+
+
 @dataclass(frozen=True)
 class Job:
     recipe: Recipe
@@ -76,8 +88,10 @@ class Job:
     patches: PatchSet
     staged: tuple[Staging, ...]
     environment: Environment
-    inputs: tuple[Path, ...]
-    """Files and folders outside the tree that go into the wheel, apart from the toolchain."""
+    downloads: tuple[Path, ...]
+    aotriton: Path | None
+    """A prebuilt one, with the images of every family."""
+    compiler_cache: CompilerCache | None
     siblings: tuple[Path, ...]
     """Wheels of this run that this one depends on."""
     index: Index
@@ -95,18 +109,13 @@ class Job:
         return f"{self.recipe.name} {self.arch.label} {self.toolchain.python.abi}"
 
     @property
-    def build_dir(self) -> Path:
-        return self.work / "build"
-
-    @property
     def cmake_dir(self) -> Path:
-        in_tree = self.recipe.setuptools_cmake_dir
-        return self.source / in_tree if in_tree and not self.backend.has_install_rules else self.build_dir
+        return cmake_folder(self.recipe, self.backend, self.source, self.work)
 
     @property
     def folder(self) -> Path:
-        """Holds this job's wheel, log and record."""
-        return self.work / "wheels" / self.arch.folder
+        """Holds this job's wheel, log and record. A project without ROCm makes one wheel for all targets."""
+        return self.work / "wheels" / (self.arch.folder if self.recipe.rocm else "any")
 
     @property
     def log(self) -> Path:
@@ -116,7 +125,7 @@ class Job:
     def config_settings(self) -> dict[str, str]:
         if not self.backend.has_install_rules:
             return {}
-        return {"build-dir": self.build_dir.as_posix(), "wheel.tags": self.toolchain.python.tag}
+        return {"build-dir": self.cmake_dir.as_posix(), "wheel.tags": self.toolchain.python.tag}
 
     @property
     def image_folders(self) -> tuple[str, ...]:

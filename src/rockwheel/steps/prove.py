@@ -19,7 +19,7 @@ def stop_without_install_rules(job: Job) -> None:
     """Right after configure, so that nobody waits an hour for a wheel that must be refused."""
     if job.backend.has_install_rules and job.required:
         findings = check_install_rules(
-            job.build_dir, job.required, job.config_settings, job.environment.whole
+            job.cmake_dir, job.required, job.config_settings, job.environment.whole
         )
         if findings:
             raise RefusedError(findings)
@@ -28,7 +28,8 @@ def stop_without_install_rules(job: Job) -> None:
 def proof_key(job: Job) -> str:
     """What a proof depends on, besides the wheel."""
     scripts = [snapshot(smoke.script) for smoke in job.recipe.smoke]
-    return fingerprint([job.allow, job.import_check, bool(job.toolchain.launcher), scripts])
+    siblings = [(wheel.name, wheel.stat().st_mtime_ns) for wheel in job.siblings]
+    return fingerprint([siblings, job.allow, job.import_check, bool(job.toolchain.launcher), scripts])
 
 
 def is_final(job: Job, report: WheelReport) -> bool:
@@ -52,7 +53,7 @@ def prove(job: Job, host: Host, wheel: Path) -> WheelReport:
         Expectations(
             targets=job.arch.targets if job.recipe.gpu_code else (),
             siblings=(*job.siblings, *job.toolchain.sdk.runtime_packages),
-            build_dir=job.build_dir if ruled else None,
+            build_dir=job.cmake_dir if ruled else None,
             config_settings=job.config_settings,
             build_env=job.environment.whole,
             required=job.required,

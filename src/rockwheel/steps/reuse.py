@@ -3,7 +3,7 @@
 import glob
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +29,22 @@ class Inputs:
     settings: str
     rest: str
 
-    def digest(self, written: list[str]) -> str:
-        """`written` are the files that builds write into the tree."""
-        outputs = set(written)
-        tree = {name: mark for name, mark in self.tree.items() if name not in outputs}
-        return fingerprint([tree, self.tools, self.settings, self.rest])
+    @property
+    def digest(self) -> str:
+        return fingerprint([self.tree, self.tools, self.settings, self.rest])
+
+
+def _written_record(job: Job) -> Path:
+    return job.source / ".rockwheel" / "written.json"
 
 
 def _tree(job: Job) -> Snapshot:
+    """The tree's files, less those that are just as a build left them."""
+    written = load_state(_written_record(job)).get("files", {})
+    return {name: mark for name, mark in _all_files(job).items() if written.get(name) != mark}
+
+
+def _all_files(job: Job) -> Snapshot:
     inside = [path.relative_to(job.source).as_posix() for path in job.ours if job.source in path.parents]
     managed = [
         *job.recipe.per_target,
@@ -57,9 +65,15 @@ def _stamp(file: Path) -> list[int] | None:
 def survey(job: Job) -> Inputs:
     toolchain = job.toolchain
     programs = [toolchain.llvm.tool("clang-cl"), toolchain.llvm.tool("lld-link"), toolchain.python.executable]
-    folders = [toolchain.sdk.root, *toolchain.sdk.runtime_packages, data.bundled("cmake"), *job.inputs]
+    folders = [
+        toolchain.sdk.root,
+        *toolchain.sdk.runtime_packages,
+        data.bundled("cmake"),
+    ]
+    folders += [job.aotriton] if job.aotriton else []
+    built_against = job.siblings if job.recipe.needs else ()
     tools = [
-        [(path.resolve(), _stamp(path)) for path in (*programs, *job.siblings)],
+        [(path.resolve(), _stamp(path)) for path in (*programs, *job.downloads, *built_against)],
         [(folder, snapshot(folder)) for folder in folders],
         toolchain.sdk.version,
         toolchain.environment,
@@ -69,7 +83,7 @@ def survey(job: Job) -> Inputs:
         (path, snapshot(path))
         for each in job.staged
         for path in candidates(each)
-        if job.work not in path.parents
+        if not {job.work, job.cmake_dir} & set(path.parents)
     ]
     ourselves = snapshot(Path(__file__).parents[1])
     return Inputs(
@@ -89,7 +103,7 @@ def load_result(job: Job, inputs: Inputs) -> tuple[Path, dict[str, Any]] | None:
     """The wheel that these inputs gave before, with its record."""
     record = load_state(job.folder / "result.json")
     wheel = _intact_wheel(job.folder, record)
-    return (wheel, record) if wheel and record["inputs"] == inputs.digest(record["written"]) else None
+    return (wheel, record) if wheel and record["inputs"] == inputs.digest else None
 
 
 def save_result(job: Job, record: dict[str, Any]) -> None:
@@ -107,8 +121,7 @@ def previous_wheel(job: Job) -> Path | None:
 
 def remove_build_folders(job: Job) -> None:
     """A build folder inside the tree is the user's unless it has our mark."""
-    remove(job.build_dir)
-    if (job.cmake_dir / MADE_BY_US).exists():
+    if job.work in job.cmake_dir.parents or (job.cmake_dir / MADE_BY_US).exists():
         remove(job.cmake_dir)
 
 
@@ -129,8 +142,8 @@ def prepare_build_folder(job: Job, inputs: Inputs) -> Inputs:
         (job.cmake_dir / MADE_BY_US).touch()
     clear_leftovers(job, always=fresh)
 
-    before, written = state.get("tree", inputs.tree), set(state.get("written", ()))
-    changed = [name for name, mark in inputs.tree.items() if before.get(name) != mark and name not in written]
+    before = state.get("tree", inputs.tree)
+    changed = [name for name, mark in inputs.tree.items() if before.get(name) != mark]
     # The cache keeps a variable that is no longer set, and an option's old default.
     if state.get("settings") != inputs.settings or any(map(_CONFIGURATION.match, changed)):
         remove(job.cmake_dir / "CMakeCache.txt")
@@ -141,30 +154,28 @@ def prepare_build_folder(job: Job, inputs: Inputs) -> Inputs:
     ]:
         for path in backdated:
             os.utime(path)
-        inputs = Inputs(_tree(job), inputs.tools, inputs.settings, inputs.rest)
+        inputs = replace(inputs, tree=_tree(job))
     # `settings` is left out until the build ends, so that a killed configure is not trusted.
-    save_state(_record(job), {"tools": inputs.tools, "tree": inputs.tree, "written": sorted(written)})
+    save_state(_record(job), {"tools": inputs.tools, "tree": inputs.tree})
     return inputs
 
 
 def close_build_folder(job: Job, inputs: Inputs, wheel: Path) -> dict[str, Any]:
     """Record a finished build. Returns the start of the wheel's record."""
-    state = load_state(_record(job))
-    written = set(state.get("written", ()))
-    if job.recipe.generated:
-        generated = matcher(job.recipe.generated).match
-        written |= {
-            name for name, mark in _tree(job).items() if inputs.tree.get(name) != mark and generated(name)
-        }
-    names = sorted(written)
+    generated = matcher(job.recipe.generated).match
+    files = _all_files(job) if job.recipe.generated else {}
+    written = {
+        name: mark for name, mark in files.items() if inputs.tree.get(name) != mark and generated(name)
+    }
+    save_state(_written_record(job), {"files": written})
+    inputs = replace(inputs, tree={name: mark for name, mark in inputs.tree.items() if name not in written})
     ended = time.time_ns()
-    save_state(_record(job), {**state, "settings": inputs.settings, "written": names, "ended": ended})
+    save_state(_record(job), {**load_state(_record(job)), "settings": inputs.settings, "ended": ended})
     for stale in job.folder.glob("*.whl"):
         if stale != wheel:
             remove(stale)
     return {
-        "inputs": inputs.digest(names),
-        "written": names,
+        "inputs": inputs.digest,
         "wheel": wheel.name,
         "stamp": _stamp(wheel),
         "packer": PACKER,

@@ -1,14 +1,15 @@
 """Puts the recipe's files into the source tree, and clears what another target left there."""
 
 import glob
+import shutil
 from pathlib import Path
 
 from rockwheel.core.errors import HostError, RefusedError
 from rockwheel.core.findings import Finding
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.pe import machine_of
-from rockwheel.steps.job import Job, Staging
-from rockwheel.system.files import remove, write_if_changed
+from rockwheel.steps.job import Job, Staging, aotriton_folder
+from rockwheel.system.files import link_or_copy, remove, write_if_changed
 from rockwheel.system.snapshot import fingerprint, snapshot
 from rockwheel.system.state import load_state, save_state
 
@@ -41,9 +42,8 @@ def choose_source(staging: Staging) -> Path | None:
     raise RefusedError([Finding(code, "error", staging.file.path, name, message, fix)])
 
 
-def stage(job: Job) -> list[str]:
+def stage(job: Job) -> None:
     """Stage each file whose source exists by now. Called before configure, and again after compiling."""
-    staged = []
     for staging in job.staged:
         file = staging.file
         if staging.content is not None:
@@ -58,8 +58,24 @@ def stage(job: Job) -> list[str]:
         else:
             continue
         write_if_changed(job.source / file.path, content)
-        staged.append(file.path)
-    return staged
+
+
+def stage_aotriton(job: Job) -> None:
+    """PyTorch ships every image of a prebuilt aotriton, so it is shown one without the other families'."""
+    view = aotriton_folder(job.work)
+    remove(view)
+    if job.aotriton:
+        images = Path(job.recipe.images or "").name
+
+        def other_families(folder: str, names: list[str]) -> set[str]:
+            return set(names) - set(job.image_folders) if Path(folder).name == images else set()
+
+        shutil.copytree(
+            job.aotriton,
+            view,
+            ignore=other_families,
+            copy_function=lambda a, b: link_or_copy(Path(a), Path(b)),
+        )
 
 
 def _record(job: Job) -> Path:

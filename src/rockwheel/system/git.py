@@ -3,7 +3,7 @@
 import re
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,19 +34,21 @@ class Git:
     def installed(self) -> bool:
         return shutil.which("git", path=self.runner.environment.get("PATH", "")) is not None
 
-    def attempt(self, *arguments: str | Path, stdin: bytes = b"", **variables: str) -> Completed:
-        env = {k: v for k, v in self.runner.environment.items() if k not in _REPOSITORY_VARIABLES}
+    def attempt(
+        self, *arguments: str | Path, plain: bool = False, env: Mapping[str, str] | None = None
+    ) -> Completed:
+        """`plain` leaves out our own settings, to see the user's."""
+        inherited = {k: v for k, v in self.runner.environment.items() if k not in _REPOSITORY_VARIABLES}
         # CI checkouts often belong to another user, which git refuses by default.
         settings = ["-c", f"safe.directory={self.folder.as_posix()}", "-c", "core.longpaths=true"]
         return self.runner.capture(
-            ["git", *settings, *arguments],
+            ["git", *([] if plain else settings), *arguments],
             cwd=self.folder,
-            env=env | {"LC_ALL": "C"} | variables,
-            stdin=stdin,
+            env={**inherited, "LC_ALL": "C", **(env or {})},
         )
 
     def run(self, *arguments: str | Path, **variables: str) -> str:
-        done = self.attempt(*arguments, stdin=b"", **variables)
+        done = self.attempt(*arguments, env=variables)
         if done.code:
             raise ToolError(f"git failed in {self.folder}: {done.complaint}", "Mend that and run again.")
         return done.text

@@ -16,6 +16,9 @@ else:
     import tomli as tomllib
 
 
+_QUOTE_PATHS = "Write a Windows path in single quotes, as in 'C:\\src', or with forward slashes."
+
+
 def read_text(path: Path) -> str:
     """UTF-8 or UTF-16, with or without a BOM; line ends come back as LF."""
     try:
@@ -34,9 +37,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        fix = "Mend that line."
-        if "\\" in text:
-            fix += " Write a Windows path in single quotes, as in 'C:\\src', or with forward slashes."
+        fix = f"Mend that line. {_QUOTE_PATHS}" if "\\" in text else "Mend that line."
         raise UsageError(f"{path} is not valid TOML: {error}.", fix) from error
 
 
@@ -73,6 +74,8 @@ def _local_path(value: Any, info: ValidationInfo) -> Any:
         return value
     if not value.strip():
         raise ValueError("the path is empty")
+    if min(value.strip()) < " ":
+        raise ValueError(f"a backslash in {value!r} was read as an escape. {_QUOTE_PATHS}".rstrip("."))
     return Path(info.context or ".", Path(value.strip().replace("\\", "/")).expanduser()).resolve()
 
 

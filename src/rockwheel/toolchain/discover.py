@@ -2,7 +2,6 @@
 
 import os
 import sys
-import sysconfig
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,9 +55,13 @@ def _or_placeholder(host: Host, find: Callable[[], Part], placeholder: Part) -> 
         return placeholder
 
 
+def sdk_pythons(host: Host, python: TargetPython) -> list[Path]:
+    """Ours first, since `install-rocm` installs there."""
+    return list(dict.fromkeys([Path(sys.executable), *[python.executable] * host.windows]))
+
+
 def discover_sdk(host: Host, python: TargetPython, site: Path | None) -> Sdk:
-    pythons = dict.fromkeys([Path(sys.executable), *[python.executable] * host.windows])
-    return _or_placeholder(host, lambda: find_sdk(host, list(pythons), site), _ABSENT_SDK)
+    return _or_placeholder(host, lambda: find_sdk(host, sdk_pythons(host, python), site), _ABSENT_SDK)
 
 
 def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
@@ -74,7 +77,7 @@ def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
         # The target Python cannot drive a Linux compiler. Ours does, with the build tools that we depend on.
         build_python = Path(sys.executable)
         lent = [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
-        path.insert(0, _folder_of_ninja())
+        path[:0] = _build_tool_folders()
         variables |= {
             "CMAKE_TOOLCHAIN_FILE": str(data.bundled("cmake") / "windows-clang-cl.toolchain.cmake"),
             "ROCKWHEEL_LLVM_BIN": str(llvm.bin),
@@ -85,7 +88,15 @@ def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
     )
 
 
-def _folder_of_ninja() -> str:
+def _build_tool_folders() -> list[str]:
+    """Of the CMake and ninja that we depend on. Our scripts folder need not be on PATH."""
     import ninja
 
-    return str(ninja.BIN_DIR or sysconfig.get_path("scripts"))
+    import cmake
+
+    if ninja.BIN_DIR:
+        return [cmake.CMAKE_BIN_DIR, ninja.BIN_DIR]
+    from importlib.metadata import files
+
+    programs = (Path(file.locate()) for file in files("ninja") or () if file.name == "ninja")
+    return [cmake.CMAKE_BIN_DIR, *(str(path.resolve().parent) for path in programs)]

@@ -7,9 +7,12 @@ from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_findings, show_patches, show_table, show_wheel
 from rockwheel.core.errors import UsageError
+from rockwheel.core.progress import Progress
 from rockwheel.core.report import Report
 from rockwheel.pipeline.build import describe_plan, run_plan
+from rockwheel.pipeline.install_rocm import install_rocm
 from rockwheel.pipeline.plan import make_plan
+from rockwheel.pipeline.projects import choose_projects
 from rockwheel.pipeline.sample import use_sample
 from rockwheel.pipeline.settings import Settings
 from rockwheel.system.host import Host
@@ -34,6 +37,11 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
         )
     elif arguments.script_dir and not settings.root_checkout_dir:
         settings = settings.model_copy(update={"root_checkout_dir": arguments.script_dir})
+    if settings.install_rocm and not arguments.dry_run:
+        choose_projects(
+            settings, replace(host, progress=Progress())
+        )  # wrong usage should not cost a download
+        install_rocm(settings, host)
     plan = make_plan(settings, host)
     return describe_plan(plan, configured.described()) if arguments.dry_run else run_plan(plan)
 
@@ -53,6 +61,13 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         terminal.say()
         show_wheel(terminal, wheel)
     jobs = report.details["jobs"]
+    for job in jobs:
+        if (
+            (cache := job.get("compiler_cache"))
+            and cache["hit_rate"] is not None
+            and job["status"] != "reused"
+        ):
+            terminal.say("{name}: {hit_rate:.0%} hits ({hits} hits, {misses} misses)".format_map(cache))
     if len(jobs) > 1:
         terminal.say()
         show_table(terminal, JOB_HEADINGS, map(job_row, jobs))

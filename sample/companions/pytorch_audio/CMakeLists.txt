@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.27)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+project(torchaudio CXX)
+set(CMAKE_CXX_STANDARD_LIBRARIES "")
+
+add_library(libtorchaudio MODULE src/libtorchaudio/gain.cpp)
+set_target_properties(libtorchaudio PROPERTIES SUFFIX .pyd)
+target_include_directories(libtorchaudio PRIVATE "${TORCH}/include")
+target_link_libraries(libtorchaudio PRIVATE "${TORCH}/lib/torch_cpu.lib")
+target_link_options(libtorchaudio PRIVATE /manifest:no)
+install(TARGETS libtorchaudio DESTINATION .)

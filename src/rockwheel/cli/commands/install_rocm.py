@@ -1,0 +1,22 @@
+import argparse
+
+from rockwheel.cli.console import Terminal
+from rockwheel.cli.flags import add_settings, read_settings
+from rockwheel.core.report import Report
+from rockwheel.pipeline.install_rocm import install_rocm
+from rockwheel.system.host import Host
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_settings(
+        parser, ("index_url", "find_links", "pip_cache_dir", "rocm_sdk_version", "pre", "rocm_extras")
+    )
+
+
+def run(arguments: argparse.Namespace, host: Host) -> Report:
+    sdk = install_rocm(read_settings(arguments, host).settings, host)
+    return Report(details={"sdk": {"version": sdk.version, "root": str(sdk.root), "targets": sdk.targets}})
+
+
+def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
+    terminal.say("Installed ROCm {version} at {root}".format_map(report.details["sdk"]))

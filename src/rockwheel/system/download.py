@@ -1,0 +1,126 @@
+"""Downloads an archive once, with retries and resumption, and keeps it unpacked in the cache."""
+
+import re
+import tarfile
+import time
+import zipfile
+from pathlib import Path
+
+from rockwheel.core.errors import HostError, UsageError
+from rockwheel.core.secrets import mask
+from rockwheel.system import files
+from rockwheel.system.host import Host
+from rockwheel.system.snapshot import fingerprint
+from rockwheel.system.state import load_state, save_state
+
+PAUSES = (0.5, 2.0, 5.0, 10.0)
+SECONDS_OF_SILENCE = 60.0
+_TRANSIENT = (408, 416, 429, 500, 502, 503, 504)
+
+
+def fetch_archive(host: Host, url: str, sha256: str | None = None) -> Path:
+    """The folder with the archive's content, without its one top folder if it has one.
+
+    With no `sha256`, a checksum that the server publishes as `<url>.sha256` is used.
+    """
+    folder = host.cache / "downloads" / (sha256 or fingerprint(mask(url)))[:16].lower()
+    if folder.exists() or not host.may_fetch:
+        return folder
+    with host.lock(folder.with_suffix(".lock"), f"the download of {mask(url)}"):
+        if not folder.exists():
+            archive = folder.with_suffix(".part")
+            _download(host, url, archive)
+            expected, actual = sha256 or _published_checksum(url), files.sha256(archive)
+            try:
+                if expected and expected.lower() != actual:
+                    raise HostError(
+                        f"{mask(url)} has the SHA-256 {actual}, not {expected}.",
+                        "Check the URL and the hash. The download was discarded; run again to fetch it anew.",
+                    )
+                _unpack(archive, folder, url)
+            except (HostError, UsageError):
+                files.remove(archive)
+                raise
+            files.remove(archive)
+            files.remove(archive.with_suffix(".json"))
+    return folder
+
+
+def _download(host: Host, url: str, partial: Path) -> None:
+    """A try that brings new bytes does not count as a failure."""
+    import requests  # slow to import, and seldom needed
+
+    pauses, best = iter(PAUSES), 0
+    while True:
+        try:
+            return _resume(host, url, partial)
+        except requests.RequestException as error:
+            status = error.response.status_code if error.response is not None else None
+            if status == 416:
+                files.remove(partial)
+            if partial.exists() and partial.stat().st_size > best:
+                pauses, best = iter(PAUSES), partial.stat().st_size
+            pause = next(pauses, None) if status is None or status in _TRANSIENT else None
+            if pause is None:
+                raise HostError(
+                    f"Cannot download {mask(url)}: {f'HTTP {status}' if status else type(error).__name__}.",
+                    "Check the URL and the network, then run again; it resumes where it stopped.",
+                ) from None
+            time.sleep(pause)
+
+
+def _resume(host: Host, url: str, partial: Path) -> None:
+    import requests
+
+    record = partial.with_suffix(".json")
+    have = partial.stat().st_size if partial.exists() else 0
+    headers = {"Accept-Encoding": "identity"}
+    if have:
+        headers["Range"] = f"bytes={have}-"
+        if version := load_state(record).get("version"):
+            headers["If-Range"] = version  # a file that has changed since is sent whole
+    with requests.get(url, headers=headers, stream=True, timeout=SECONDS_OF_SILENCE) as response:
+        response.raise_for_status()
+        have = have if response.status_code == 206 else 0
+        total = have + int(response.headers.get("Content-Length", 0))
+        with partial.open("ab" if have else "wb") as file:
+            save_state(
+                record, {"version": response.headers.get("ETag") or response.headers.get("Last-Modified")}
+            )
+            for block in response.iter_content(1 << 16):
+                have += file.write(block)
+                host.progress.update(f"{mask(url).rpartition('/')[2]}: {have >> 20} MB", have, total)
+    if have < total:
+        raise requests.ConnectionError
+
+
+def _published_checksum(url: str) -> str | None:
+    import requests
+
+    try:
+        response = requests.get(f"{url}.sha256", timeout=SECONDS_OF_SILENCE)
+    except requests.RequestException:
+        return None
+    found = re.match(r"[0-9a-fA-F]{64}\b", response.text) if response.ok else None
+    return found[0] if found else None
+
+
+def _unpack(archive: Path, folder: Path, url: str) -> None:
+    scratch = folder.with_suffix(".unpacking")
+    files.remove(scratch)
+    try:
+        if tarfile.is_tarfile(archive):
+            with tarfile.open(archive) as tar:
+                tar.extractall(scratch, filter="data")
+        else:
+            with zipfile.ZipFile(archive) as zipped:
+                zipped.extractall(scratch)
+        entries = list(scratch.iterdir())
+        wrapped = len(entries) == 1 and entries[0].is_dir() and entries[0].name not in ("bin", "lib")
+        files.patiently(lambda: (entries[0] if wrapped else scratch).rename(folder))
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        raise UsageError(
+            f"{mask(url)} is not a sound tar or zip archive: {error}.", "Check the URL."
+        ) from error
+    finally:
+        files.remove(scratch)

@@ -1,0 +1,59 @@
+"""ccache and sccache: how a build is sent through one, and how many of its compilations it spared."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rockwheel.core.errors import HostError
+from rockwheel.system.host import Host
+
+_INSTALL = {"ccache": "Ccache.Ccache", "sccache": "Mozilla.sccache"}
+
+
+@dataclass(frozen=True)
+class CompilerCache:
+    name: str
+    program: Path
+
+    @property
+    def environment(self) -> dict[str, str]:
+        variables = {f"CMAKE_{language}_COMPILER_LAUNCHER": str(self.program) for language in ("C", "CXX")}
+        if self.name == "ccache":  # it cannot cache /Zi
+            return variables | {"CMAKE_MSVC_DEBUG_INFORMATION_FORMAT": "Embedded"}
+        return variables | {"SCCACHE_IDLE_TIMEOUT": "0"}  # a long link would outlast the server
+
+    def counts(self, host: Host) -> Counter[str]:
+        """Hits and misses so far. The counters are read, never zeroed: other builds may share them."""
+        if self.name == "ccache":
+            text = host.runner.capture([self.program, "--print-stats"]).text
+            rows = Counter(
+                {key: int(count) for key, _, count in (line.partition("\t") for line in text.splitlines())}
+            )
+            return Counter(
+                hits=rows["direct_cache_hit"] + rows["preprocessed_cache_hit"], misses=rows["cache_miss"]
+            )
+        # Started here, the server is no child of the build and holds none of its pipes.
+        host.runner.capture(
+            [self.program, "--start-server"], env={**host.environment, **self.environment}, timeout=60
+        )
+        done = host.runner.capture([self.program, "--show-stats", "--stats-format=json"], timeout=60)
+        if done.code:
+            raise HostError(f"sccache does not answer: {done.complaint}", "Check its SCCACHE_* settings.")
+        stats = json.loads(done.stdout)["stats"]
+        return Counter({name: sum(stats[f"cache_{name}"]["counts"].values()) for name in ("hits", "misses")})
+
+    def since(self, host: Host, before: Counter[str]) -> dict[str, Any]:
+        counts = self.counts(host) - before
+        total = counts["hits"] + counts["misses"]
+        rate = round(counts["hits"] / total, 3) if total else None
+        return {"name": self.name, "hits": counts["hits"], "misses": counts["misses"], "hit_rate": rate}
+
+
+def find_compiler_cache(host: Host, name: str) -> CompilerCache:
+    program = host.which(name)
+    if program is None and host.may_fetch:
+        how = f"winget install {_INSTALL[name]}" if host.windows else f"apt-get install {name}"
+        raise HostError(f"--use-{name} is given, but {name} is not on PATH.", f"Run `{how}`.")
+    return CompilerCache(name, program or Path(name))
