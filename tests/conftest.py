@@ -1,9 +1,12 @@
 import os
 import shutil
+import socket
+import subprocess
 
 import pytest
 
 from rockwheel.system.host import Host
+from rockwheel.toolchain.conda import conda_prefix
 from rockwheel.toolchain.llvm import find_llvm
 from rockwheel.toolchain.python import find_python
 from rockwheel.toolchain.standins import find_standins
@@ -49,3 +52,26 @@ def sample(tmp_path):
     """An editable copy of the sample, with its own work and output folders."""
     yield Sample.create(tmp_path)
     shutil.rmtree(tmp_path / "work", ignore_errors=True)
+
+
+def _with_program(host, name, **variables):
+    folder = conda_prefix(host, name, [name]) / "bin"
+    return {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", **variables}
+
+
+@pytest.fixture
+def ccache(host, tmp_path):
+    """The variables that give a build a real ccache with an empty store."""
+    return _with_program(host, "ccache", CCACHE_DIR=str(tmp_path / "ccache"))
+
+
+@pytest.fixture
+def sccache(host, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    variables = _with_program(
+        host, "sccache", SCCACHE_DIR=str(tmp_path / "sccache"), SCCACHE_SERVER_PORT=port
+    )
+    yield variables
+    subprocess.run(["sccache", "--stop-server"], env=os.environ | variables, capture_output=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
+from rockwheel.formats.packing import measure, write_wheel
 
 
 def make_wheel(
@@ -69,3 +70,14 @@ def skipped(report: WheelReport) -> dict[str, str]:
 
 def _digest(content: bytes, algorithm: str) -> str:
     return base64.urlsafe_b64encode(hashlib.new(algorithm, content).digest()).rstrip(b"=").decode()
+
+
+def pack(folder, files, threads=2, **how):
+    """A wheel from our own packer, and how many of its members were reused."""
+    metadata = {
+        "demo-1.0.dist-info/METADATA": b"Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n",
+        "demo-1.0.dist-info/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    folder.mkdir(exist_ok=True)
+    wheel, members = folder / "demo-1.0-py3-none-any.whl", measure({**files, **metadata}, threads)
+    return wheel, write_wheel(wheel, members, "demo-1.0.dist-info", epoch=0, threads=threads, **how)

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from rockwheel.core.progress import Progress
+from rockwheel.core.report import Report
 from rockwheel.core.secrets import mask
 
 if TYPE_CHECKING:
@@ -55,6 +56,10 @@ class Terminal(Progress):
     def fail(self, message: str, fix: str) -> None:
         self._err.print(Text.assemble(("error: ", "bold red"), mask(message)), soft_wrap=True)
         self._err.print(Text.assemble(("fix: ", "bold"), mask(fix)), soft_wrap=True)
+
+    def conclude(self, report: Report) -> None:
+        if report.error:
+            self.fail(report.error.message, report.error.fix)
 
     def note(self, text: str) -> None:
         self._err.print(mask(text), soft_wrap=True)

@@ -4,6 +4,7 @@ import argparse
 import gc
 import importlib
 import json
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ COMMANDS = {
     "install-rocm": "install the ROCm SDK into this Python environment",
     "doctor": "check this machine, and show how to mend it",
     "targets": "list the GPU targets, their families and cards",
+    "matrix": "print the nightly jobs as a GitHub Actions matrix",
+    "index": "write a pip index for each target in an output folder",
     "lint": "find kernels that are defined without their header",
 }
 
@@ -60,6 +63,14 @@ def _command(words: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
     return module, parser.parse_args(words[1:])
 
 
+def _terminal() -> Terminal:
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        return Terminal()
+    from rockwheel.cli.actions import ActionsTerminal
+
+    return ActionsTerminal(os.environ.get("GITHUB_STEP_SUMMARY", ""))
+
+
 def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -> int:
     """`script_dir` is the folder of build_prod_wheels.py, when that is what was run."""
     words = list(sys.argv[1:] if argv is None else argv)
@@ -68,7 +79,7 @@ def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -
     ):
         words.insert(0, "build")
     gc.set_threshold(200_000)  # tables of files and symbols are large, and hold no cycles
-    terminal = Terminal()
+    terminal = _terminal()
     module = None
     # A CI runner cancels with SIGTERM; it should tidy up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -91,6 +102,5 @@ def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -
         print(mask(json.dumps(report.to_json(), indent=1)))
     elif module:
         module.show(report, arguments, terminal)
-    if report.error:
-        terminal.fail(report.error.message, report.error.fix)
+    terminal.conclude(report)
     return report.exit_code

@@ -1,6 +1,7 @@
 """Prints the parts of a report that several commands share."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich.text import Text
 
@@ -9,6 +10,13 @@ from rockwheel.cli.graph import leading_to_faults, trees
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import PatchResult, WheelReport
 from rockwheel.core.secrets import mask
+
+JOB_HEADINGS = ("Project", "Target", "Python", "Result", "Time", "Wheel or log")
+
+
+def job_row(job: dict[str, Any]) -> tuple[str, ...]:
+    where = short(job.get("wheel") or job.get("log") or job.get("reason") or "")
+    return job["project"], job["arch"], job["python"], job["status"], f"{job.get('seconds', 0):.1f} s", where
 
 
 def show_table(terminal: Terminal, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

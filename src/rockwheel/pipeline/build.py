@@ -67,9 +67,22 @@ def run_plan(plan: Plan) -> Report:
     except KeyboardInterrupt:
         interrupted = InterruptedByUserError("Interrupted.", "Run the same command to go on from here.")
 
+    for python, error in plan.unavailable.items():
+        failure = {
+            "status": "failed",
+            "reason": error.message,
+            "error": {"message": error.message, "fix": error.fix},
+        }
+        labels = dict.fromkeys(row.arch.label for row in plan.rows)
+        rows += [
+            {"project": each.recipe.name, "arch": arch, "python": python, **failure}
+            for arch in labels
+            for each in plan.projects
+        ]
+    errors = [interrupted, *(each.error for each in outcomes), *plan.unavailable.values()]
     patches = {(each.job.source, patch.name): patch for each in reversed(outcomes) for patch in each.patches}
     return Report(
-        error=interrupted or next((each.error for each in outcomes if each.error), None),
+        error=next(filter(None, errors), None),
         steps=tuple(step for each in outcomes for step in each.steps),
         patches=tuple(patches.values()),
         findings=tuple(dict.fromkeys(finding for each in outcomes for finding in each.findings)),

@@ -9,12 +9,13 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from rockwheel import data
-from rockwheel.core.errors import UsageError, did_you_mean
+from rockwheel.core.errors import HostError, UsageError, did_you_mean
 from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
 from rockwheel.core.versions import TAGGED_WITH_COMMIT, build_version, sdk_suffix
 from rockwheel.formats.zip_writer import EARLIEST
 from rockwheel.pipeline.inputs import earlier_wheel, fetch_downloads, prebuilt_aotriton
+from rockwheel.pipeline.matrix import excludes
 from rockwheel.pipeline.projects import Project, choose_projects
 from rockwheel.pipeline.settings import Settings
 from rockwheel.recipe.load import expand
@@ -62,6 +63,8 @@ class Plan:
     host: Host
     projects: tuple[Project, ...]
     rows: tuple[Row, ...]
+    unavailable: Mapping[str, HostError]
+    """Pythons that were asked for and that this host lacks. The others still build."""
     compilers: int
     compiler_cache: CompilerCache | None
     aotriton: Path | None
@@ -210,6 +213,32 @@ def _check_named_dlls(settings: Settings, projects: list[Project]) -> None:
             raise UsageError(f"--dll {name} names {path}, which is not a file.", "Check the path.")
 
 
+def _rows(settings: Settings, host: Host, unbuilt: list[str]) -> tuple[list[Row], dict[str, HostError]]:
+    pythons, unavailable = [], {}
+    for wanted in settings.python or [None]:
+        try:
+            pythons.append(find_python(host, wanted))
+        except HostError as error:
+            unavailable[wanted or ""] = error
+    if not pythons:
+        raise next(iter(unavailable.values()))
+    rows = []
+    for python in dict.fromkeys(pythons):
+        sdk = discover_sdk(host, python, settings.sdk_site)
+        arches = _arches(settings, sdk)
+        toolchain = discover(host, python, sdk)
+        for arch, output in arches.items():
+            earlier = {name: Made.of(earlier_wheel(name, python.tag, output)) for name in unbuilt}
+            rows.append(Row(toolchain, arch, output, earlier))
+    kept = [
+        row
+        for row in rows
+        if not any(excludes(rule, None, row.arch, row.toolchain.python.version) for rule in settings.exclude)
+    ]
+    # Whoever asks for nothing but excluded jobs means to build them.
+    return kept or rows, unavailable
+
+
 def make_plan(settings: Settings, host: Host) -> Plan:
     projects = choose_projects(settings, host)
     _check_named_dlls(settings, projects)
@@ -217,19 +246,13 @@ def make_plan(settings: Settings, host: Host) -> Plan:
     unbuilt = {name for each in projects for name in each.recipe.needs} - {
         each.recipe.name for each in projects
     }
-    rows = []
-    for python in dict.fromkeys(find_python(host, wanted) for wanted in settings.python or [None]):
-        sdk = discover_sdk(host, python, settings.sdk_site)
-        arches = _arches(settings, sdk)
-        toolchain = discover(host, python, sdk)
-        for arch, output in arches.items():
-            earlier = {name: Made.of(earlier_wheel(name, python.tag, output)) for name in sorted(unbuilt)}
-            rows.append(Row(toolchain, arch, output, earlier))
+    rows, unavailable = _rows(settings, host, sorted(unbuilt))
     return Plan(
         settings,
         host,
         tuple(projects),
         tuple(rows),
+        unavailable,
         compilers=settings.jobs or default_jobs(),
         compiler_cache=find_compiler_cache(host, cache) if cache else None,
         aotriton=prebuilt_aotriton(settings, host),

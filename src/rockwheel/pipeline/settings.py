@@ -52,6 +52,12 @@ class Exclusion(Strict):
     arch: Text = None
     python: Text = None
 
+    @model_validator(mode="after")
+    def _names_something(self) -> "Exclusion":
+        if not (self.ref or self.arch or self.python):
+            raise ValueError("an exclusion needs a ref, an arch or a python")
+        return self
+
 
 @dataclass(frozen=True)
 class About:

@@ -1,11 +1,10 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from rockwheel.cli.console import Terminal, short
+from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
-from rockwheel.cli.render import show_findings, show_patches, show_table, show_wheel
+from rockwheel.cli.render import JOB_HEADINGS, job_row, show_findings, show_patches, show_table, show_wheel
 from rockwheel.core.errors import UsageError
 from rockwheel.core.progress import Progress
 from rockwheel.core.report import Report
@@ -76,12 +75,6 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
 
 
 _NO_SOURCE = {"before-configure": "written by rockwheel", "after-compile": "made by the build"}
-JOB_HEADINGS = ("Project", "Target", "Python", "Result", "Time", "Wheel or log")
-
-
-def job_row(job: dict[str, Any]) -> tuple[str, ...]:
-    where = short(job.get("wheel") or job.get("log") or job.get("reason") or "")
-    return job["project"], job["arch"], job["python"], job["status"], f"{job.get('seconds', 0):.1f} s", where
 
 
 def _show_plan(report: Report, terminal: Terminal) -> None:

@@ -1,0 +1,135 @@
+"""Many jobs in one run, the matrix and the index."""
+
+import hashlib
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.binaries import dll
+from support.runs import rockwheel
+from support.servers import Quiet, serving
+from support.wheels import make_wheel
+
+SETTINGS = """
+arch = ["gfx1201", "gfx942"]
+python = ["3.10", "3.12"]
+[[exclude]]
+arch = "gfx94X"
+python = "3.10"
+"""
+
+
+def test_a_failed_job_stops_no_other_and_a_rerun_does_only_what_is_missing(sample, tmp_path):
+    (tmp_path / "rockwheel.toml").write_text(SETTINGS)
+    guard = 'if(PYTORCH_ROCM_ARCH STREQUAL gfx1201 AND EXISTS "%s")\nmessage(FATAL_ERROR "flaky")\nendif()\n'
+    sample.append("CMakeLists.txt", guard % (tmp_path / "fault").as_posix())
+    flags = ["build", "--sample", sample.tree, "--no-import-check"]
+
+    def results(code):
+        return {
+            (job["arch"], job["python"]): job["status"]
+            for job in rockwheel(*flags, cwd=tmp_path, code=code).json["jobs"]
+        }
+
+    (tmp_path / "fault").touch()
+    assert results(5) == {
+        ("gfx1201", "3.10"): "failed",
+        ("gfx1201", "3.12"): "failed",
+        ("gfx942", "3.12"): "built",
+    }
+    (tmp_path / "fault").unlink()
+    second = results(0)
+    assert list(second.values()) == ["built", "built", "reused"]
+    matrix = json.loads(rockwheel("matrix", cwd=tmp_path, as_json=False).stdout)["include"]
+    assert {(job["arch"], job["python"]) for job in matrix} == set(second)
+    assert rockwheel(*flags, cwd=tmp_path, as_json=False).stdout.count(" reused ") == 3
+
+
+def test_a_python_that_cannot_be_had_fails_its_own_jobs_alone(sample):
+    run = sample.build("--python", "3.99", "--python", "3.12", code=3)
+    assert [(job["python"], job["status"]) for job in run.json["jobs"]] == [
+        ("3.12", "built"),
+        ("3.99", "failed"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no GPU target"),
+        ('arch = "gfx1201"\nexclude = [{}]', "needs a ref"),
+        (SETTINGS.replace("94X", "49"), "gfx49"),
+    ],
+)
+def test_a_faulty_matrix_says_why(tmp_path, text, cause):
+    (tmp_path / "rockwheel.toml").write_text(text)
+    assert cause in rockwheel("matrix", cwd=tmp_path, code=2).message
+
+
+def test_findings_become_annotations_and_a_summary_under_actions(tmp_path):
+    wheel = make_wheel(tmp_path, {"demo/_C.pyd": dll(imports={"100%,a.dll": ["f"]})})
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md")}
+    (line,) = rockwheel("verify", wheel, env=env, code=1).stderr.splitlines()
+    assert line.startswith("::error title=missing-dll%3A100%25%2Ca.dll::demo/_C.pyd imports 100%25,a.dll")
+    assert "```mermaid" in (tmp_path / "summary.md").read_text()
+
+
+def wheel_of(folder, text):
+    return make_wheel(
+        folder, {"my_demo.py": text}, name="My_Demo", version="1.0+rocm7.14.0", tag="py3-none-any"
+    )
+
+
+def test_real_pip_installs_from_the_index_by_hash_and_metadata(tmp_path):
+    wheel = wheel_of(tmp_path / "out/gfx1201", "mine")
+    wheel_of(tmp_path / "out/gfx1100", "other")
+    assert len(rockwheel("index", tmp_path / "out").json["indexes"]) == 2
+    page = (tmp_path / "out/gfx1201/simple/my-demo/index.html").read_text()
+    assert f'%2Brocm7.14.0-py3-none-any.whl#sha256={hashlib.sha256(wheel.read_bytes()).hexdigest()}"' in page
+    asked = []
+
+    class Recording(Quiet):
+        def log_request(self, *arguments):
+            asked.append(self.path)
+
+    with serving(tmp_path / "out", Recording) as url:
+        flags = [
+            "--isolated",
+            "--no-cache-dir",
+            "--index-url",
+            f"{url}/gfx1201/simple/",
+            "--target",
+            tmp_path / "site",
+        ]
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", *flags, "my-demo"], check=True, capture_output=True
+        )
+    assert (tmp_path / "site/my_demo.py").read_text() == "mine"
+    assert any(path.endswith(".whl.metadata") for path in asked)
+
+
+def test_a_published_name_never_gets_other_bytes_unless_told_to(tmp_path):
+    first = wheel_of(tmp_path, "first").read_bytes()
+    rockwheel("index", tmp_path)
+    assert rockwheel("index", tmp_path).json["indexes"][0]["added"] == []
+    second = wheel_of(tmp_path, "second")
+    published = tmp_path / "simple/my-demo" / second.name
+    assert rockwheel("index", tmp_path, code=1).errors == {("already-published", second.name)}
+    assert published.read_bytes() == first
+    published.unlink()
+    rockwheel("index", tmp_path, code=1)
+    assert "href" not in (published.parent / "index.html").read_text()
+    rockwheel("index", tmp_path, "--replace")
+    assert hashlib.sha256(second.read_bytes()).hexdigest() in (published.parent / "index.html").read_text()
+
+
+def test_the_index_escapes_html_and_refuses_what_it_cannot_read(tmp_path):
+    assert "holds no wheel" in rockwheel("index", tmp_path, code=2).message
+    metadata = 'Metadata-Version: 2.1\nName: demo\nVersion: 1.0\nRequires-Python: >=3.10,<4"\n'
+    make_wheel(tmp_path, {"demo-1.0.dist-info/METADATA": metadata})
+    rockwheel("index", tmp_path)
+    assert 'data-requires-python="&gt;=3.10,&lt;4&quot;"' in (tmp_path / "simple/demo/index.html").read_text()
+    (tmp_path / "simple/published.json").write_text('{"format": 2}')
+    assert "newer rockwheel" in rockwheel("index", tmp_path, code=2).message
