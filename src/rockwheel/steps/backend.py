@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -36,8 +36,9 @@ class RunningBackend:
         assert self._process.stdin and self._process.stdout
         while not self._reached or _PHASES.index(self._reached) < _PHASES.index(phase):
             if self._reached:
-                self._process.stdin.write(b"go\n")
-                self._process.stdin.flush()
+                with suppress(OSError):  # if it has died, its output and exit code say more
+                    self._process.stdin.write(b"go\n")
+                    self._process.stdin.flush()
             self._reached = self._follow(self._process.stdout)
 
     def _follow(self, output: IO[bytes]) -> str:

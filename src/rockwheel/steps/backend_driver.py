@@ -11,7 +11,6 @@ import os
 import queue
 import re
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -24,14 +23,15 @@ _permissions: "queue.Queue[bytes]" = queue.Queue()
 
 
 def follow_parent() -> None:
-    control = os.fdopen(os.dup(0), "rb", buffering=0)
+    # Never closed: on Windows that would wait for the pending read.
+    control = os.fdopen(os.dup(0), "rb", buffering=0, closefd=False)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def listen() -> None:
         for line in control:
             _permissions.put(line)
         if sys.platform == "win32":
-            subprocess.run(["taskkill", "/f", "/t", "/pid", str(os.getpid())], check=False)
+            os._exit(1)  # rockwheel's job object ends the rest
         else:
             os.killpg(0, signal.SIGTERM)  # ninja passes it on to the compilers
 

@@ -1,10 +1,12 @@
 """File operations that leave the old state or the new one, never a mixture."""
 
+import errno
 import filecmp
 import hashlib
 import os
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,8 +20,13 @@ _PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 def patiently(action: Callable[[], Result]) -> Result:
     """Retry while another program, usually a virus scanner, holds a file open."""
     for pause in _PAUSES:
-        with suppress(PermissionError):
+        try:
             return action()
+        except OSError as error:
+            # Windows lists a deleted file in its folder until the last program lets go of it.
+            lingering = sys.platform == "win32" and error.errno == errno.ENOTEMPTY
+            if not (lingering or isinstance(error, PermissionError)):
+                raise
         time.sleep(pause)
     return action()
 
@@ -32,23 +39,57 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
+def any_length(path: Path) -> Path:
+    """Spelled so that Windows' limit of 260 characters does not apply. git and ninja write past it."""
+    if sys.platform != "win32":
+        return path
+    else:
+        text = os.path.abspath(path)  # noqa: PTH100 - this spelling allows no `..`, and links must stay
+        if text.startswith(("\\\\?\\", "\\\\.\\")):
+            return path
+        return Path("\\\\?\\" + (f"UNC{text[1:]}" if text.startswith("\\\\") else text))
+
+
+def is_link(entry: "Path | os.DirEntry[str]") -> bool:
+    """A symbolic link, or one of Windows' junctions."""
+    if sys.platform == "win32":
+        status = entry.lstat() if isinstance(entry, Path) else entry.stat(follow_symlinks=False)
+        if status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+            return True
+    return entry.is_symlink()
+
+
+def _make_writable(path: Path) -> None:
+    with suppress(FileNotFoundError):
+        if not is_link(path):
+            path.chmod(path.stat().st_mode | stat.S_IWUSR)
+            for entry in path.iterdir() if path.is_dir() else ():
+                _make_writable(entry)
+
+
 def remove(path: Path) -> None:
     """Remove a file, a link or a folder, read-only or not. A missing path is fine."""
+    path = any_length(path)
 
     def attempt() -> None:
         try:
-            if path.is_dir() and not path.is_symlink():
+            if path.is_dir() and not is_link(path):
                 shutil.rmtree(path)
             else:
                 path.unlink(missing_ok=True)
         except PermissionError:
             # Windows refuses to delete read-only files, and git makes many.
-            for entry in (path, *path.rglob("*")):
-                if not entry.is_symlink():
-                    entry.chmod(entry.stat().st_mode | stat.S_IWUSR)
+            _make_writable(path)
             raise
 
     patiently(attempt)
+
+
+def rename_over(source: Path, destination: Path) -> None:
+    """Windows will not replace a file that is read-only or, for the moment, open."""
+    if sys.platform == "win32" and destination.is_file() and not os.access(destination, os.W_OK):
+        _make_writable(destination)
+    patiently(lambda: source.replace(destination))
 
 
 @contextmanager
@@ -62,7 +103,7 @@ def replacing(path: Path) -> Iterator[Path]:
     remove(scratch)
     try:
         yield scratch
-        patiently(lambda: scratch.replace(path))
+        rename_over(scratch, path)
     except OSError as error:
         if error.filename in (None, str(scratch)):
             error.filename, error.filename2 = str(path), None
@@ -91,6 +132,7 @@ def link_or_copy(source: Path, destination: Path) -> None:
         try:
             os.link(source, scratch)
         except OSError:
-            shutil.copy2(source, scratch)
+            shutil.copyfile(source, scratch)
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
+            shutil.copystat(source, scratch)

@@ -3,6 +3,7 @@
 import locale
 import os
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -84,17 +85,18 @@ class Runner:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 start_new_session=own_group,
+                creationflags=_CREATION_FLAGS,
             )
         except OSError as error:
             raise HostError(
                 f"Cannot run {command[0]}: {error.strerror}.", "Install it, or mend the path to it."
             ) from error
         try:
-            yield process
+            with _ending(process):
+                yield process
         finally:
-            if process.poll() is None:
-                _kill_tree(process.pid)
-                process.wait()
+            process.kill()
+            process.wait()
             # On Windows a reader thread may still hold a pipe after a timeout; closing it would block.
             for pipe in (
                 (process.stdin,) if os.name == "nt" else (process.stdin, process.stdout, process.stderr)
@@ -102,6 +104,32 @@ class Runner:
                 with suppress(OSError):
                     if pipe:
                         pipe.close()
+
+
+if sys.platform == "win32":
+    from rockwheel.system.job_object import CREATE_SUSPENDED, confined
+
+    # Suspended, it starts nothing before it is confined. It stays in our console group, so that Ctrl-C
+    # ends it and with it our read of its output, which nothing else would interrupt.
+    _CREATION_FLAGS = CREATE_SUSPENDED
+
+    @contextmanager
+    def _ending(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+        with confined(process.pid) as job:
+            yield
+            if process.poll() is not None:
+                job.spare()
+
+else:
+    _CREATION_FLAGS = 0
+
+    @contextmanager
+    def _ending(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if process.poll() is None:
+                _kill_tree(process.pid)
 
 
 def _kill_tree(pid: int) -> None:

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from rockwheel.system.files import any_length, is_link
+
 Snapshot = dict[str, str]
 """A signature for each file, by its relative path with forward slashes."""
 
@@ -16,7 +18,8 @@ _NEVER_INPUT = frozenset({".git", ".rockwheel", "__pycache__"})
 
 
 def _signature(status: os.stat_result) -> str:
-    # The change time catches an edit that restores the size and the modification time.
+    # The change time catches an edit that restores the size and the modification time. Windows gives
+    # the creation time in its place, which catches only a file that was replaced.
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
@@ -29,6 +32,7 @@ def snapshot(root: Path, exclude: Iterable[str] = ()) -> Snapshot:
     """Every file under `root`, or `root` itself if it is a file. Empty if it is absent."""
     if not root.is_dir():
         return {"": _signature(root.stat())} if root.exists() else {}
+    root = any_length(root)
     excluded = matcher(exclude).match
     files: Snapshot = {}
     followed = {os.path.realpath(root)}
@@ -43,7 +47,7 @@ def snapshot(root: Path, exclude: Iterable[str] = ()) -> Snapshot:
                 if not entry.is_dir():
                     with suppress(FileNotFoundError):
                         files[name] = _signature(entry.stat())
-                elif not entry.is_symlink():
+                elif not is_link(entry):
                     pending.append((entry.path, name + "/"))
                 elif (target := os.path.realpath(entry.path)) not in followed:
                     followed.add(target)

@@ -11,7 +11,8 @@ from rockwheel.toolchain.conda import conda_prefix
 
 FETCHED_VERSION = 22
 OLDEST_VERSION = 21  # the first that knows every target in our table
-_TOOLS = ("clang-cl", "lld-link", "llvm-lib", "llvm-rc", "llvm-mt", "clang-offload-bundler")
+_TOOLS = ("clang-cl", "lld-link", "llvm-lib", "clang-offload-bundler")
+_CROSS_TOOLS = ("llvm-rc", "llvm-mt")  # on Windows, CMake takes the Windows SDK's
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,10 @@ def find_llvm(host: Host, preferred: Path | None = None) -> Llvm:
     suffix = ".exe" if host.windows else ""
     if preferred and (llvm := Llvm(preferred, suffix)).tool("clang-cl").is_file():
         return llvm
+    needed = _TOOLS if host.windows else _TOOLS + _CROSS_TOOLS
     for folder in _candidates(host, suffix):
         llvm = Llvm(folder, suffix)
-        if all(llvm.tool(name).is_file() for name in _TOOLS):
+        if all(llvm.tool(name).is_file() for name in needed):
             major = re.search(r"clang version (\d+)", compiler_version(host, llvm))
             if major and int(major[1]) >= OLDEST_VERSION:
                 return llvm

@@ -7,6 +7,7 @@ from pathlib import Path
 from rockwheel import data
 from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
+from rockwheel.system.process import decode
 from rockwheel.system.snapshot import matcher
 
 _COMPONENT = "Microsoft.VisualStudio.Component.VC.Tools.x86.x64"
@@ -46,7 +47,10 @@ def _find_vcvars(host: Host) -> Path:
         raise HostError("Visual Studio is not installed: vswhere.exe was not found.", _INSTALL)
     # Without `-products *`, vswhere overlooks the Build Tools.
     query = ["-latest", "-products", "*", "-requires", _COMPONENT, "-property", "installationPath", "-utf8"]
-    found = host.runner.capture([vswhere, *query], timeout=60).text.lstrip("\N{BYTE ORDER MARK}")
+    done = host.runner.capture([vswhere, *query], timeout=60)
+    if done.code:
+        raise HostError(f"{vswhere} failed: {done.complaint}", "Update the Visual Studio Installer.")
+    found = done.text.lstrip("\N{BYTE ORDER MARK}")
     vcvars = Path(found, "VC/Auxiliary/Build/vcvars64.bat")
     if not (found and vcvars.is_file()):
         raise HostError("No Visual Studio has the x64 C++ tools.", _INSTALL)
@@ -55,13 +59,21 @@ def _find_vcvars(host: Host) -> Path:
 
 def _run_vcvars(host: Host, vcvars: Path) -> dict[str, str]:
     # Paths travel in variables and come back as JSON, so no code page and no quoting rule touches them.
-    env = {**host.environment, "ROCKWHEEL_VCVARS": str(vcvars), "ROCKWHEEL_PYTHON": sys.executable}
-    script = Path(__file__).with_name("print_vcvars.bat")
+    env = {
+        **host.environment,
+        "ROCKWHEEL_SCRIPT": f'"{Path(__file__).with_name("print_vcvars.bat")}"',
+        "ROCKWHEEL_VCVARS": str(vcvars),
+        "ROCKWHEEL_PYTHON": sys.executable,
+        "VSCMD_SKIP_SENDTELEMETRY": "1",  # or it leaves a PowerShell behind, which holds our pipes open
+    }
     shell = host.variable("ComSpec") or "cmd.exe"
-    done = host.runner.capture([shell, "/d", "/c", "call", script], env=env, timeout=300)
+    # The registry can turn extensions off and `!` expansion on.
+    command = [shell, "/d", "/e:on", "/v:off", "/c", "call", "%ROCKWHEEL_SCRIPT%"]
+    done = host.runner.capture(command, env=env, timeout=300)
     last_line = done.text.rpartition("\n")[2]
     variables: dict[str, str] = json.loads(last_line) if last_line.startswith("{") else {}
     if "VCTOOLSREDISTDIR" not in variables:
-        said = "\n".join(line for line in done.text.splitlines() if not line.startswith("{"))
+        lines = [*done.text.splitlines(), *decode(done.stderr).splitlines()]
+        said = "\n".join(line for line in lines if line and not line.startswith("{"))
         raise HostError(f"{vcvars} failed: {said or 'it set no VCToolsRedistDir'}", "Repair Visual Studio.")
     return variables

@@ -79,9 +79,11 @@ def _installed(host: Host, version: str) -> TargetPython:
 
 def _ask(host: Host, *command: str | Path) -> TargetPython | None:
     done = host.runner.capture([*command, "-I", "-c", _PROBE], timeout=60)
-    if done.code:
+    try:
+        # The Microsoft Store's python.exe prints an advertisement, and a site hook may print a banner.
+        version, executable, platform, free_threaded = json.loads(done.text.rpartition("\n")[2])
+    except (TypeError, ValueError):
         return None
-    version, executable, platform, free_threaded = json.loads(done.text)
     return TargetPython(version, Path(executable), bool(free_threaded)) if platform == "win-amd64" else None
 
 

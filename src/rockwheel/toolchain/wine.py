@@ -10,6 +10,17 @@ from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 
 _ESSENTIAL = ("HOME", "USER", "USERNAME", "USERPROFILE", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "TEMP", "TMP")
+# Python's platform and subprocess modules read these, and MIOpen keeps its caches there. Wine sets its own.
+_ESSENTIAL_ON_WINDOWS = (
+    "APPDATA",
+    "COMSPEC",
+    "LOCALAPPDATA",
+    "NUMBER_OF_PROCESSORS",
+    "PATHEXT",
+    "PROCESSOR_ARCHITECTURE",
+    "PROGRAMDATA",
+    "PROGRAMFILES",
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +32,8 @@ class Launcher:
 
 
 def find_launcher(host: Host) -> Launcher | None:
-    env = {name: value for name in _ESSENTIAL if (value := host.variable(name))}
+    names = _ESSENTIAL + _ESSENTIAL_ON_WINDOWS if host.windows else _ESSENTIAL
+    env = {name: value for name in names if (value := host.variable(name))}
     if host.windows:
         return Launcher((), env | {"PATH": str(Path(env.get("SYSTEMROOT", "C:/Windows"), "System32"))})
     wine = host.which("wine") or host.which("wine64")
