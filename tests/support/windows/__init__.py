@@ -1,0 +1,1 @@
+"""A Windows build machine under Wine, for running rockwheel's native path."""

@@ -1,0 +1,107 @@
+"""Sets up a Wine prefix with rockwheel installed, and runs programs in it."""
+
+import shutil
+import subprocess
+import warnings
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from installer import install
+from installer.destinations import SchemeDictionaryDestination
+from installer.sources import WheelFile
+
+from rockwheel.system.host import Host
+from rockwheel.toolchain.python import find_python
+from rockwheel.toolchain.wine import Launcher, find_launcher, ready
+from support.runs import Run
+from support.windows.packages import PYTHON, build_rockwheel, dependencies_folder
+from support.windows.programs import HERE, windows_path, windows_words, write_bcryptprimitives
+
+HOME = "Jürgen Łoś"  # a space, a letter of the machine's code pages, and two that they lack
+
+
+@dataclass(frozen=True)
+class Machine:
+    host: Host
+    launcher: Launcher
+    home: Path
+    base_python: Path
+    wheels: Path
+
+    @property
+    def drive_c(self):
+        return Path(self.launcher.environment["WINEPREFIX"], "drive_c")
+
+    @property
+    def python(self):
+        return self.home / "venv/Scripts/python.exe"
+
+    @property
+    def site(self):
+        return self.home / "venv/Lib/site-packages"
+
+    def _call(self, command, cwd, env):
+        offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": f"file:///Z:{self.wheels.as_uri()[7:]}"}
+        return {
+            "command": [*self.launcher.prefix, *windows_words(command)],
+            "cwd": cwd or self.home,
+            "env": {**self.launcher.environment, **offline, **(env or {})},
+        }
+
+    def run(self, *command, cwd=None, env=None):
+        """A Path among the words is given as Windows would spell it."""
+        done = self.host.runner.capture(**self._call(command, cwd, env), timeout=1200)
+        return Run(done.code, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
+
+    def start(self, *command, cwd=None, env=None):
+        return self.host.runner.start(**self._call(command, cwd, env))
+
+    def rockwheel(self, *arguments, code=0, as_json=True, **how):
+        run = self.run(self.python.with_name("rockwheel.exe"), *arguments, *["--json"] * as_json, **how)
+        assert "Traceback" not in run.stderr, run.stderr
+        assert run.code == code, run.stdout + run.stderr
+        return run
+
+
+def linux_path(path):
+    assert str(path).startswith("Z:"), path
+    return Path(str(path)[2:].replace("\\", "/"))
+
+
+@contextmanager
+def windows_machine(host, llvm, folder):
+    """Everything in it is new, the Wine prefix too, and goes when the block ends."""
+    wheel = build_rockwheel(folder / "dist")
+    private = replace(host, cache=folder)
+    launcher = find_launcher(private)
+    python = find_python(host, PYTHON).executable
+    machine = Machine(host, launcher, folder / HOME, python, dependencies_folder(host, wheel))
+    machine.home.mkdir()
+    try:
+        with ready(private, launcher):
+            system = machine.drive_c / "windows/system32"
+            if not (system / "bcryptprimitives.dll").exists():
+                write_bcryptprimitives(llvm, system)
+            made = machine.run(python, "-m", "venv", "--without-pip", machine.home / "venv")
+            assert made.code == 0, made.stderr
+            _install(machine, [*machine.wheels.glob("*.whl"), wheel])
+            shutil.copy(HERE / "sitecustomize.py", machine.site)
+            yield machine
+    finally:
+        if server := host.which("wineserver"):
+            subprocess.run([server, "--kill"], env=launcher.environment)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _install(machine, wheels):
+    """Unpacked from Linux: pip under Wine would take a minute."""
+    scripts = machine.python.parent
+    scheme = {"purelib": machine.site, "platlib": machine.site, "scripts": scripts, "data": scripts.parent}
+    destination = SchemeDictionaryDestination(
+        {name: str(path) for name, path in scheme.items()}, windows_path(machine.python), "win-amd64"
+    )
+    for wheel in wheels:
+        with warnings.catch_warnings(), WheelFile.open(wheel) as source:
+            warnings.simplefilter("ignore")
+            install(source, destination, {})

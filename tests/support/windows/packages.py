@@ -1,0 +1,67 @@
+"""Gets the Windows packages that the machine needs. Downloads are kept in rockwheel's cache."""
+
+import subprocess
+import sys
+import zipfile
+
+from rockwheel.formats.wheel import read_metadata
+from rockwheel.system.files import link_or_copy, replacing
+from rockwheel.system.pip import Index, download_wheel
+from rockwheel.system.snapshot import fingerprint
+from rockwheel.toolchain.dependencies import gather_dependencies
+from support.runs import REPOSITORY
+from support.wheels import make_wheel
+
+PYTHON = "3.10"  # our oldest; from 3.12 on, shutil needs CopyFile2, which Wine 8 lacks
+ZIG = "ziglang==0.17.*"
+ZIG_LLVM = "22"
+_TEST_TOOLS = ["hypothesis", "pefile", "pytest>=8.2", "pytest-xdist"]
+
+
+def build_rockwheel(folder):
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--quiet",
+        "--no-deps",
+        "--wheel-dir",
+        folder,
+        REPOSITORY,
+    ]
+    subprocess.run(command, check=True)
+    (wheel,) = folder.glob("rockwheel-*.whl")
+    return wheel
+
+
+def dependencies_folder(host, wheel):
+    """Holds what this wheel and its tests need on Windows."""
+    wanted = [*map(str, read_metadata(wheel).requires), *_TEST_TOOLS]
+
+    def fill(folder):
+        wishes = make_wheel(wheel.parent, {}, name="wishes", requires=wanted)
+        for each in gather_dependencies(host, [wishes], PYTHON, Index()):
+            link_or_copy(each, folder / each.name)
+
+    return _kept(host, f"wheels-{fingerprint([PYTHON, wanted])[:10]}", fill)
+
+
+def zig_folder(host):
+    """Holds zig.exe, which has clang and lld inside, and clang's own headers in lib/include."""
+
+    def fill(folder):
+        with zipfile.ZipFile(download_wheel(host, ZIG, PYTHON, "win_amd64", Index())) as archive:
+            wanted = ("ziglang/zig.exe", "ziglang/lib/include/")
+            archive.extractall(folder, [name for name in archive.namelist() if name.startswith(wanted)])
+
+    return _kept(host, f"zig-{fingerprint(ZIG)[:10]}", fill) / "ziglang"
+
+
+def _kept(host, name, fill):
+    folder = host.cache / "windows-tests" / name
+    with host.lock(folder.with_name(f"{name}.lock"), "the Windows packages"):
+        if not folder.exists():
+            with replacing(folder) as scratch:
+                fill(scratch)
+    return folder
