@@ -133,13 +133,10 @@ def test_a_compiler_cache_serves_a_clean_build(sample, request, name):
     wheel, stats = cold.wheel.read_bytes(), cold.json["jobs"][0]["compiler_cache"]
     assert (stats["hits"], stats["hit_rate"]) == (0, 0)
     warm = sample.build(f"--use-{name}", "--clean", env=env)
-    assert warm.json["jobs"][0]["compiler_cache"] == {
-        "name": name,
-        "hits": stats["misses"],
-        "misses": 0,
-        "hit_rate": 1,
-    }
-    assert stats["misses"] >= 10
+    again = warm.json["jobs"][0]["compiler_cache"]
+    # Every host object is a hit. CMake's own probes, compiled in random folders, never are.
+    assert again["hits"] == len(list(sample.work.rglob("*.cpp.obj"))) > 0
+    assert again["hit_rate"] == round(again["hits"] / stats["misses"], 3)
     assert warm.wheel.read_bytes() == wheel
 
 

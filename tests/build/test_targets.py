@@ -39,3 +39,9 @@ def test_the_old_flag_writes_straight_into_the_output_folder(sample):
     assert run.wheel.parent == sample.out
     assert run.json["wheels"][0]["gpu_targets"] == ["gfx1030", "gfx1100"]
     assert image_families(run.wheel) == set()
+
+
+def test_another_aotriton_release_groups_its_images_differently_and_leaves_none_behind(sample):
+    assert image_families(sample.build("--arch", "gfx1100").wheel) == {"amd-gfx110x"}
+    sample.edit("cmake/External/aotriton.cmake", "amd-gfx110x amd-gfx115x", "amd-gfx11xx")
+    assert image_families(sample.build("--arch", "gfx1100").wheel) == {"amd-gfx11xx"}

@@ -1,10 +1,17 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
+
+from rockwheel.core.errors import UsageError
 from rockwheel.formats.wheel import read_metadata
+from rockwheel.pipeline import inputs
+from rockwheel.recipe.load import load_recipes
 from support.runs import rockwheel
 from support.servers import serving
+from support.wheels import make_wheel, write_tree
 
 ALL = ("--build-triton", "--build-pytorch-audio", "--build-pytorch-vision")
 
@@ -76,3 +83,43 @@ def test_apex_is_refused_by_name(tmp_path):
     assert (
         "apex does not build on Windows" in rockwheel("build", "--build-apex", cwd=tmp_path, code=2).message
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "archive", "checksum"),
+    [
+        ("llvm-hash.txt", "0123abcd4567\r\n", "llvm-0123abcd-windows-x64.tar.gz", None),
+        ("llvm-hash.txt", "1f126a6d4567", "llvm-1f126a6d-windows-x64-2.tar.gz", None),
+        (
+            "llvm-info.json",
+            '{"llvm_hash": "0123abcd4567", "build_number": 3, "sha256sum": {"windows-x64": "ff"}}',
+            "llvm-0123abcd-windows-x64-3.tar.gz",
+            "ff",
+        ),
+    ],
+)
+def test_each_triton_release_names_its_llvm(host, tmp_path, monkeypatch, name, text, archive, checksum):
+    asked = []
+    monkeypatch.setattr(
+        inputs, "fetch_archive", lambda _, url, sha256: asked.append((url.split("/")[-1], sha256))
+    )
+    project = SimpleNamespace(recipe=load_recipes()["triton"], source=tmp_path)
+    with pytest.raises(UsageError, match="which llvm"):
+        inputs.fetch_downloads(host, project)
+    write_tree(tmp_path, {f"cmake/{name}": text})
+    inputs.fetch_downloads(host, project)
+    assert asked == [(archive, checksum)]
+
+
+def test_the_recipe_overrules_a_trees_pin_and_a_dependency_overrules_nothing(sample, tmp_path):
+    for version in ("1", "2", "3"):
+        files = {"tool.py": f"VERSION = {version}"}
+        make_wheel(tmp_path / "links", files, name="tool", version=version, tag="py3-none-any")
+    sample.edit("tools/metadata/from_environment.py", '"dependencies": [', '"dependencies": ["tool"] + [')
+    sample.edit("companions/pytorch_vision/pyproject.toml", '"torch"', '"torch", "tool==1"')
+    sample.append(
+        "companions/pytorch_vision/setup.py", "import tool\nassert tool.VERSION == 2, tool.VERSION\n"
+    )
+    (tmp_path / "mine.toml").write_text('format = 1\nname = "torchvision"\nbuild-requires = ["tool==2"]')
+    env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "links")}
+    assert len(sample.build("--build-pytorch-vision", "--recipe", "mine.toml", env=env).json["wheels"]) == 2

@@ -10,7 +10,15 @@ from rockwheel.toolchain.resources import GIB, jobs_for
 
 GIT = {"core.longpaths": "true", "core.symlinks": "true"}
 WINDOWS = WindowsFacts(
-    True, True, 1252, PureWindowsPath("C:/VC/bin/Hostx64/x64/link.exe"), None, None, False, False
+    True,
+    True,
+    1252,
+    PureWindowsPath("C:/VC/bin/Hostx64/x64/link.exe"),
+    Path("tar.exe"),
+    None,
+    None,
+    False,
+    False,
 )
 SOUND = HostFacts(
     GIT, (Path("C:/py/python.exe"),), "1.13.2", "14.44.35207", "", Path("w"), 99 * GIB, 64 * GIB, WINDOWS
@@ -38,11 +46,12 @@ def test_a_sound_host_passes_and_windows_checks_are_skipped_elsewhere():
         ({"git": GIT | {"core.symlinks": "false"}}, "git-symlinks", "warning", "core.symlinks true"),
         ({"git": GIT | {"core.autocrlf": "true"}}, "git-autocrlf", "warning", "core.autocrlf false"),
         ({"pythons": (Path("C:/Program Files/python.exe"),)}, "python-path", "warning", "--location"),
-        (on_windows(code_page=932), "code-page", "warning", "chcp 65001"),
-        (on_windows(code_page=936), "code-page", "warning", "chcp 65001"),
+        (on_windows(code_page=932), "code-page", "warning", "UTF-8"),
+        (on_windows(code_page=936), "code-page", "warning", "UTF-8"),
         ({"ninja": "1.11.1.git.kitware.jobserver-1"}, "ninja", "warning", "ninja>=1.13.2"),
         ({"ninja": "1.13.0"}, "ninja", "warning", "ninja>=1.13.2"),
         (on_windows(link=PureWindowsPath("C:/Git/usr/bin/link.exe")), "linker", "warning", "set PATH"),
+        (on_windows(tar=PureWindowsPath("C:/Git/usr/bin/tar.exe")), "tar", "warning", "System32"),
         ({"toolset": "14.42.34433"}, "msvc", "error", "winget upgrade"),
         ({"toolset": "14.51.36231"}, "msvc", "warning", "-vcvars_ver=14.44"),
         ({"hip_path": "C:/AMD/ROCm/6.2"}, "hip-sdk", "warning", "HIP_PATH"),

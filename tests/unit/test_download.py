@@ -85,7 +85,10 @@ def test_a_wrong_hash_is_refused_whether_given_or_published(own, tmp_path):
         assert (fetch_archive(own, f"{url}/a.tar.gz") / "bin/tool").is_file()
 
 
-def test_errors_name_the_cause_and_no_password(own, tmp_path):
+@pytest.mark.parametrize("filters", [True, False])
+def test_errors_name_the_cause_and_no_password(own, tmp_path, monkeypatch, filters):
+    if not filters:
+        monkeypatch.delattr(tarfile, "data_filter", raising=False)
     (tmp_path / "page").write_text("<html>")
     (tmp_path / "climbs").write_bytes(archive("../../outside"))
     with serving(tmp_path) as url:

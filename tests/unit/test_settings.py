@@ -41,7 +41,7 @@ def test_the_two_ways_to_name_targets_overrule_each_other_by_rank(configured):
 def test_a_file_as_windows_saves_it(configured, tmp_path, encoding):
     text = "Output_Dir = 'my é\\wheels '  \r\nPYTHON = '3.12'\r\nrelease-type = 'Dev '\r\n"
     settings = configured(text, encoding=encoding).settings
-    assert settings.output_dir == tmp_path.resolve() / "my é" / "wheels"
+    assert settings.output_dir == tmp_path / "my é" / "wheels"
     assert (settings.python, settings.release_type) == (("3.12",), "dev")
 
 
@@ -82,9 +82,9 @@ def test_a_users_recipe_changes_a_built_in_or_adds_a_project(tmp_path):
         "format = 1\nname = 'mine'\nmodule = 'mine'\nsource = 'src'\nneeds = ['torch']"
     )
     recipes = load_recipes([tmp_path / "a.toml", tmp_path / "b.toml"])
-    assert recipes["torch"].patch_dirs == (tmp_path.resolve() / "fixes" / "mine",)
+    assert recipes["torch"].patch_dirs == (tmp_path / "fixes" / "mine",)
     assert len(recipes["torch"].patches) == 7
-    assert recipes["mine"].source == tmp_path.resolve() / "src"
+    assert recipes["mine"].source == tmp_path / "src"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ if(NOT __AOTRITON_INCLUDED)
 
   set(__AOTRITON_SOURCE_DIR "${PROJECT_SOURCE_DIR}/third_party/aotriton")
   set(__AOTRITON_INSTALL_DIR "${PROJECT_SOURCE_DIR}/torch")
-  set(__AOTRITON_IMAGE_LIST gfx90a gfx942 gfx950 gfx110x gfx115x gfx120x gfx1250)
+  set(__AOTRITON_IMAGE_LIST amd-gfx90a amd-gfx942 amd-gfx950 amd-gfx110x amd-gfx115x amd-gfx120x amd-gfx1250)
   add_library(__caffe2_aotriton INTERFACE)
 
   if(DEFINED ENV{AOTRITON_INSTALLED_PREFIX})
@@ -44,14 +44,14 @@ if(NOT __AOTRITON_INCLUDED)
     add_dependencies(__caffe2_aotriton aotriton_runtime)
 
     foreach(image IN LISTS __AOTRITON_IMAGE_LIST)
-      string(REGEX REPLACE "x$" "" prefix ${image})
+      string(REGEX REPLACE "^amd-|x+$" "" prefix ${image})
       if(PYTORCH_ROCM_ARCH MATCHES "(^|;)${prefix}")
         ExternalProject_Add(aotriton_image_${image}
           SOURCE_DIR "${__AOTRITON_SOURCE_DIR}"
           CONFIGURE_COMMAND ""
           BUILD_COMMAND ""
           INSTALL_COMMAND "${Python_EXECUTABLE}" <SOURCE_DIR>/write_images.py
-            "${__AOTRITON_INSTALL_DIR}/lib/aotriton.images/amd-${image}"
+            "${__AOTRITON_INSTALL_DIR}/lib/aotriton.images/${image}"
         )
         ExternalProject_Add_StepDependencies(aotriton_image_${image} install
           "${__AOTRITON_SOURCE_DIR}/write_images.py"

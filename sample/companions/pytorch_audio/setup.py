@@ -31,7 +31,7 @@ setup(
     version=os.environ["BUILD_VERSION"],
     package_dir={"": "src"},
     packages=["torchaudio"],
-    install_requires=[f"torch=={os.environ['PYTORCH_VERSION']}"],
+    install_requires=[],  # as in torchaudio 2.11
     ext_modules=[Extension("torchaudio.libtorchaudio", [])],
     cmdclass={"build_ext": BuildWithCMake},
 )

@@ -1,6 +1,7 @@
 """The terminal: results on stdout, progress and errors on stderr."""
 
 import io
+import os
 import sys
 import time
 from pathlib import Path
@@ -29,12 +30,19 @@ def short(path: str) -> str:
         return path
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, which means a finding. A build goes on without its reader."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def _console(stderr: bool) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")  # a narrow code page must not crash us
     width = None if stream.isatty() else _WIDTH_OF_A_LOG
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+    return _Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
 class Terminal(Progress):

@@ -98,9 +98,12 @@ def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -
             None,
         )
 
-    if "--json" in words:
-        print(mask(json.dumps(report.to_json(), indent=1)))
-    elif module:
-        module.show(report, arguments, terminal)
+    try:
+        if "--json" in words:
+            print(mask(json.dumps(report.to_json(), indent=1)), flush=True)
+        elif module:
+            module.show(report, arguments, terminal)
+    except OSError:  # the reader has gone, as `head` does, or its disk is full
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     terminal.conclude(report)
     return report.exit_code

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rockwheel.core.errors import HostError
 from rockwheel.patching.journal import STATE_FOLDER
-from rockwheel.system.files import patiently, remove
+from rockwheel.system.files import remove, rename_over
 
 _STAGING = "patch-staging"
 
@@ -79,9 +79,9 @@ def _stage(target: Path, content: bytes | None, new: Path, old: Path) -> None:
 def _move(staged: Path, target: Path) -> None:
     if staged.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
-        patiently(lambda: staged.replace(target))
+        rename_over(staged, target)
     else:
-        patiently(lambda: target.unlink(missing_ok=True))
+        remove(target)
 
 
 def _prune(target: Path, tree: Path) -> None:

@@ -17,7 +17,7 @@ from rockwheel.steps.backend import driver_command
 from rockwheel.steps.hipify import hipify_command
 from rockwheel.steps.job import Job
 from rockwheel.steps.patch import apply_patches
-from rockwheel.steps.venv import build_venv, requirement_arguments
+from rockwheel.steps.venv import build_venv, install_commands
 
 
 def run_plan(plan: Plan) -> Report:
@@ -150,14 +150,7 @@ def _describe(job: Job, plan: Plan) -> dict[str, Any]:
         *([install_command(plan.settings)] if plan.settings.install_rocm else []),
         *([hipify_command(hipify)] if hipify and (job.source / hipify.script).is_file() else []),
         [str(job.toolchain.build_python), "-m", "venv", "--without-pip", str(venv.folder)],
-        [
-            "pip",
-            "--python",
-            str(venv.python),
-            "install",
-            *requirement_arguments(job),
-            *map(str, job.siblings),
-        ],
+        *(["pip", *arguments] for arguments in install_commands(job, venv)),
         driver_command(job, venv.python),
     ]
     return {
@@ -175,6 +168,7 @@ def _describe(job: Job, plan: Plan) -> dict[str, Any]:
             for each in job.staged
             if each.sources or not each.file.optional
         ],
+        "built_against": [wheel.name for wheel in job.siblings] if job.recipe.needs else [],
         "required": job.required,
         "commands": [shlex.join(command) for command in commands],
         "environment": mask_environment(job.environment.whole),

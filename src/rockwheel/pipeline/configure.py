@@ -11,7 +11,7 @@ from rockwheel.core.errors import UsageError
 from rockwheel.core.secrets import mask_environment
 from rockwheel.pipeline.settings import Settings, about
 from rockwheel.system.host import Host, default_settings_file
-from rockwheel.system.text import explain, read_model
+from rockwheel.system.text import absolute, explain, read_model
 
 # A stronger source that sets one of a pair also overrules the other.
 _RIVALS = (("arch", "pytorch_rocm_arch"), ("use_ccache", "use_sccache"))
@@ -58,7 +58,7 @@ def configure(host: Host, flags: Mapping[str, Any], file: Path | None = None) ->
                 value = values[name] | value
             values[name], origins[name] = value, origin
     defaults = Settings()
-    folders = {"output_dir": defaults.output_dir.resolve(), "work_dir": defaults.work_dir.resolve()}
+    folders = {"output_dir": absolute(defaults.output_dir), "work_dir": absolute(defaults.work_dir)}
     return Configured(defaults.model_copy(update=folders | values), origins)
 
 

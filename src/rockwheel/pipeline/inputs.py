@@ -1,12 +1,16 @@
 """What a run takes from outside its source trees: downloads, a prebuilt aotriton, earlier wheels."""
 
+import json
 import re
 from pathlib import Path
 
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
+from rockwheel import data
+from rockwheel.checks.attention_images import serves
 from rockwheel.core.errors import UsageError
+from rockwheel.core.targets import Arch
 from rockwheel.pipeline.projects import Project
 from rockwheel.pipeline.settings import Settings
 from rockwheel.publish.output import wheels_in
@@ -17,15 +21,49 @@ from rockwheel.system.text import read_text
 
 
 def fetch_downloads(host: Host, project: Project) -> dict[str, Path]:
-    """Each of the recipe's downloads, unpacked, by its name."""
-    folders = {}
+    """Each of the recipe's downloads, unpacked, by its name. Of several with one name, the first that fits."""
+    folders: dict[str, Path] = {}
     for download in project.recipe.download:
+        file = project.source / download.key_file if download.key_file else None
+        if download.name in folders:
+            continue
         if download.given_by and (given := host.variable(download.given_by)):
             folders[download.name] = Path(given).resolve()
-        else:
-            key = read_text(project.source / download.key_file).strip() if download.key_file else ""
-            folders[download.name] = fetch_archive(host, expand(download.url, {"key": key}), download.sha256)
+        elif (file is None or file.is_file()) and str(key := _key(file)).startswith(download.key_prefix):
+            url, sha256 = (expand(text or "", {"key": key}) for text in (download.url, download.sha256))
+            folders[download.name] = fetch_archive(host, url, sha256 or None)
+    for download in project.recipe.download:
+        if download.name not in folders:
+            instead = f", or set {download.given_by} to a copy of your own" if download.given_by else ""
+            raise UsageError(
+                f"{project.source} does not say which {download.name} it needs: no {download.key_file} fits.",
+                f"Describe the download in a recipe{instead}.",
+            )
     return folders
+
+
+def _key(file: Path | None) -> object:
+    text = read_text(file).strip() if file else ""
+    try:
+        return json.loads(text) if file and file.suffix == ".json" else text
+    except ValueError as error:
+        raise UsageError(f"{file} is not valid JSON: {error}.", "Restore it with git.") from error
+
+
+def image_folders(project: Project, prebuilt: Path | None, arch: Arch) -> tuple[str, ...]:
+    """aotriton's folders for these targets. Its releases group targets differently, so the tree is asked first."""
+    recipe, layout = project.recipe, data.load("gpu_code")["attention"]
+    if prebuilt:
+        text = " ".join(path.name for path in prebuilt.glob(f"lib/{layout['folder']}/*"))
+    else:
+        listing = project.source / (recipe.images_list or "")
+        text = read_text(listing) if listing.is_file() else ""
+    families = set(re.findall(rf"\b{layout['prefix']}(gfx\w+)", text))
+    folders = set()
+    for target in arch.targets:
+        named = [layout["prefix"] + family for family in families if serves(family, target)]
+        folders.add(min(named, default=data.target_table().images(target)))
+    return tuple(sorted(filter(None, folders)))
 
 
 def prebuilt_aotriton(settings: Settings, host: Host) -> Path | None:

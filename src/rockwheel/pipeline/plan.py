@@ -14,7 +14,7 @@ from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
 from rockwheel.core.versions import TAGGED_WITH_COMMIT, build_version, sdk_suffix
 from rockwheel.formats.zip_writer import EARLIEST
-from rockwheel.pipeline.inputs import earlier_wheel, fetch_downloads, prebuilt_aotriton
+from rockwheel.pipeline.inputs import earlier_wheel, fetch_downloads, image_folders, prebuilt_aotriton
 from rockwheel.pipeline.matrix import excludes
 from rockwheel.pipeline.projects import Project, choose_projects
 from rockwheel.pipeline.settings import Settings
@@ -104,6 +104,7 @@ class Plan:
             version=version,
             epoch=epoch,
             flash_attention=flash,
+            image_folders=image_folders(project, self.aotriton, row.arch) if flash else (),
             patches=project.patches,
             staged=tuple(
                 self._staging(file, fields) for file in recipe.stage if flash or not file.flash_attention

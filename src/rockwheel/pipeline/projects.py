@@ -95,7 +95,11 @@ def patch_set(settings: Settings, recipe: Recipe) -> PatchSet:
 
 def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path) -> Project:
     check_tree(recipe, tree)
-    if tree == settings.work_dir:
+    if recipe.needs:
+        tree = (
+            tree.resolve()
+        )  # torch's hipify compares resolved paths with the current folder (ROCm/pytorch#3561)
+    if tree.resolve() == settings.work_dir.resolve():
         raise UsageError(f"The work folder is the source tree {tree} itself.", "Choose another --work-dir.")
     version = read_text(tree / recipe.version_file).strip() if recipe.version_file else None
     commit, time = Git(host.runner, tree).head() or (None, None)

@@ -20,7 +20,7 @@ from rockwheel.steps.job import Job
 from rockwheel.steps.lint import lint_warnings
 from rockwheel.steps.pack import pack
 from rockwheel.steps.patch import apply_patches, lock_tree
-from rockwheel.steps.preflight import check_submodules, claim_work_folder
+from rockwheel.steps.preflight import check_output_folder, check_submodules, claim_work_folder
 from rockwheel.steps.prove import is_final, proof_key, prove, stop_without_install_rules
 from rockwheel.steps.stage import claim_outputs, stage, stage_aotriton
 from rockwheel.steps.venv import prepare_build_venv
@@ -62,6 +62,7 @@ class JobRun:
             with ExitStack() as locks:
                 with self._step("preflight"):
                     check_submodules(self._job.source)
+                    check_output_folder(self._job.output)
                     locks.enter_context(lock_tree(self._host, self._job.source))
                     claim_work_folder(self._job)
                     if clean:
@@ -139,7 +140,7 @@ class JobRun:
                 inputs = reuse.prepare_build_folder(job, inputs)
                 stage_aotriton(job)
                 stage(job)
-                venv = prepare_build_venv(job, host, self._wheels_to_build_against())
+                venv = prepare_build_venv(job, host, self._dependencies_of_siblings())
             with self._step("configure"):
                 cache = job.compiler_cache
                 counts = cache.counts(host) if cache else Counter()
@@ -163,15 +164,12 @@ class JobRun:
                 reuse.save_result(job, record)
         return wheel, record
 
-    def _wheels_to_build_against(self) -> list[Path]:
+    def _dependencies_of_siblings(self) -> list[Path]:
         job = self._job
         if not job.recipe.needs:
             return []
         version = job.toolchain.python.version
-        needed = gather_dependencies(
-            self._host, job.siblings, version, job.index, provided=[SDK_DISTRIBUTION]
-        )
-        return [*needed, *job.siblings]
+        return gather_dependencies(self._host, job.siblings, version, job.index, provided=[SDK_DISTRIBUTION])
 
     def _publish(self, wheel: Path, report: WheelReport) -> None:
         job, outcome = self._job, self._outcome

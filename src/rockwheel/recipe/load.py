@@ -53,11 +53,11 @@ def check_tree(recipe: Recipe, tree: Path) -> None:
         )
 
 
-def expand(template: str, values: Mapping[str, str]) -> str:
+def expand(template: str, values: Mapping[str, object]) -> str:
     """Fill a recipe's `{name}` fields."""
     try:
         return template.format_map(values)
-    except (KeyError, IndexError, ValueError, AttributeError) as error:
+    except (KeyError, IndexError, ValueError, AttributeError, TypeError) as error:
         raise UsageError(
             f"The recipe's text '{template}' has a field that is not known: {error}.",
             f"Write a literal brace twice. The fields are {', '.join(sorted(values))}.",

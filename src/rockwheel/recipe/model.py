@@ -43,6 +43,7 @@ class Download(Strict):
     name: str
     url: str
     key_file: TreePath | None = None
+    key_prefix: str = ""
     sha256: str | None = None
     given_by: str | None = None
 
@@ -86,6 +87,7 @@ class Recipe(Strict):
     pass_environment: tuple[str, ...] = ()
     stage: tuple[StagedFile, ...] = ()
     images: TreePath | None = None
+    images_list: TreePath | None = None
     download: tuple[Download, ...] = ()
     generated: tuple[TreePath, ...] = ()
     per_target: tuple[TreePath, ...] = ()

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rockwheel import data
 from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
 from rockwheel.recipe.model import Recipe, StagedFile
@@ -85,6 +84,7 @@ class Job:
     version: str | None
     epoch: int
     flash_attention: bool
+    image_folders: tuple[str, ...]
     patches: PatchSet
     staged: tuple[Staging, ...]
     environment: Environment
@@ -126,11 +126,6 @@ class Job:
         if not self.backend.has_install_rules:
             return {}
         return {"build-dir": self.cmake_dir.as_posix(), "wheel.tags": self.toolchain.python.tag}
-
-    @property
-    def image_folders(self) -> tuple[str, ...]:
-        names = {data.target_table().images(target) for target in self.arch.targets}
-        return tuple(sorted(name for name in names if name)) if self.flash_attention else ()
 
     @property
     def required(self) -> tuple[str, ...]:

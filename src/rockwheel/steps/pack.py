@@ -6,8 +6,11 @@ import shutil
 import zipfile
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from rockwheel.core.errors import ToolError
 from rockwheel.formats.packing import Member, measure, write_wheel
+from rockwheel.formats.wheel import parse_fields, parse_name
 from rockwheel.publish.sbom import SBOM_NAME, sbom
 from rockwheel.steps.backend import RunningBackend
 from rockwheel.steps.job import Job
@@ -39,12 +42,28 @@ def pack(job: Job, backend: RunningBackend, previous: Path | None) -> Path:
             rb"(?m)^Tag: \S+", b"Tag: " + tag.encode(), described.read_bytes()
         )
 
+    if job.recipe.needs:
+        metadata = contents[f"{dist_info}/METADATA"]
+        assert isinstance(metadata, Path)
+        contents[f"{dist_info}/METADATA"] = _with_pins(job, metadata.read_bytes())
+
     members = measure(contents, job.threads)
     members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
     wheel = job.folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
     with replacing(wheel) as scratch:
         write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=job.threads, previous=previous)
     return wheel
+
+
+def _with_pins(job: Job, metadata: bytes) -> bytes:
+    """A binary fits only the torch that it was built against, and newer setup.py files no longer say so."""
+    needed = {canonicalize_name(name) for name in job.recipe.needs}
+    stated = parse_fields(metadata).get("requires-dist", ())
+    pins = [f"{each.name}=={each.version}" for each in map(parse_name, job.siblings) if each.name in needed]
+    first, end, rest = metadata.partition(b"\n")
+    return (
+        first + end + "".join(f"Requires-Dist: {pin}\n" for pin in pins if pin not in stated).encode() + rest
+    )
 
 
 def _unpack(wheel: Path) -> dict[str, Path]:

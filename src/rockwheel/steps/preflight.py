@@ -1,6 +1,7 @@
 """Refuses a job that cannot succeed, before anything is changed."""
 
 import configparser
+import tempfile
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
@@ -27,6 +28,16 @@ def check_submodules(tree: Path) -> None:
             f"Submodules of {tree} are empty: {', '.join(empty[:3])}{more}.",
             f'Run `git -C "{tree}" submodule update --init --recursive --depth 1`.',
         )
+
+
+def check_output_folder(folder: Path) -> None:
+    """Now, and not after the build. The folder itself is made only when there is a wheel for it."""
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        error.filename = str(nearest)
+        raise
 
 
 def claim_work_folder(job: Job) -> None:

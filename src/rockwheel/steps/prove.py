@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from rockwheel.checks.allowances import waive
 from rockwheel.checks.gate import Expectations, check_wheel
 from rockwheel.checks.provenance import check_install_rules
 from rockwheel.core.errors import RefusedError
@@ -71,6 +72,9 @@ def prove(job: Job, host: Host, wheel: Path) -> WheelReport:
     )
     return replace(
         report,
-        findings=(*report.findings, *(each for each in results if isinstance(each, Finding))),
+        findings=(
+            *report.findings,
+            *(waive(each, job.allow) for each in results if isinstance(each, Finding)),
+        ),
         skipped=(*skipped, *(each for each in results if isinstance(each, Skipped))),
     )

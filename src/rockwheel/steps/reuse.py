@@ -45,7 +45,8 @@ def _tree(job: Job) -> Snapshot:
 
 
 def _all_files(job: Job) -> Snapshot:
-    inside = [path.relative_to(job.source).as_posix() for path in job.ours if job.source in path.parents]
+    top = job.source.resolve()
+    inside = [path.relative_to(top).as_posix() for path in map(Path.resolve, job.ours) if top in path.parents]
     managed = [
         *job.recipe.per_target,
         *(each.file.path for each in job.staged if each.sources or each.content),

@@ -85,7 +85,8 @@ def _record(job: Job) -> Path:
 def _ownership(job: Job) -> str:
     """Names the build that made the tree's per-target files, and the state it left them in."""
     files = [snapshot(job.source / path) for path in job.recipe.per_target]
-    return fingerprint([job.cmake_dir, job.arch.targets, job.staged, files])
+    release = snapshot(job.source / job.recipe.images_list) if job.recipe.images_list else None
+    return fingerprint([job.cmake_dir, job.arch.targets, job.staged, files, release])
 
 
 def clear_leftovers(job: Job, *, always: bool) -> None:

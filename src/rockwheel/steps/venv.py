@@ -10,10 +10,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from rockwheel.core.errors import HostError
+from rockwheel.formats.wheel import parse_name
 from rockwheel.steps.job import Job
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.pip import pip
+from rockwheel.system.process import Completed
 from rockwheel.system.snapshot import fingerprint, snapshot
 from rockwheel.system.state import load_state, save_state
 from rockwheel.toolchain.sdk import Sdk
@@ -75,41 +77,39 @@ def build_venv(job_work: Path, host: Host) -> Venv:
     return Venv(job_work / "venv", host.windows)
 
 
-def requirement_arguments(job: Job) -> list[str]:
-    """What the tree needs to build, apart from the wheels of this run."""
+def install_commands(job: Job, venv: Venv) -> list[list[str]]:
+    """pip's arguments: for what the tree asks, then for the recipe's, which overrules a tree's broken pin."""
     built_here = {canonicalize_name(name) for name in job.recipe.needs}
-    wanted = [*job.recipe.build_requires, *job.backend.requires]
-    files = [name for name in job.recipe.requirements if (job.source / name).is_file()]
-    return [
-        *(text for text in wanted if canonicalize_name(Requirement(text).name) not in built_here),
-        *(word for name in files for word in ("-r", name)),
+    own = [
+        text for text in job.backend.requires if canonicalize_name(Requirement(text).name) not in built_here
     ]
+    own += [word for name in _requirement_files(job) for word in ("-r", name)]
+    install = ["--python", str(venv.python), "install", "--no-compile", *job.index.cache_flags]
+    return [[*install, *wanted] for wanted in (own, job.recipe.build_requires) if wanted]
 
 
-def prepare_build_venv(job: Job, host: Host, wheels: Sequence[Path]) -> Venv:
+def _requirement_files(job: Job) -> list[str]:
+    return [name for name in job.recipe.requirements if (job.source / name).is_file()]
+
+
+def prepare_build_venv(job: Job, host: Host, dependencies: Sequence[Path]) -> Venv:
     """The job's kept environment, made anew when what it should hold has changed."""
     venv, toolchain = build_venv(job.work, host), job.toolchain
-    arguments = requirement_arguments(job)
-    files = [(job.source / name).read_bytes() for name in job.recipe.requirements if name in arguments]
-    key = fingerprint([toolchain.build_python, toolchain.lent_packages, toolchain.sdk.site, arguments, files])
+    wheels = [*dependencies, *job.siblings] if job.recipe.needs else []
+    key = fingerprint(
+        [
+            toolchain.build_python,
+            toolchain.lent_packages,
+            toolchain.sdk.site,
+            install_commands(job, venv),
+            [(job.source / name).read_bytes() for name in _requirement_files(job)],
+        ]
+    )
     record = venv.folder / "rockwheel.json"
     state = load_state(record)
     if state.get("key") != key or not venv.python.exists():
-        host.progress.update("making the build environment")
-        remove(venv.folder)
         state = {}
-        done = host.runner.capture([toolchain.build_python, "-m", "venv", "--without-pip", venv.folder])
-        if not done.code:
-            lent = "".join(f"import site; site.addsitedir({entry!a})\n" for entry in toolchain.lent_packages)
-            (venv.site / "rockwheel_lent.pth").write_text(lent, encoding="ascii")
-            venv.lend_sdk(toolchain.sdk)
-            install = ["--python", str(venv.python), "install", "--no-compile", *job.index.cache_flags]
-            done = pip(host, *install, *arguments, cwd=job.source)
-        if done.code:
-            raise HostError(
-                f"Cannot make the build environment {venv.folder}: {done.complaint}",
-                "Check the network and pip's settings, then run again.",
-            )
+        _create(job, host, venv)
 
     installed = fingerprint([(wheel, wheel.stat().st_size, wheel.stat().st_mtime_ns) for wheel in wheels])
     if state.get("installed") != installed:
@@ -117,7 +117,27 @@ def prepare_build_venv(job: Job, host: Host, wheels: Sequence[Path]) -> Venv:
         for name in state.get("files", ()):
             remove(venv.site / name)
         before = snapshot(venv.site) if wheels else {}
-        venv.install(wheels)
-        files_added = sorted(snapshot(venv.site).keys() - before.keys()) if wheels else []
-        save_state(record, {"key": key, "installed": installed, "files": files_added})
+        # torch asks for any setuptools, and must not overwrite the one that the build needs.
+        present = {canonicalize_name(name.partition("-")[0]) for name in before if name.endswith("/METADATA")}
+        venv.install(each for each in wheels if each in job.siblings or parse_name(each).name not in present)
+        added = sorted(snapshot(venv.site).keys() - before.keys()) if wheels else []
+        save_state(record, {"key": key, "installed": installed, "files": added})
     return venv
+
+
+def _create(job: Job, host: Host, venv: Venv) -> None:
+    def require(done: Completed) -> None:
+        if done.code:
+            raise HostError(
+                f"Cannot make the build environment {venv.folder}: {done.complaint}",
+                "Check the network, pip's settings and the tree's requirements, then run again.",
+            )
+
+    host.progress.update("making the build environment")
+    remove(venv.folder)
+    require(host.runner.capture([job.toolchain.build_python, "-m", "venv", "--without-pip", venv.folder]))
+    lent = "".join(f"import site; site.addsitedir({entry!a})\n" for entry in job.toolchain.lent_packages)
+    (venv.site / "rockwheel_lent.pth").write_text(lent, encoding="ascii")
+    venv.lend_sdk(job.toolchain.sdk)
+    for arguments in install_commands(job, venv):
+        require(pip(host, *arguments, cwd=job.source))

@@ -4,7 +4,7 @@ import re
 import tarfile
 import time
 import zipfile
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from rockwheel.core.errors import HostError, UsageError
 from rockwheel.core.secrets import mask
@@ -105,13 +105,24 @@ def _published_checksum(url: str) -> str | None:
     return found[0] if found else None
 
 
+def _extract(tar: tarfile.TarFile, folder: Path) -> None:
+    if hasattr(tarfile, "data_filter"):
+        return tar.extractall(folder, filter="data")
+    # Python 3.10's last Windows release has no filters.
+    for member in tar:
+        path = PureWindowsPath(member.name)
+        if path.anchor or ".." in path.parts or not (member.isfile() or member.isdir()):
+            raise tarfile.TarError(f"{member.name} is a link, or lies outside the archive's folder")
+        tar.extract(member, folder)
+
+
 def _unpack(archive: Path, folder: Path, url: str) -> None:
     scratch = folder.with_suffix(".unpacking")
     files.remove(scratch)
     try:
         if tarfile.is_tarfile(archive):
             with tarfile.open(archive) as tar:
-                tar.extractall(scratch, filter="data")
+                _extract(tar, scratch)
         else:
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(scratch)

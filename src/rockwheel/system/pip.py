@@ -48,8 +48,9 @@ def download_wheel(host: Host, requirement: str, python_version: str, platform: 
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         command = ["download", *wanted, "--retries=2", f"--dest={scratch}", requirement]
         done = pip(host, *command, *index.flags)
-        # Without a network, what was fetched before still serves.
-        if done.code and pip(host, *command, "--no-index", f"--find-links={folder}").code:
+        # The SDK's index may lack ordinary packages. Without a network, what was fetched before still serves.
+        others = [*[index.cache_flags] * bool(index.url), ["--no-index", f"--find-links={folder}"]]
+        if done.code and all(pip(host, *command, *flags).code for flags in others):
             raise HostError(
                 f"pip cannot download {requirement}: {done.complaint.splitlines()[-1]}",
                 "Name an index that has it with --index-url, or a folder with --find-links.",

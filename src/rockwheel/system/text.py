@@ -1,6 +1,7 @@
 """Reads the text files that people write, however their editor saved them."""
 
 import json
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -69,6 +70,11 @@ def canonical_key(key: str) -> str:
     return key.strip().lower().replace("_", "-")
 
 
+def absolute(path: Path) -> Path:
+    """Links and substituted drives stay as given: CI uses them to keep paths short and alike for its cache."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def _local_path(value: Any, info: ValidationInfo) -> Any:
     if not isinstance(value, str):
         return value
@@ -76,7 +82,7 @@ def _local_path(value: Any, info: ValidationInfo) -> Any:
         raise ValueError("the path is empty")
     if min(value.strip()) < " ":
         raise ValueError(f"a backslash in {value!r} was read as an escape. {_QUOTE_PATHS}".rstrip("."))
-    return Path(info.context or ".", Path(value.strip().replace("\\", "/")).expanduser()).resolve()
+    return absolute(Path(info.context or ".", os.path.expanduser(value.strip().replace("\\", "/"))))  # noqa: PTH111
 
 
 LocalPath = Annotated[Path, BeforeValidator(_local_path)]

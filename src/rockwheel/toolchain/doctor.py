@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from rockwheel import data
@@ -18,6 +19,7 @@ _WINDOWS_CHECKS = (
     "git-symlinks",
     "code-page",
     "linker",
+    "tar",
     "driver-hip",
     "antivirus",
     "smart-app-control",
@@ -40,6 +42,10 @@ def _check(
 
 def _numbers(version: str, count: int) -> str:
     return ".".join(re.findall(r"\d+", version)[:count])
+
+
+def _comes_with_git(program: Path) -> bool:
+    return [part.lower() for part in program.parts[-3:-1]] == ["usr", "bin"]
 
 
 def diagnose(facts: HostFacts) -> list[HostCheck]:
@@ -158,18 +164,25 @@ def _windows(facts: HostFacts, windows: WindowsFacts) -> Iterator[HostCheck]:
         windows.code_page in data.load("hosts")["multibyte-code-pages"],
         str(windows.code_page),
         f"Under code page {windows.code_page}, tools misread UTF-8 sources and each other's output.",
-        "chcp 65001",
+        "Run `intl.cpl`; under Administrative, Change system locale, tick 'Use Unicode UTF-8'.",
     )
     if windows.link is None:
         yield HostCheck("linker", "skipped", "no link.exe on PATH")
     else:
         yield _check(
             "linker",
-            [part.lower() for part in windows.link.parts[-3:-1]] == ["usr", "bin"],
+            _comes_with_git(windows.link),
             str(windows.link),
             f"The first link.exe on PATH is {windows.link}, which is not a linker (TheRock#827).",
             "Build from cmd.exe or PowerShell, or run `set PATH=%VCToolsInstallDir%bin\\Hostx64\\x64;%PATH%`.",
         )
+    yield _check(
+        "tar",
+        not windows.tar or _comes_with_git(windows.tar),
+        str(windows.tar),
+        f"aotriton's images need Windows' own tar.exe first on PATH, and the first is {windows.tar or 'none'}.",
+        "set PATH=%SystemRoot%\\System32;%PATH%",
+    )
     yield _check(
         "driver-hip",
         windows.driver_hip,

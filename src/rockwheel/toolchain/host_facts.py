@@ -21,6 +21,7 @@ class WindowsFacts:
     code_page: int
     link: Path | None
     """The first link.exe on the build's PATH."""
+    tar: Path | None
     driver_hip: Path | None
     installed_hip_sdk: Path | None
     scanned_by_defender: bool
@@ -70,7 +71,9 @@ def _windows_facts(host: Host) -> WindowsFacts | None:
         control = r"SYSTEM\CurrentControlSet\Control"
         driver_hip = Path(host.variable("SystemRoot"), "System32").glob("amdhip64*.dll")
         hip_sdk = Path(host.variable("ProgramFiles"), "AMD", "ROCm")
-        defender = any(process.info["name"] == "MsMpEng.exe" for process in psutil.process_iter(["name"]))
+        defender = False
+        with suppress(OSError):
+            defender = any(process.info["name"] == "MsMpEng.exe" for process in psutil.process_iter(["name"]))
         paused = _registry(
             r"SOFTWARE\Microsoft\Windows Defender\Real-Time Protection", "DisableRealtimeMonitoring"
         )
@@ -79,6 +82,7 @@ def _windows_facts(host: Host) -> WindowsFacts | None:
             symlinks=_can_link(),
             code_page=ctypes.windll.kernel32.GetACP(),
             link=host.which("link.exe"),
+            tar=host.which("tar.exe"),
             driver_hip=max(driver_hip, default=None),
             installed_hip_sdk=hip_sdk if hip_sdk.is_dir() else None,
             scanned_by_defender=defender and paused != 1,

@@ -104,6 +104,7 @@ def _show_plan(report: Report, terminal: Terminal) -> None:
                 f"{each['path']} ({each['when']}): {' or '.join(each['sources']) or _NO_SOURCE[each['when']]}"
                 for each in job["stage"]
             ],
+            "Built against": job["built_against"],
             "Required in the wheel": job["required"],
             "Commands": job["commands"],
             "Environment": [f"{name}={value}" for name, value in sorted(job["environment"].items())],
