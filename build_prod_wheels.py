@@ -8,7 +8,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE / "src"))
 
 try:
-    from rockwheel.cli.main import main
+    from rockwheel.__main__ import main
 
     sys.exit(main(script_dir=HERE))
 except ModuleNotFoundError as missing:

@@ -11,7 +11,7 @@ from support.runs import COMMAND, rockwheel
 
 
 def with_file_limit(kilobytes):
-    """Writing past it fails as a full disk does, and needs no mount."""
+    """Our own writes past it fail as on a full disk, and a tool that makes one is killed. It needs no mount."""
     return ["bash", "-c", f'ulimit -f {kilobytes}; exec "$@"', "-", *COMMAND]
 
 
@@ -19,10 +19,8 @@ def test_a_full_disk_is_named_and_the_published_wheel_survives(sample):
     wheel = sample.build().wheel
     good = wheel.read_bytes()
     sample.append("torch/cuda/__init__.py", "# edited\n")
-    for kilobytes in (0, 300):
-        run = sample.build(command=with_file_limit(kilobytes), code=None)
-        assert run.code in (3, 5)
-        assert "disk is full" in run.message
+    for kilobytes, code, cause in ((0, 3, "disk is full"), (300, 5, "build failed")):
+        assert cause in sample.build(command=with_file_limit(kilobytes), code=code).message
         assert wheel.read_bytes() == good
     assert sample.build().wheel.read_bytes() != good
 

@@ -1,5 +1,6 @@
 import errno
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,7 +8,7 @@ from rockwheel import data
 from rockwheel.core.secrets import mask
 from rockwheel.steps.diagnosis import explain_failure
 from rockwheel.system import files
-from rockwheel.system.faults import explain_os_error
+from rockwheel.system.faults import blame_full_disk, explain_os_error
 
 CAUSES = {
     "LLVM ERROR: out of memory": "ran out of memory",
@@ -50,6 +51,17 @@ def test_the_first_real_error_is_shown_and_not_the_noise_around_it(tmp_path):
     ]
     message = explained(tmp_path, *noise, *failure, *["[2/9] later"] * 500).message
     assert message.splitlines()[1:] == ["b.cpp(2,1): error: first", "  2 | x"]
+
+
+def test_any_failure_on_a_full_disk_is_blamed_on_the_disk(tmp_path, monkeypatch):
+    error = explained(tmp_path, "CMake Error: cannot say why")
+    assert blame_full_disk(error, tmp_path) is error
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=4096))
+    blamed = blame_full_disk(error, tmp_path)
+    assert (blamed.exit_code, blamed.message.splitlines()[0]) == (
+        3,
+        f"The disk is full: {tmp_path} has 4 KiB left.",
+    )
 
 
 def test_a_file_held_open_is_retried_and_then_named(tmp_path, monkeypatch):

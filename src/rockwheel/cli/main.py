@@ -5,7 +5,6 @@ import gc
 import importlib
 import json
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -71,9 +70,8 @@ def _terminal() -> Terminal:
     return ActionsTerminal(os.environ.get("GITHUB_STEP_SUMMARY", ""))
 
 
-def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -> int:
-    """`script_dir` is the folder of build_prod_wheels.py, when that is what was run."""
-    words = list(sys.argv[1:] if argv is None else argv)
+def run_command(argv: Sequence[str], script_dir: Path | None = None) -> int:
+    words = list(argv)
     if script_dir and (
         not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version"))
     ):
@@ -81,8 +79,6 @@ def main(argv: Sequence[str] | None = None, *, script_dir: Path | None = None) -
     gc.set_threshold(200_000)  # tables of files and symbols are large, and hold no cycles
     terminal = _terminal()
     module = None
-    # A CI runner cancels with SIGTERM; it should tidy up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with terminal:
             module, arguments = _command(words)

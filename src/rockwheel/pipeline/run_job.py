@@ -24,7 +24,7 @@ from rockwheel.steps.preflight import check_output_folder, check_submodules, cla
 from rockwheel.steps.prove import is_final, proof_key, prove, stop_without_install_rules
 from rockwheel.steps.stage import claim_outputs, stage, stage_aotriton
 from rockwheel.steps.venv import prepare_build_venv
-from rockwheel.system.faults import explain_os_error
+from rockwheel.system.faults import blame_full_disk, explain_os_error
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.toolchain.dependencies import SDK_DISTRIBUTION, gather_dependencies
@@ -75,7 +75,7 @@ class JobRun:
         except RefusedError as refusal:
             self._outcome.findings += refusal.findings
         except RockwheelError as error:
-            self._outcome.error = error
+            self._outcome.error = blame_full_disk(error, self._job.work)
         except OSError as error:
             self._outcome.error = explain_os_error(error)
 

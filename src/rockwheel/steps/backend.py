@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from rockwheel.core.secrets import mask
+from rockwheel.core.secrets import mask, secret_values
 from rockwheel.steps import backend_driver
 from rockwheel.steps.diagnosis import explain_failure
 from rockwheel.steps.job import Job
@@ -27,6 +27,7 @@ def driver_command(job: Job, python: Path) -> list[str]:
 class RunningBackend:
     def __init__(self, job: Job, host: Host, process: "subprocess.Popen[bytes]", log: IO[str]) -> None:
         self._job, self._host, self._process, self._log = job, host, process, log
+        self._secrets = secret_values(job.environment.whole)
         self._reached: str | None = None
         self.wheel_dir = job.work / "tmp" / "dist"
         self.listing = job.work / "tmp" / "listing.json"
@@ -43,7 +44,7 @@ class RunningBackend:
 
     def _follow(self, output: IO[bytes]) -> str:
         for raw in output:
-            line = mask(decode(raw).rstrip())
+            line = mask(decode(raw).rstrip(), self._secrets)
             if line.startswith(backend_driver.MARKER):
                 return line.removeprefix(backend_driver.MARKER)
             self._log.write(line + "\n")
