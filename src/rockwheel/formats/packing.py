@@ -10,9 +10,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 from zlib_ng import zlib_ng
 
@@ -45,7 +46,7 @@ class Member:
                 size += len(block)
         return cls(name, content, size, crc, digest.hexdigest())
 
-    @property
+    @cached_property
     def record_hash(self) -> str:
         return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(self.sha256)).rstrip(b"=").decode()
 
@@ -73,20 +74,21 @@ def write_wheel(
     ordered = sorted(members, key=lambda member: (member.name.startswith(f"{dist_info}/"), member.name))
     ordered.append(_record(ordered, f"{dist_info}/RECORD"))
     reusable = _compressed_ranges(previous) if previous else {}
-    pieces = [
-        _copied(previous, *reusable[member.record_hash])
-        if previous and member.record_hash in reusable
-        else _deflated(member)
-        for member in ordered
-    ]
-    with path.open("wb") as file, ThreadPoolExecutor(threads) as pool:
+    ranges = [reusable.get(member.record_hash) for member in ordered]
+    pieces = [[] if kept else _deflated(member) for member, kept in zip(ordered, ranges, strict=True)]
+    with (
+        path.open("wb", buffering=_BATCH) as file,
+        previous.open("rb") if previous else io.BytesIO() as earlier,
+        ThreadPoolExecutor(threads) as pool,
+    ):
         writer = ZipWriter(file, epoch, zip64_limit)
         results = _in_order(pool, chain.from_iterable(pieces), 4 * threads)
-        for member, own in zip(ordered, pieces, strict=True):
+        for member, kept, own in zip(ordered, ranges, pieces, strict=True):
+            deflated = _copied(earlier, *kept) if kept else (next(results) for _ in own)
             executable = member.name.partition("/")[0].endswith(".data") and "/scripts/" in member.name
-            writer.add(member.name, member.size, member.crc, (next(results) for _ in own), executable)
+            writer.add(member.name, member.size, member.crc, deflated, executable)
         writer.finish()
-    return sum(member.record_hash in reusable for member in ordered)
+    return len(ranges) - ranges.count(None)
 
 
 _Piece = tuple[int, Callable[[], bytes]]
@@ -127,21 +129,22 @@ def _deflate(member: Member, start: int) -> bytes:
     return stream.compress(data[behind:]) + stream.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH)
 
 
-def _copied(wheel: Path, offset: int, size: int) -> list[_Piece]:
-    lengths = ((start, min(PIECE, size - start)) for start in range(0, size, PIECE))
-    return [(length, partial(_read, wheel, offset + start, length)) for start, length in lengths]
+def _copied(wheel: BinaryIO, header: int, size: int) -> Iterator[bytes]:
+    wheel.seek(header + 26)
+    wheel.seek(sum(struct.unpack("<HH", wheel.read(4))), io.SEEK_CUR)  # past the name and the extra field
+    for start in range(0, size, PIECE):
+        yield wheel.read(min(PIECE, size - start))
 
 
 def _compressed_ranges(wheel: Path) -> dict[str, tuple[int, int]]:
-    """The offset and size of each member's compressed bytes, by its hash in RECORD."""
-    ranges = {}
-    with zipfile.ZipFile(wheel) as archive, wheel.open("rb", buffering=0) as file:
-        for name, digest, _ in csv.reader(io.StringIO(archive.read(archive.infolist()[-1]).decode())):
-            entry = archive.getinfo(name)
-            file.seek(entry.header_offset + 26)
-            start = entry.header_offset + 30 + sum(struct.unpack("<HH", file.read(4)))
-            ranges[digest] = (start, entry.compress_size)
-    return ranges
+    """Each member's offset and compressed size, by its hash in RECORD, which we write last."""
+    with zipfile.ZipFile(wheel) as archive:
+        entries = archive.infolist()
+        rows = csv.reader(io.StringIO(archive.read(entries[-1]).decode()))
+        return {
+            row[1]: (entry.header_offset, entry.compress_size)
+            for row, entry in zip(rows, entries, strict=True)
+        }
 
 
 def _in_order(pool: ThreadPoolExecutor, pieces: Iterable[_Piece], ahead: int) -> Iterator[bytes]:

@@ -56,14 +56,15 @@ class Outcome:
 class JobRun:
     def __init__(self, outcome: Outcome, host: Host) -> None:
         self._outcome, self._job, self._host = outcome, outcome.job, host
+        self._held = ExitStack()
 
     def run(self, *, clean: bool) -> None:
         try:
-            with ExitStack() as locks:
+            with self._held:
                 with self._step("preflight"):
                     check_submodules(self._job.source)
                     check_output_folder(self._job.output)
-                    locks.enter_context(lock_tree(self._host, self._job.source))
+                    self._held.enter_context(lock_tree(self._host, self._job.source))
                     claim_work_folder(self._job)
                     if clean:
                         reuse.remove_build_folders(self._job)
@@ -135,33 +136,32 @@ class JobRun:
 
     def _build(self, inputs: reuse.Inputs) -> tuple[Path, dict[str, Any]]:
         job, host = self._job, self._host
-        with ExitStack() as running:
-            with self._step("stage"):
-                inputs = reuse.prepare_build_folder(job, inputs)
-                stage_aotriton(job)
-                stage(job)
-                venv = prepare_build_venv(job, host, self._dependencies_of_siblings())
-            with self._step("configure"):
-                cache = job.compiler_cache
-                counts = cache.counts(host) if cache else Counter()
-                backend = running.enter_context(start_backend(job, host, venv.python))
-                backend.run_until("configured")
-                stop_without_install_rules(job)
-            with self._step("compile"):
-                backend.run_until("compiled")
-                stage(job)
-            with self._step("pack"):
-                backend.run_until("listed")
-                host.progress.update("compressing")
-                wheel = pack(job, backend, reuse.previous_wheel(job))
-                backend.run_until("finished")
-                claim_outputs(job)
-                record = reuse.close_build_folder(job, inputs, wheel)
-                record["facts"] = {
-                    "compiler": compiler_version(host, job.toolchain.llvm) if job.recipe.rocm else None
-                }
-                record["facts"]["compiler_cache"] = cache.since(host, counts) if cache else None
-                reuse.save_result(job, record)
+        with self._step("stage"):
+            inputs = reuse.prepare_build_folder(job, inputs)
+            stage_aotriton(job)
+            stage(job)
+            venv = prepare_build_venv(job, host, self._dependencies_of_siblings())
+        with self._step("configure"):
+            cache = job.compiler_cache
+            counts = cache.counts(host) if cache else Counter()
+            backend = self._held.enter_context(start_backend(job, host, venv.python))
+            backend.run_until("configured")
+            stop_without_install_rules(job)
+        with self._step("compile"):
+            backend.run_until("compiled")
+            stage(job)
+        with self._step("pack"):
+            backend.run_until("listed")
+            host.progress.update("compressing")
+            wheel = pack(job, backend, reuse.previous_wheel(job))
+            backend.release()  # it deletes its copies while we verify
+            claim_outputs(job)
+            record = reuse.close_build_folder(job, inputs, wheel)
+            record["facts"] = {
+                "compiler": compiler_version(host, job.toolchain.llvm) if job.recipe.rocm else None
+            }
+            record["facts"]["compiler_cache"] = cache.since(host, counts) if cache else None
+            reuse.save_result(job, record)
         return wheel, record
 
     def _dependencies_of_siblings(self) -> list[Path]:

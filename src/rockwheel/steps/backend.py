@@ -34,13 +34,19 @@ class RunningBackend:
 
     def run_until(self, phase: str) -> None:
         """Go on until the backend is at or past `phase`. A backend may skip any phase but the last."""
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdout
         while not self._reached or _PHASES.index(self._reached) < _PHASES.index(phase):
-            if self._reached:
-                with suppress(OSError):  # if it has died, its output and exit code say more
-                    self._process.stdin.write(b"go\n")
-                    self._process.stdin.flush()
+            self.release()
             self._reached = self._follow(self._process.stdout)
+
+    def release(self) -> None:
+        """Let a paused backend go on, without waiting for it."""
+        assert self._process.stdin
+        if self._reached not in (None, "finished"):
+            self._reached = None
+            with suppress(OSError):  # if it has died, its output and exit code say more
+                self._process.stdin.write(b"go\n")
+                self._process.stdin.flush()
 
     def _follow(self, output: IO[bytes]) -> str:
         for raw in output:
@@ -79,9 +85,11 @@ def start_backend(job: Job, host: Host, python: Path) -> Iterator[RunningBackend
             f"[build]\nbuild_base = {scratch / 'b'}\n".replace("%", "%%"), "utf-8"
         )
         env["DIST_EXTRA_CONFIG"] = str(scratch / "setup.cfg")
+    remove(job.log)
     with (
-        job.log.open("w", encoding="utf-8", buffering=1) as log,
+        job.log.open("a", encoding="utf-8", buffering=1) as log,
         host.runner.start(driver_command(job, python), cwd=job.source, env=env, own_group=True) as process,
     ):
-        yield RunningBackend(job, host, process, log)
+        yield (backend := RunningBackend(job, host, process, log))
+        backend.run_until("finished")
     remove(scratch)

@@ -4,6 +4,7 @@ This is a script for another interpreter: it imports nothing of rockwheel. At ea
 marker and waits for a line on its input. End of input means that rockwheel has died, and ends the build.
 """
 
+import gc
 import importlib
 import inspect
 import json
@@ -89,6 +90,7 @@ def main() -> None:
     sys.argv[1:] = []
     sys.path[:0] = [str(Path(entry).absolute()) for entry in request["backend-path"]]
     tempfile.tempdir = request["scratch"]
+    gc.set_threshold(200_000)
     follow_parent()
     pause_before_cmake()
     if request["listing"]:

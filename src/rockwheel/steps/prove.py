@@ -12,6 +12,7 @@ from rockwheel.core.report import WheelReport
 from rockwheel.steps.import_check import CHECK, check_import
 from rockwheel.steps.job import Job
 from rockwheel.steps.lint import lint_tree
+from rockwheel.system.files import size_and_time
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint, snapshot
 
@@ -29,7 +30,7 @@ def stop_without_install_rules(job: Job) -> None:
 def proof_key(job: Job) -> str:
     """What a proof depends on, besides the wheel."""
     scripts = [snapshot(smoke.script) for smoke in job.recipe.smoke]
-    siblings = [(wheel.name, wheel.stat().st_mtime_ns) for wheel in job.siblings]
+    siblings = [(wheel.name, size_and_time(wheel)) for wheel in job.siblings]
     return fingerprint([siblings, job.allow, job.import_check, bool(job.toolchain.launcher), scripts])
 
 

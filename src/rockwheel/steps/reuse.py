@@ -11,7 +11,7 @@ from rockwheel import data
 from rockwheel.formats.packing import PACKER
 from rockwheel.steps.job import Job
 from rockwheel.steps.stage import candidates, clear_leftovers
-from rockwheel.system.files import remove
+from rockwheel.system.files import remove, size_and_time
 from rockwheel.system.snapshot import Snapshot, fingerprint, matcher, snapshot
 from rockwheel.system.state import load_state, save_state
 
@@ -54,15 +54,6 @@ def _all_files(job: Job) -> Snapshot:
     return snapshot(job.source, [*_NEVER_INPUT, *map(glob.escape, [*inside, *managed])])
 
 
-def _stamp(file: Path) -> list[int] | None:
-    """Without the change time, which a new hard link moves."""
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return [status.st_size, status.st_mtime_ns]
-
-
 def survey(job: Job) -> Inputs:
     toolchain = job.toolchain
     programs = [toolchain.llvm.tool("clang-cl"), toolchain.llvm.tool("lld-link"), toolchain.python.executable]
@@ -74,7 +65,7 @@ def survey(job: Job) -> Inputs:
     folders += [job.aotriton] if job.aotriton else []
     built_against = job.siblings if job.recipe.needs else ()
     tools = [
-        [(path.resolve(), _stamp(path)) for path in (*programs, *job.downloads, *built_against)],
+        [(path.resolve(), size_and_time(path)) for path in (*programs, *job.downloads, *built_against)],
         [(folder, snapshot(folder)) for folder in folders],
         toolchain.sdk.version,
         toolchain.environment,
@@ -97,7 +88,7 @@ def survey(job: Job) -> Inputs:
 
 def _intact_wheel(folder: Path, record: dict[str, Any]) -> Path | None:
     wheel = folder / record.get("wheel", "")
-    return wheel if record.get("packer") == PACKER and _stamp(wheel) == record.get("stamp") else None
+    return wheel if record.get("packer") == PACKER and size_and_time(wheel) == record.get("stamp") else None
 
 
 def load_result(job: Job, inputs: Inputs) -> tuple[Path, dict[str, Any]] | None:
@@ -178,7 +169,7 @@ def close_build_folder(job: Job, inputs: Inputs, wheel: Path) -> dict[str, Any]:
     return {
         "inputs": inputs.digest,
         "wheel": wheel.name,
-        "stamp": _stamp(wheel),
+        "stamp": size_and_time(wheel),
         "packer": PACKER,
         "ended": ended,
     }

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from rockwheel.core.errors import HostError
 from rockwheel.formats.wheel import parse_name
 from rockwheel.steps.job import Job
-from rockwheel.system.files import remove
+from rockwheel.system.files import remove, size_and_time
 from rockwheel.system.host import Host
 from rockwheel.system.pip import pip
 from rockwheel.system.process import Completed
@@ -111,7 +111,7 @@ def prepare_build_venv(job: Job, host: Host, dependencies: Sequence[Path]) -> Ve
         state = {}
         _create(job, host, venv)
 
-    installed = fingerprint([(wheel, wheel.stat().st_size, wheel.stat().st_mtime_ns) for wheel in wheels])
+    installed = fingerprint([(wheel, size_and_time(wheel)) for wheel in wheels])
     if state.get("installed") != installed:
         remove(record)
         for name in state.get("files", ()):

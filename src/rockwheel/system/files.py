@@ -1,7 +1,6 @@
 """File operations that leave the old state or the new one, never a mixture."""
 
 import errno
-import filecmp
 import hashlib
 import os
 import shutil
@@ -124,9 +123,18 @@ def write_if_changed(path: Path, content: bytes) -> bool:
     return True
 
 
+def size_and_time(file: Path) -> list[int] | None:
+    """Tells a file from its later states. The change time is left out, since a new hard link moves it."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
 def link_or_copy(source: Path, destination: Path) -> None:
     """Put a file in place atomically, without copying where the disk allows a second name for it."""
-    if destination.exists() and (destination.samefile(source) or filecmp.cmp(source, destination)):
+    if destination.exists() and size_and_time(destination) == size_and_time(source):
         return
     with replacing(destination) as scratch:
         try:

@@ -2,8 +2,10 @@
 
 import os
 import sys
+import sysconfig
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -90,13 +92,12 @@ def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
 
 def _build_tool_folders() -> list[str]:
     """Of the CMake and ninja that we depend on. Our scripts folder need not be on PATH."""
-    import ninja
+    package = find_spec("cmake")  # importing it would take a tenth of a rebuild
+    folders = [Path(package.origin).parent / "data" / "bin"] if package and package.origin else []
+    scripts = Path(sysconfig.get_path("scripts"))
+    if not (scripts / "ninja").is_file():  # installed for the user, or in another environment
+        from importlib.metadata import files
 
-    import cmake
-
-    if ninja.BIN_DIR:
-        return [cmake.CMAKE_BIN_DIR, ninja.BIN_DIR]
-    from importlib.metadata import files
-
-    programs = (Path(file.locate()) for file in files("ninja") or () if file.name == "ninja")
-    return [cmake.CMAKE_BIN_DIR, *(str(path.resolve().parent) for path in programs)]
+        programs = (Path(file.locate()) for file in files("ninja") or () if file.name == "ninja")
+        scripts = next((path.resolve().parent for path in programs), scripts)
+    return [str(folder) for folder in (*folders, scripts)]

@@ -1,5 +1,6 @@
 """Asks `python -m rocm_sdk` about the ROCm SDK."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,25 @@ from pathlib import Path
 
 from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
+
+_QUESTIONS = ("path --root", "path --bin", "path --cmake", "version", "targets")
+_NOT_INSTALLED = 86
+# `python -m rocm_sdk` for each question, in one launch: five would take a third of a rebuild.
+_ASK = f"""
+import contextlib, importlib.util, io, json, runpy, sys
+spec = importlib.util.find_spec("rocm_sdk")
+answers = [spec and spec.origin or sys.exit({_NOT_INSTALLED})]
+for question in sys.argv[1:]:
+    sys.argv[1:] = question.split()
+    with contextlib.redirect_stdout(io.StringIO()) as said:
+        try:
+            runpy.run_module("rocm_sdk", run_name="__main__")
+        except SystemExit as end:
+            if end.code:
+                raise
+    answers.append(said.getvalue().strip().rpartition(chr(10))[2])
+print(json.dumps(answers))
+"""
 
 
 @dataclass(frozen=True)
@@ -35,35 +55,23 @@ def find_sdk(host: Host, pythons: Sequence[Path], site: Path | None = None) -> S
     if site:
         env["PYTHONPATH"] = str(site)
     for python in pythons:
-        located = host.runner.capture([python, "-c", "import rocm_sdk; print(rocm_sdk.__file__)"], env=env)
-        if not located.code:
-            break
-    else:
-        raise HostError(
-            f"The ROCm SDK is not installed in {site or ' or '.join(map(str, pythons))}.",
-            "On Windows, run `rockwheel install-rocm --index-url URL` with AMD's index. "
-            "To try rockwheel without the SDK, use --sample.",
-        )
-
-    def ask(*arguments: str) -> str:
-        done = host.runner.capture([python, "-m", "rocm_sdk", *arguments], env=env)
+        # The first `path` unpacks the development files, and two at once can fail.
+        with host.lock(host.cache / "sdk.lock", "the ROCm SDK"):
+            done = host.runner.capture([python, "-c", _ASK, *_QUESTIONS], env=env)
+        if done.code == _NOT_INSTALLED:
+            continue
         if done.code:
             raise HostError(
-                f"`python -m rocm_sdk {' '.join(arguments)}` failed: {done.complaint}",
+                f"`python -m rocm_sdk` fails in {python}: {done.complaint}",
                 "Install the whole SDK again with `rockwheel install-rocm`.",
             )
-        return done.text.rpartition("\n")[2]
-
-    # The first `path` unpacks the development files, and two at once can fail.
-    with host.lock(host.cache / "sdk.lock", "the ROCm SDK"):
-        root = Path(ask("path", "--root"))
-    return Sdk(
-        version=ask("version"),
-        targets=tuple(filter(None, re.split(r"[\s;,]+", ask("targets")))),
-        root=root,
-        bin=Path(ask("path", "--bin")),
-        cmake=Path(ask("path", "--cmake")),
-        site=Path(located.text.rpartition("\n")[2]).parents[1],
+        module, root, binaries, cmake, version, targets = json.loads(done.text.rpartition("\n")[2])
+        listed = tuple(filter(None, re.split(r"[\s;,]+", targets)))
+        return Sdk(version, listed, Path(root), Path(binaries), Path(cmake), Path(module).parents[1])
+    raise HostError(
+        f"The ROCm SDK is not installed in {site or ' or '.join(map(str, pythons))}.",
+        "On Windows, run `rockwheel install-rocm --index-url URL` with AMD's index. "
+        "To try rockwheel without the SDK, use --sample.",
     )
 
 
