@@ -16,7 +16,7 @@ with tempfile.TemporaryDirectory() as scratch:
     noise = os.urandom(1 << 26)
     with large.open("wb") as file:
         file.writelines([noise] * 65)
-    contents: dict[str, Path | bytes] = {
+    contents: dict[str, packing.Content] = {
         "demo/large.bin": large,
         "demo-1.0.dist-info/METADATA": b"Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n",
         "demo-1.0.dist-info/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",

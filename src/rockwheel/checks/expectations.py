@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rockwheel.checks.inventory import Memo
 from rockwheel.core.findings import Allowance
 
 
@@ -21,5 +22,6 @@ class Expectations:
     """Paths that must ship; a folder ends in `/`. None with a `build_dir`: every DLL and `_rocm_init.py`."""
     forbidden: tuple[str, ...] = ()
     allow: tuple[Allowance, ...] = ()
+    memo: Memo | None = None
     explain_dead_imports: Callable[[], str] | None = None
     """Called only if there is a dead import. Text that is not empty replaces the general fix."""

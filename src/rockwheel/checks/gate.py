@@ -65,7 +65,7 @@ def gather(path: Path, expect: Expectations = _NOTHING) -> Evidence:
     """Read the wheel and resolve its imports."""
     beside = (other for other in expect.siblings if other.resolve() != path.resolve())
     siblings = tuple(map(open_sibling, beside))
-    inventory = take_inventory(path)
+    inventory = take_inventory(path, expect.memo)
     platforms = sorted({tag.platform for tag in inventory.name.tags})
     if not inventory.machines and "any" not in platforms:
         message = f"{path.name} is a wheel for {platforms[0]}, and these checks know only Windows."

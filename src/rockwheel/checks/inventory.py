@@ -106,14 +106,19 @@ class Inventory:
         return [member for member in self.members if f"{member.installed.lower()}/".startswith(folder)]
 
 
-def take_inventory(path: Path) -> Inventory:
+Memo = dict[tuple[object, ...], tuple[Member, Binary | None]]
+"""What large members gave, by their stored bytes. A rebuilt wheel has most of them unchanged."""
+
+
+def take_inventory(path: Path, memo: Memo | None = None) -> Inventory:
+    """`memo` is consulted, and left holding this wheel's members."""
     with reading(path):
         archive = WheelArchive(path)
         name, metadata, record = parse_name(path), archive.metadata(), archive.record()
         wheel_file = archive.read(f"{archive.dist_info}/WHEEL")
         unusual = set(RECORD_ALGORITHMS) - {"sha256"}
         algorithms = {row.path: row.algorithm for row in record or () if row.algorithm in unusual}
-        scanned = sorted(_scan_all(archive, algorithms), key=lambda pair: pair[0].path)
+        scanned = sorted(_scan_all(archive, algorithms, memo), key=lambda pair: pair[0].path)
         return Inventory(
             path,
             name,
@@ -151,7 +156,9 @@ def spooled(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
         yield spool
 
 
-def _scan_all(archive: WheelArchive, algorithms: Mapping[str, str]) -> list[tuple[Member, Binary | None]]:
+def _scan_all(
+    archive: WheelArchive, algorithms: Mapping[str, str], memo: Memo | None
+) -> list[tuple[Member, Binary | None]]:
     files = sorted((entry for entry in archive.entries if not is_folder(entry)), key=lambda e: -e.file_size)
     large = [[entry] for entry in files if entry.file_size >= _LARGE_BYTES]
     # Small files are bound by the interpreter lock, so they share one thread while others inflate.
@@ -159,9 +166,22 @@ def _scan_all(archive: WheelArchive, algorithms: Mapping[str, str]) -> list[tupl
     batches = [*large[:1], small, *large[1:]]
     stop = threading.Event()
 
+    earlier = dict(memo or {})
+    if memo:
+        memo.clear()
+
+    def scan_one(file: IO[bytes], entry: ZipInfo) -> tuple[Member, Binary | None]:
+        reader, algorithm = MemberReader(file, entry), algorithms.get(entry.orig_filename)
+        if memo is None or entry.file_size < _LARGE_BYTES:
+            return _scan(reader, entry, algorithm, stop)
+        stated = (entry.orig_filename, entry.file_size, entry.CRC, entry.compress_type, algorithm)
+        key = (*stated, reader.header_fault, reader.packed_sha256())
+        memo[key] = earlier.get(key) or _scan(reader, entry, algorithm, stop)
+        return memo[key]
+
     def scan(batch: Sequence[ZipInfo]) -> list[tuple[Member, Binary | None]]:
         with archive.path.open("rb", buffering=_LARGE_BYTES) as file:
-            return [_scan(file, entry, algorithms.get(entry.orig_filename), stop) for entry in batch]
+            return [scan_one(file, entry) for entry in batch]
 
     with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
         try:
@@ -171,10 +191,9 @@ def _scan_all(archive: WheelArchive, algorithms: Mapping[str, str]) -> list[tupl
 
 
 def _scan(
-    file: IO[bytes], entry: ZipInfo, algorithm: str | None, stop: threading.Event
+    reader: MemberReader, entry: ZipInfo, algorithm: str | None, stop: threading.Event
 ) -> tuple[Member, Binary | None]:
     path = entry.orig_filename
-    reader = MemberReader(file, entry)
     hashes = {name: hashlib.new(name) for name in {"sha256", algorithm or "sha256"}}
 
     def hashed_blocks() -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """ZIP archives, streamed through isal. zipfile reads only the table of contents."""
 
+import hashlib
 import struct
 import zipfile
 from collections.abc import Iterator
@@ -93,6 +94,14 @@ class MemberReader:
             yield block
         if (size, crc) != (self._member.file_size, self._member.CRC):
             raise self._damaged("its size or checksum is wrong")
+
+    def packed_sha256(self) -> bytes:
+        """Of the bytes as they are stored. It leaves the reader where it was."""
+        start, digest = self._file.tell(), hashlib.sha256()
+        for block in self._packed_blocks():
+            digest.update(block)
+        self._file.seek(start)
+        return digest.digest()
 
     def _packed_blocks(self) -> Iterator[bytes]:
         for left in range(self._member.compress_size, 0, -_BLOCK):

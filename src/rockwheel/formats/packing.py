@@ -4,6 +4,7 @@ import base64
 import csv
 import hashlib
 import io
+import os
 import struct
 import zipfile
 from collections import deque
@@ -24,6 +25,9 @@ PIECE = 2 << 20
 PACKER = f"zlib-ng {zlib_ng.ZLIBNG_VERSION}, level {LEVEL}, pieces of {PIECE}"
 """Compressed bytes may be reused only between wheels of one packer."""
 
+Content = bytes | str | Path
+"""The bytes, or the file that holds them."""
+
 _WINDOW = 32 << 10
 _BATCH = 1 << 20
 
@@ -31,15 +35,15 @@ _BATCH = 1 << 20
 @dataclass(frozen=True)
 class Member:
     name: str
-    content: Path | bytes
+    content: Content
     size: int
     crc: int
     sha256: str
 
     @classmethod
-    def of(cls, name: str, content: Path | bytes) -> "Member":
+    def of(cls, name: str, content: Content) -> "Member":
         digest, crc, size = hashlib.sha256(), 0, 0
-        with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb", buffering=0) as file:
+        with io.BytesIO(content) if isinstance(content, bytes) else io.FileIO(content) as file:
             while block := file.read(1 << 18):
                 digest.update(block)
                 crc = zlib_ng.crc32(block, crc)
@@ -51,9 +55,15 @@ class Member:
         return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(self.sha256)).rstrip(b"=").decode()
 
 
-def measure(contents: Mapping[str, Path | bytes], threads: int) -> list[Member]:
-    items = list(contents.items())
-    batches = [items[start : start + 64] for start in range(0, len(items), 64)]
+def measure(contents: Mapping[str, Content], threads: int) -> list[Member]:
+    """Small files are bound by the interpreter lock, so they share one thread while others hash large ones."""
+    sizes = {
+        name: len(each) if isinstance(each, bytes) else os.stat(each).st_size  # noqa: PTH116 - a Path costs more
+        for name, each in contents.items()
+    }
+    items = sorted(contents.items(), key=lambda item: -sizes[item[0]])
+    large = [[item] for item in items if sizes[item[0]] >= _BATCH]
+    batches = [items[len(large) :], *large]
     with ThreadPoolExecutor(threads) as pool:
         return list(
             chain.from_iterable(pool.map(lambda batch: [Member.of(*item) for item in batch], batches))
@@ -102,10 +112,10 @@ def _record(members: Iterable[Member], name: str) -> Member:
     return Member.of(name, text.getvalue().encode())
 
 
-def _read(content: Path | bytes, start: int, size: int) -> bytes:
+def _read(content: Content, start: int, size: int) -> bytes:
     if isinstance(content, bytes):
         return content[start : start + size]
-    with content.open("rb") as file:
+    with io.BufferedReader(io.FileIO(content)) as file:
         file.seek(start)
         return file.read(size)
 

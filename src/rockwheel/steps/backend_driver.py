@@ -73,7 +73,7 @@ def list_instead_of_packing(listing: Path) -> bool:
     files: dict[str, str] = {}
 
     def write(self: object, filename: str, arcname: str | None = None) -> None:
-        files[(arcname or filename).replace("\\", "/")] = str(Path(filename).absolute())
+        files[(arcname or filename).replace("\\", "/")] = os.path.abspath(filename)  # noqa: PTH100
 
     def finish_and_pause(self: object, *exception: object) -> None:
         finish(self, *exception)

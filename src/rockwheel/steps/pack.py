@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from rockwheel.core.errors import ToolError
-from rockwheel.formats.packing import Member, measure, write_wheel
+from rockwheel.formats.packing import Content, Member, measure, write_wheel
 from rockwheel.formats.wheel import parse_fields, parse_name
 from rockwheel.publish.sbom import SBOM_NAME, sbom
 from rockwheel.steps.backend import RunningBackend
@@ -22,9 +22,9 @@ def pack(job: Job, backend: RunningBackend, previous: Path | None) -> Path:
     made = list(backend.wheel_dir.glob("*.whl"))
     if len(made) != 1:
         raise ToolError(f"The build backend made {len(made)} wheels, not one.", f"See {job.log}")
-    contents: dict[str, Path | bytes] = {}
+    contents: dict[str, Content] = {}
     if backend.listing.exists():
-        contents |= {name: Path(path) for name, path in json.loads(backend.listing.read_bytes()).items()}
+        contents |= json.loads(backend.listing.read_bytes())
     contents |= _unpack(made[0])
 
     name, version, *build_tag, python, abi, platform = made[0].stem.split("-")

@@ -4,6 +4,7 @@ import glob
 import os
 import time
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,11 @@ def _all_files(job: Job) -> Snapshot:
     return snapshot(job.source, [*_NEVER_INPUT, *map(glob.escape, [*inside, *managed])])
 
 
+@cache
+def our_code() -> str:
+    return fingerprint(snapshot(Path(__file__).parents[1]))
+
+
 def survey(job: Job) -> Inputs:
     toolchain = job.toolchain
     programs = [toolchain.llvm.tool("clang-cl"), toolchain.llvm.tool("lld-link"), toolchain.python.executable]
@@ -77,12 +83,11 @@ def survey(job: Job) -> Inputs:
         for path in candidates(each)
         if not {job.work, job.cmake_dir} & set(path.parents)
     ]
-    ourselves = snapshot(Path(__file__).parents[1])
     return Inputs(
         tree=_tree(job),
         tools=fingerprint(tools),
         settings=fingerprint([job.environment.deciding, job.config_settings]),
-        rest=fingerprint([job.recipe.model_dump(), job.staged, staged, ourselves, PACKER]),
+        rest=fingerprint([job.recipe.model_dump(), job.staged, staged, our_code(), PACKER]),
     )
 
 
