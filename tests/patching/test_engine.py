@@ -28,12 +28,12 @@ UPSTREAM_BLAS = kernel("_int_mm_cuda", "#include <ATen/ops/_int_mm_native.h>")
 def test_a_second_run_finds_every_patch_present_and_writes_nothing(tree):
     first = patch_tree(tree, PATCHES)
     assert statuses(first) == dict.fromkeys(NAMES, "applied")
-    assert set(first.changed) == set(UNFIXED) - {"pyproject.toml"}
+    assert {file for result in first.results for file in result.files} == set(UNFIXED) - {"pyproject.toml"}
     assert (tree / ".rockwheel/.gitignore").read_text() == "*\n"
     before = stamped(tree)
     second = patch_tree(tree, PATCHES)
     assert statuses(second) == dict.fromkeys(NAMES, "present")
-    assert (second.changed, stamped(tree)) == ((), before)
+    assert stamped(tree) == before
 
 
 def test_check_writes_nothing(tree):
@@ -53,7 +53,7 @@ def test_a_conflict_names_file_and_hunk_and_holds_back_every_patch(tree):
     outcome = patch_tree(tree, PATCHES)
     assert statuses(outcome) == dict.fromkeys(NAMES, "applied") | {"blas-native-headers": "conflict"}
     assert f"{GROUPED}, hunk '_grouped_mm_native.h'" in outcome.error.message
-    assert (outcome.changed, stamped(tree)) == ((), before)
+    assert stamped(tree) == before
     assert patch_tree(tree, PATCHES, skip=["blas-native-headers"]).error is None
 
 
@@ -83,7 +83,8 @@ def test_revert_gives_back_the_exact_bytes(tree, convert):
 def test_new_lines_take_the_files_line_ends(tmp_path, tree):
     crlf = write(tmp_path / "crlf", {file: text.replace("\n", "\r\n") for file, text in UNFIXED.items()})
     patch_tree(crlf, PATCHES)
-    for file in patch_tree(tree, PATCHES).changed:
+    patch_tree(tree, PATCHES)
+    for file in UNFIXED:
         assert (crlf / file).read_bytes() == (tree / file).read_bytes().replace(b"\n", b"\r\n")
 
 
@@ -127,9 +128,10 @@ def test_skipping_an_applied_patch_is_like_never_having_applied_it(tmp_path, tre
     patch_tree(tree, PATCHES)
     outcome = patch_tree(tree, PATCHES, skip=[name])
     assert statuses(outcome) == dict.fromkeys(NAMES, "present") | {name: "skipped"}
-    assert outcome.changed
     assert contents(tree) == contents(never)
-    assert patch_tree(tree, PATCHES, skip=[name]).changed == ()
+    before = stamped(tree)
+    patch_tree(tree, PATCHES, skip=[name])
+    assert stamped(tree) == before
     assert statuses(patch_tree(tree, PATCHES))[name] == "applied"
     revert_tree(tree)
     assert contents(tree) == contents(write(tmp_path / "fresh", UNFIXED))
@@ -154,7 +156,7 @@ def test_files_that_were_checked_out_again_are_patched_again(tree):
     pulled = {INT4: UNFIXED[INT4].replace("turn", "spin")}
     write(tree, pulled)
     (tree / CTC).unlink()
-    assert patch_tree(tree, PATCHES).changed == (INT4,)
+    assert [each.files for each in patch_tree(tree, PATCHES).results if each.status == "applied"] == [(INT4,)]
     assert revert_tree(tree).error is None
     assert contents(tree) == {file: text.encode() for file, text in (UNFIXED | pulled).items() if file != CTC}
 

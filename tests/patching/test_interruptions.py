@@ -87,5 +87,6 @@ def test_a_failed_roll_back_is_repaired_by_the_next_run(tree, monkeypatch):
     with monkeypatch.context() as context, pytest.raises(HostError, match="next run will repair"):
         context.setattr(Path, "replace", failing)
         patch(tree)
-    assert revert_tree(tree).changed
+    assert contents(tree) != before
+    revert_tree(tree)
     assert contents(tree) == before

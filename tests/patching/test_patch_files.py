@@ -23,7 +23,7 @@ all = true
 def test_a_users_folder_comes_first_however_the_file_was_saved(tmp_path):
     folder = write(tmp_path / "mine", {"Install-Libomp.TOML": MINE.replace("\n", "\r\n").encode("utf-16")})
     tree = write(tmp_path / "tree", {"src/a.txt": "bad\n"})
-    assert patch_tree(tree, load_patches(["install-libomp"], [folder])).changed == ("src/a.txt",)
+    assert patch_tree(tree, load_patches(["install-libomp"], [folder])).results[0].files == ("src/a.txt",)
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,8 @@ def checkout(sample, tmp_path, remotes):
     )
     (tmp_path / "gitconfig").write_text(config)
 
-    def run(env=None, **how):
-        return rockwheel(*run.arguments, env=run.env | (env or {}), **how)
+    def run(*extra, env=None, **how):
+        return rockwheel(*run.arguments, *extra, env=run.env | (env or {}), **how)
 
     run.arguments = ["checkout", str(tmp_path / "root"), "--repo", str(sample.tree), "--ref", "main"]
     run.env = {"GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig")}
@@ -140,3 +140,48 @@ def test_a_plain_clone_with_empty_submodules_is_refused_with_the_command(sample,
     assert "submodule update --init --recursive" in sample.build(code=2).message
     git(sample.tree, "submodule", "update", "--init", "--recursive")
     assert sample.build().wheel.is_file()
+
+
+def test_a_submodule_that_fails_costs_no_edit_and_blocks_no_later_move(checkout, sample, tmp_path):
+    tree = tmp_path / "root/pytorch"
+    git(sample.tree, "submodule", "add", tmp_path / "audio", "third_party/second")
+    commit(sample.tree, "Add a second", {})
+    (tmp_path / "outer").rename(tmp_path / "away")
+    assert checkout(code=None).code in (2, 3)
+    (tree / "README.md").write_text("mine")
+    commit(sample.tree, "Move on", {"one.txt": ""})
+    assert checkout(code=None).code in (2, 3)
+    (tmp_path / "away").rename(tmp_path / "outer")
+    commit(sample.tree, "And on", {"two.txt": ""})
+    checkout()
+    assert_ready(tree)
+    assert (tree / "third_party/second/later.txt").exists()
+    assert (tree / "two.txt").exists()
+    assert (tree / "README.md").read_text() == "mine"
+
+
+def test_a_wrong_argument_changes_nothing(checkout, sample, tmp_path):
+    checkout()
+    tree = tmp_path / "root/pytorch"
+    before = git(tree, "rev-parse", "HEAD"), git(tree, "remote", "get-url", "origin")
+    commit(sample.tree, "Move on", {"one.txt": ""})
+    for wrong in (["--skip-patch", "none"], ["--patch-dir", "none"], ["--repo", tmp_path], ["--repo", tree]):
+        checkout(*wrong, code=2)
+        assert (git(tree, "rev-parse", "HEAD"), git(tree, "remote", "get-url", "origin")) == before
+
+
+def test_a_move_says_which_pick_it_left_behind(checkout, sample):
+    git(sample.tree, "switch", "-c", "fix")
+    pick = commit(sample.tree, "Fix", {"README.md": "fixed\n"})
+    git(sample.tree, "switch", "main")
+    assert checkout("--cherry-pick", pick).patches[pick] == "applied"
+    commit(sample.tree, "Move on", {"one.txt": ""})
+    assert f"The patch {pick}, which an earlier run applied, is no longer" in " ".join(
+        checkout().stderr.split()
+    )
+
+
+def test_a_companion_is_named_by_its_project_or_its_folder(checkout, tmp_path):
+    run = checkout("--source", f"pytorch_vision={tmp_path / 'vision'}@main")
+    assert run.json["checkouts"][3]["commit"] == git(tmp_path / "vision", "rev-parse", "HEAD")
+    assert "no companion" in checkout("--source", "apex=url@main", code=2).message

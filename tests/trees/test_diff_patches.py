@@ -140,3 +140,21 @@ def test_a_build_records_a_recipes_pick_and_drops_it_with_the_recipe(sample, ups
     first = json.loads(wheel.with_suffix(".report.json").read_text())["patches"][0]
     assert (first["name"], first["commit"]) == ("origin#7", upstream[2])
     assert "torch/new/é.py" not in members(sample.build().wheel)
+
+
+def test_one_commit_named_twice_is_one_patch(upstream, patch):
+    run = patch("--cherry-pick", upstream[1][:10], "--cherry-pick", upstream[1])
+    assert [each["name"] for each in run.json["patches"] if each["commit"]] == [upstream[1][:10]]
+
+
+def test_a_range_a_file_and_a_folder_without_patches_are_each_told_of(upstream, patch, tmp_path):
+    assert "is a range" in patch("--cherry-pick", "origin@main..fix", code=2).message
+    assert "is a file" in patch("--patch-dir", next((tmp_path / "patches").iterdir()), code=2).message
+    assert "gives no patch" in patch("--patch-dir", tmp_path).stderr
+
+
+def test_no_patch_is_shown_as_applied_when_a_conflict_held_it_back(sample, upstream):
+    sample.edit(FILE, "longer than", "shorter than")
+    shown = sample.build("--cherry-pick", "#7", code=4, as_json=False).stdout
+    assert "conflict" in shown
+    assert "applied" not in shown

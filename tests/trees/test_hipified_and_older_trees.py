@@ -68,3 +68,23 @@ def test_a_setuptools_tree_gets_every_check_but_the_install_rules(sample):
     assert sample.build("--skip-patch", "blas-native-headers", code=1).errors == {
         ("dead-import", "torch_hip.dll")
     }
+
+
+def test_a_file_added_after_a_failed_hipify_is_kept_and_a_dead_copy_is_not(sample):
+    script, native = "tools/amd_build/build_amd.py", sample.tree / "aten/src/ATen/native"
+    subprocess.run([sys.executable, script], cwd=sample.tree, check=True)
+    (native / "cuda/Extra.h").write_text("// extra\n")
+    sample.append(script, "raise SystemExit('broken')\n")
+    assert "broken" in rockwheel("patch", sample.tree, code=5).message
+    (native / "hip/mine.h").write_text("// mine\n")
+    rockwheel("patch", sample.tree, code=5)
+    sample.edit(script, "raise SystemExit('broken')", "")
+    rockwheel("patch", sample.tree)
+    (native / "cuda/Extra.h").unlink()
+    rockwheel("patch", sample.tree)
+    assert (native / "hip/mine.h").read_text() == "// mine\n"
+    assert not (native / "hip/Extra.h").exists()
+
+
+def test_the_folder_above_a_tree_points_to_it(sample):
+    assert f"Did you mean {sample.tree}?" in rockwheel("patch", sample.tree.parent, code=2).message

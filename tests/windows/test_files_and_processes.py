@@ -20,7 +20,7 @@ sys.stdin.read()
 def test_a_read_only_file_is_replaced_and_stays_read_only(tmp_path):
     (file := tmp_path / "file").write_bytes(b"old")
     file.chmod(stat.S_IREAD)
-    assert write_if_changed(file, b"new")
+    write_if_changed(file, b"new")
     assert file.read_bytes() == b"new"
     assert not file.stat().st_mode & stat.S_IWUSR
 

@@ -43,9 +43,17 @@ def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
         terminal.say(f"  allowed: {finding.allowed}" if finding.allowed else f"  fix: {finding.fix}")
 
 
+def has_conflict(patches: Iterable[PatchResult]) -> bool:
+    return any(patch.status == "conflict" for patch in patches)
+
+
 def show_patches(terminal: Terminal, patches: Sequence[PatchResult]) -> None:
     if patches:
-        rows = [(patch.name, patch.status, patch.reason or ", ".join(patch.files)) for patch in patches]
+        held_back = {"applied": "fits", "reverted": "fits"} if has_conflict(patches) else {}
+        rows = [
+            (patch.name, held_back.get(patch.status, patch.status), patch.reason or ", ".join(patch.files))
+            for patch in patches
+        ]
         show_table(terminal, ("Patch", "Status", "Files or reason"), rows)
 
 

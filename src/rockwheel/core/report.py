@@ -10,7 +10,7 @@ from rockwheel.core.findings import Finding, Skipped, has_errors
 SCHEMA = 1
 
 PatchStatus = Literal["applied", "present", "not-needed", "conflict", "skipped", "reverted"]
-StepStatus = Literal["done", "reused", "skipped", "failed"]
+StepStatus = Literal["done", "reused", "failed"]
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,17 @@ class Hunk:
     new_line: int
     lines: tuple[tuple[str, str], ...]
     """Each line's mark (space, `-` or `+`) and its text, without the line end."""
+    heading: str = ""
+    """The start of the function that it is in, as git prints it after `@@`."""
 
     def side(self, mark: str) -> list[str]:
         return [text for each, text in self.lines if each in (" ", mark)]
 
     def reversed(self) -> "Hunk":
         swap = {"+": "-", "-": "+", " ": " "}
-        return Hunk(self.new_line, self.old_line, tuple((swap[mark], text) for mark, text in self.lines))
+        return Hunk(
+            self.new_line, self.old_line, tuple((swap[mark], text) for mark, text in self.lines), self.heading
+        )
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,13 @@ class FileDiff:
     old: str | None
     new: str | None
     hunks: tuple[Hunk, ...]
+    copied: bool = False
+    """The old file stays, where a rename would remove it."""
+
+    def reversed(self) -> "FileDiff":
+        return FileDiff(
+            self.new, self.new if self.copied else self.old, tuple(map(Hunk.reversed, self.hunks))
+        )
 
 
 @dataclass(frozen=True)
@@ -72,11 +83,14 @@ def _files(text: str) -> tuple[FileDiff, ...]:
                     for line in hunk
                     if line.line_type in tuple(" +-")
                 ),
+                hunk.section_header.strip(),
             )
             for hunk in file
         )
-        files.append(FileDiff(_path(file.source_file), _path(file.target_file), hunks))
-    return tuple(files)
+        copied = any(line.startswith("copy from ") for line in file.patch_info or ())
+        files.append(FileDiff(_path(file.source_file), _path(file.target_file), hunks, copied))
+    # A copy is made from the file as it was before this diff.
+    return tuple(sorted(files, key=lambda file: not file.copied))
 
 
 def _path(name: str) -> str | None:

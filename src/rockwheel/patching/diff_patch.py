@@ -10,9 +10,11 @@ from rockwheel.core.errors import UsageError
 from rockwheel.core.report import PatchResult
 from rockwheel.formats.diffs import Diff, FileDiff, Hunk, parse_diffs
 from rockwheel.formats.errors import FormatError
-from rockwheel.patching.draft import Draft, MisfitError, inside_the_tree
+from rockwheel.patching.draft import Draft, MisfitError
 from rockwheel.patching.hunks import locate
-from rockwheel.system.text import read_text
+from rockwheel.system.text import inside_the_tree, read_text
+
+SUFFIXES = (".patch", ".diff", ".mbox")
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,7 @@ class DiffPatch:
         later = [file for diff in self.followed_by for file in diff.files if ours & {file.old, file.new}]
         try:
             for file in reversed(later):
-                _apply(
-                    scratch, self.name, [FileDiff(file.new, file.old, tuple(map(Hunk.reversed, file.hunks)))]
-                )
+                _apply(scratch, self.name, [file.reversed()])
             return bool(later) and not _apply(scratch, self.name, self.diff.files)
         except MisfitError:
             return False
@@ -66,8 +66,11 @@ def _apply(draft: Draft, patch: str, files: Sequence[FileDiff]) -> tuple[str, ..
             _create(draft, patch, file.new, [line for hunk in file.hunks for line in hunk.side("+")])
         else:
             if file.old != file.new and (source := draft.source(file.old)):
-                _create(draft, patch, file.new, source.lines)
-                draft.delete(source, patch)
+                if not (file.copied and draft.source(file.new)):
+                    _create(draft, patch, file.new, source.lines)
+                    draft.entry(file.new).executable = source.executable
+                if not file.copied:
+                    draft.delete(source, patch)
             _edit(draft, patch, file.new, file.hunks)
     return tuple(dict.fromkeys(splice.file for splice in draft.splices[known:]))
 
@@ -91,13 +94,15 @@ def _edit(draft: Draft, patch: str, file: str, hunks: Sequence[Hunk]) -> None:
     source = draft.source(file)
     if source is None:
         raise MisfitError(f"{file}, hunk '#1': the tree has no such file")
-    shift = 0
+    shift = floor = 0
     for number, hunk in enumerate(hunks, 1):
         title = f"#{number} at line {hunk.old_line}"
-        place = locate(hunk, source.lines, shift)
+        place = locate(hunk, source.lines, shift, floor)
         if place is None:
-            raise MisfitError(f"{file}, hunk '{title}': neither its old nor its new lines are there")
-        shift = place.start - (hunk.new_line - 1)
+            raise MisfitError(
+                f"{file}, hunk '{title}': its lines are not there, or it is unclear which are meant"
+            )
+        shift, floor = place.start - (hunk.new_line - 1), place.start + 1
         if place.lines is not None:
             draft.splice(source, patch, title, place.start, place.stop, place.lines)
 
@@ -114,12 +119,19 @@ def read_diffs(text: str, origin: str) -> list[Diff]:
     return diffs
 
 
-def load_folder(folder: Path) -> list[DiffPatch]:
-    """Its `.patch`, `.diff` and `.mbox` files, in the order of their names."""
+def patch_files(folder: Path, *suffixes: str) -> list[Path]:
     if not folder.is_dir():
-        raise UsageError(f"The patch folder {folder} does not exist.", "Check the path.")
+        problem = "is a file" if folder.exists() else "does not exist"
+        raise UsageError(
+            f"The patch folder {folder} {problem}.", "Give the folder that holds the patch files."
+        )
+    return [path for path in folder.iterdir() if path.suffix.lower() in suffixes]
+
+
+def load_folder(folder: Path) -> list[DiffPatch]:
+    """Its diffs, in the order of their names."""
     named: list[tuple[str, Diff]] = []
-    files = [path for path in folder.iterdir() if path.suffix.lower() in (".patch", ".diff", ".mbox")]
+    files = patch_files(folder, *SUFFIXES)
     for path in sorted(
         files, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(9), path.name.lower())
     ):

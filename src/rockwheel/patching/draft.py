@@ -2,26 +2,17 @@
 
 import codecs
 import copy
+import os
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
-from typing import Annotated, Literal
-
-from pydantic import AfterValidator
+from pathlib import Path
+from typing import Literal
 
 from rockwheel.core.errors import UsageError
 from rockwheel.formats.source_views import without_comments
 from rockwheel.system.files import patiently
-
-
-def inside_the_tree(file: str) -> str:
-    path = PureWindowsPath(file.strip())
-    if path.anchor or not path.parts or {"..", ".git"} & {part.lower() for part in path.parts}:
-        raise ValueError(f"'{file}' must be a path inside the tree, relative to its top")
-    return path.as_posix()
-
-
-TreePath = Annotated[str, AfterValidator(inside_the_tree)]
+from rockwheel.system.text import TreePath
 
 
 class MisfitError(Exception):
@@ -38,6 +29,10 @@ class Splice:
     old: tuple[str, ...]
     new: tuple[str, ...]
     kind: Literal["edit", "create", "delete"] = "edit"
+    novel: tuple[str, ...] = ()
+    """New lines that the file had nowhere before. They tell an edited splice from one that is gone."""
+    executable: bool = False
+    """Of a deleted file."""
 
 
 def _bare(line: str) -> str:
@@ -53,8 +48,9 @@ def _find(lines: Sequence[str], wanted: Sequence[str]) -> list[int]:
 class Source:
     """One file. Bytes outside a changed line are never touched."""
 
-    def __init__(self, file: str, original: bytes | None) -> None:
+    def __init__(self, file: str, original: bytes | None, executable: bool = False) -> None:
         self.file = file
+        self.executable = executable
         self.original = original
         self.exists = original is not None
         original = original or b""
@@ -123,13 +119,23 @@ class Source:
             _find(before, after[start : stop + growth]) or len(_find(after, after[start : stop + growth])) > 1
         ):
             start, stop = max(start - 1, 0), min(stop + 1, len(before))
-        return Splice(patch, hunk, self.file, tuple(before[start:stop]), tuple(after[start : stop + growth]))
+        known = {line.strip() for line in before}
+        novel = tuple(
+            text for text in map(str.strip, new) if text not in known and any(map(str.isalnum, text))
+        )
+        exchanged = tuple(before[start:stop]), tuple(after[start : stop + growth])
+        return Splice(patch, hunk, self.file, *exchanged, novel=novel)
+
+    def remnant(self, splice: Splice) -> int | None:
+        """The number of a line that the splice brought, and that is still there."""
+        return next((at for at, line in enumerate(self.lines, 1) if line.strip() in splice.novel), None)
 
     def undo(self, splice: Splice) -> bool:
         """False where the file no longer has the spliced lines."""
         if splice.kind == "delete":
             if gone := not self.exists:
                 self.replace("".join(splice.old))
+                self.executable = splice.executable
             return gone
         if not self.exists:
             return False
@@ -188,7 +194,7 @@ class Draft:
             raise UsageError(f"Cannot read {path}: {error.strerror}.", "Make it a readable file.") from error
         if b"\0" in content:
             raise MisfitError(f"{file}: it is UTF-16 or binary, and must be saved as UTF-8")
-        return Source(file, content)
+        return Source(file, content, os.name != "nt" and bool(path.stat().st_mode & stat.S_IXUSR))
 
     def splice(
         self, source: Source, patch: str, hunk: str, start: int, stop: int, new: Sequence[str]
@@ -204,7 +210,14 @@ class Draft:
     def delete(self, source: Source, patch: str) -> None:
         exact = (source.content or b"").decode("utf-8", "surrogateescape")
         source.replace(None)
-        self.splices.append(Splice(patch, "deleted file", source.file, (exact,), (), "delete"))
+        self.splices.append(
+            Splice(patch, "deleted file", source.file, (exact,), (), "delete", executable=source.executable)
+        )
+
+    def new_executables(self) -> set[str]:
+        return {
+            file for file, it in self._sources.items() if it.executable and it.exists and it.original is None
+        }
 
     def changes(self) -> dict[str, bytes | None]:
         return {

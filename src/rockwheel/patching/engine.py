@@ -9,7 +9,7 @@ from typing import Protocol
 from rockwheel.core.errors import PatchConflictError, UsageError, did_you_mean
 from rockwheel.core.report import PatchResult
 from rockwheel.data import bundled
-from rockwheel.patching.diff_patch import DiffPatch
+from rockwheel.patching.diff_patch import DiffPatch, patch_files
 from rockwheel.patching.draft import Draft, MisfitError, Splice
 from rockwheel.patching.journal import JOURNAL, AppliedDiff, Journal, read_journal
 from rockwheel.patching.pattern_patch import PatternPatch
@@ -37,22 +37,18 @@ class PatchOutcome:
     results: tuple[PatchResult, ...]
     error: PatchConflictError | None = None
     """When set, nothing was written."""
-    changed: tuple[str, ...] = ()
-    """The files that were written, relative to the tree."""
+    lost: tuple[str, ...] = ()
+    """Diffs that were applied for good, and that something else has since taken out of the tree."""
 
 
 def load_patches(names: Sequence[str], folders: Sequence[Path] = ()) -> list[Patch]:
     """Read `<name>.toml` from the first of `folders` that has it, or else from the bundled patches."""
-    for folder in folders:
-        if not folder.is_dir():
-            raise UsageError(f"The patch folder {folder} does not exist.", "Check the path.")
     paths = {
         path.stem.lower(): path
         for folder in reversed((*folders, bundled("patches")))
-        for path in folder.iterdir()
-        if path.suffix.lower() == ".toml"
+        for path in patch_files(folder, ".toml")
     }
-    return [PatternPatch(name, read_model(paths[name], PatchFile)) for name in _spell(names, paths)]
+    return [PatternPatch(name, read_model(paths[name], PatchFile)) for name in spell_names(names, paths)]
 
 
 def patch_tree(
@@ -65,13 +61,14 @@ def patch_tree(
 ) -> PatchOutcome:
     """Apply the patches, and undo those in `skip` that an earlier run applied."""
     run = _Run(tree)
-    skip = _spell(skip, [*(patch.name for patch in patches), *run.journal.patches])
+    skip = spell_names(skip, [*(patch.name for patch in patches), *run.journal.patches])
     wanted = {
         patch.name: patch for patch in patches if isinstance(patch, DiffPatch) and patch.name not in skip
     }
     standing = run.standing_diffs(wanted, skip, lasting)
     outdated = [name for name in run.journal.diffs if name not in standing]
-    undone = run.take_back([*run.journal.unfinished, *skip, *outdated])
+    undone = run.take_back([*run.journal.unfinished, *skip, *outdated], to_redo=wanted)
+    lost = tuple(name for name in outdated if run.diffs[name].lasting and name not in (*wanted, *skip))
     results = []
     for patch in patches:
         result = undone.pop(patch.name, None)
@@ -85,7 +82,7 @@ def patch_tree(
         run.diffs[name] = AppliedDiff(picked.digest, picked.diff.commit, kept)
     earlier = "an earlier run applied it; --skip-patch takes it out"
     results += [PatchResult(name, "present", earlier, commit=each.commit) for name, each in standing.items()]
-    return run.finish([*results, *undone.values()], check)
+    return replace(run.finish([*results, *undone.values()], check), lost=lost)
 
 
 def revert_tree(tree: Path, *, check: bool = False) -> PatchOutcome:
@@ -94,7 +91,7 @@ def revert_tree(tree: Path, *, check: bool = False) -> PatchOutcome:
     return run.finish(list(run.take_back(run.journal.patches).values())[::-1], check)
 
 
-def _spell(names: Collection[str], known: Collection[str]) -> list[str]:
+def spell_names(names: Collection[str], known: Collection[str]) -> list[str]:
     spelled = {name.lower(): name for name in known}
     for name in names:
         if name.strip().lower() not in spelled:
@@ -134,7 +131,8 @@ class _Run:
         disturbed = {*self.journal.unfinished, *skip}
         for splice in reversed(self.journal.splices) if self.diffs else ():
             with suppress(MisfitError):  # the user has edited a file that the diff added
-                if not trial.entry(splice.file).undo(splice):
+                source = trial.entry(splice.file)
+                if not source.undo(splice) and (splice.patch in wanted or not source.remnant(splice)):
                     disturbed.add(splice.patch)
         standing: dict[str, AppliedDiff] = {}
         for name, applied in self.diffs.items():
@@ -149,15 +147,18 @@ class _Run:
                 standing[name] = applied
         return standing
 
-    def take_back(self, names: Collection[str]) -> dict[str, PatchResult]:
+    def take_back(self, names: Collection[str], to_redo: Collection[str] = ()) -> dict[str, PatchResult]:
         """Undo those that the journal knows, newest first."""
         for name in reversed(self.journal.patches):
             if name not in names:
                 continue
             try:
-                files = undo(self._draft, self.journal, name)
+                files = undo(self._draft, self.journal, name, to_redo=name in to_redo)
             except MisfitError as misfit:
-                self._fixes.append(f"Undo {name} there by hand, and remove its 'rockwheel:' comments.")
+                self._fixes.append(
+                    f"Undo {name} there by hand, with any 'rockwheel:' comment. "
+                    f"To keep every patched line for good instead, delete {JOURNAL}."
+                )
                 self._undone[name] = PatchResult(name, "conflict", str(misfit))
             else:
                 gone = PatchResult(name, "not-needed", "its changes are no longer in the tree")
@@ -176,20 +177,22 @@ class _Run:
             message = " ".join(f"{result.name} conflicts with {result.reason}." for result in conflicts)
             error = PatchConflictError(f"{message} Nothing was changed.", " ".join(self._fixes))
             return PatchOutcome(tuple(map(_held_back, results)), error)
-        return PatchOutcome(tuple(results), changed=() if check else self._write())
+        if not check:
+            self._write()
+        return PatchOutcome(tuple(results))
 
-    def _write(self) -> tuple[str, ...]:
+    def _write(self) -> None:
         added, changes = self._draft.splices, self._draft.changes()
         if not (added or self._undone or self._journal(self.journal.splices) != self.journal):
             sweep(self._draft.tree)
-            return ()
+            return
         earlier = [splice for splice in self.journal.splices if splice not in added]
         touched = dict.fromkeys([*self._undone, *(splice.patch for splice in added)])
         # Written first, this covers every file in its old state and in its new one, wherever a kill lands.
         during = replace(self._journal((*earlier, *added)), unfinished=tuple(touched))
         after = self._journal((*(kept for kept in earlier if kept.patch not in self._undone), *added))
-        commit(self._draft.tree, [(JOURNAL, during.encode()), *changes.items(), (JOURNAL, after.encode())])
-        return tuple(changes)
+        writes = [(JOURNAL, during.encode()), *changes.items(), (JOURNAL, after.encode())]
+        commit(self._draft.tree, writes, self._draft.new_executables())
 
     def _journal(self, splices: tuple[Splice, ...]) -> Journal:
         names = dict.fromkeys(splice.patch for splice in splices)

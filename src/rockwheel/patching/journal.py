@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 
 from rockwheel.core.errors import UsageError
 from rockwheel.patching.draft import Splice
+from rockwheel.system.state import STATE_FOLDER
 
-STATE_FOLDER = ".rockwheel"
 JOURNAL = f"{STATE_FOLDER}/patches.json"
 
 

@@ -19,13 +19,23 @@ _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _BRANCHES = ("refs/heads/main", "refs/heads/master", "refs/heads/release/*")
 
 
-def load_pick(host: Host, tree: Path, text: str) -> DiffPatch:
+def parse_pick(text: str) -> tuple[str | None, str]:
+    """The remote, if one is named, and the ref."""
     remote, ref = _split(text.strip())
-    own = Git(host.runner, tree)
-    is_repository = own.head() is not None
+    if ".." in ref:
+        raise UsageError(
+            f"'{text}' is a range, and a cherry-pick is one commit or pull request.",
+            "Repeat --cherry-pick, or write the range with `git format-patch` and pass --patch-dir.",
+        )
     if not ref or ref.startswith("-") or (remote or "").startswith("-"):
         raise UsageError(f"'{text}' names no commit.", "Write COMMIT, REMOTE@COMMIT or REMOTE#NUMBER.")
+    return remote, ref
 
+
+def load_pick(host: Host, tree: Path, text: str) -> DiffPatch:
+    remote, ref = parse_pick(text)
+    own = Git(host.runner, tree)
+    is_repository = own.head() is not None
     if is_repository and not remote and not _PULL.fullmatch(ref) and own.commit(f"{ref}^"):
         commit = own.commit(ref) or ref
         patch = _diff(own, f"{commit}^", commit)
@@ -47,7 +57,6 @@ def load_pick(host: Host, tree: Path, text: str) -> DiffPatch:
 
 
 def _split(text: str) -> tuple[str | None, str]:
-    """The remote, if one is named, and the ref."""
     if page := _WEB_PAGE.fullmatch(text):
         return page[1], page[3] or page[2]
     if pull := re.fullmatch(r"(.+)(#\d+)", text):

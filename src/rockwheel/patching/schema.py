@@ -10,8 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rockwheel.patching.draft import TreePath
-from rockwheel.system.text import Strict
+from rockwheel.system.text import Strict, TreePath
 
 
 def _compile(pattern: Any) -> Any:

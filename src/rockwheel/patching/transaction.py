@@ -2,13 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from rockwheel.core.errors import HostError
-from rockwheel.patching.journal import STATE_FOLDER
 from rockwheel.system.files import remove, rename_over
+from rockwheel.system.state import STATE_FOLDER
 
 _STAGING = "patch-staging"
 
@@ -16,8 +16,8 @@ Write = tuple[str, bytes | None]
 """A path in the tree and its new content. None removes the file."""
 
 
-def commit(tree: Path, writes: Sequence[Write]) -> None:
-    """Carry out the writes in their order.
+def commit(tree: Path, writes: Sequence[Write], executables: Collection[str] = ()) -> None:
+    """Carry out the writes in their order. `executables` are new files that get that mode.
 
     New and old contents are staged first. Going forward or back then takes renames alone,
     which a full disk does not stop and a kill cannot cut in half.
@@ -36,6 +36,8 @@ def commit(tree: Path, writes: Sequence[Write]) -> None:
             target = (tree / file).resolve()
             new, old = staging / f"{number}.new", staging / f"{number}.old"
             _stage(target, content, new, old)
+            if file in executables:
+                new.chmod(new.stat().st_mode | 0o111)
             moves.append((target, new, old))
         for target, new, old in moves:
             begun.append((target, new, old))

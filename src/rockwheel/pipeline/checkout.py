@@ -1,6 +1,6 @@
 """Checks out PyTorch, then the companions that it pins, and makes each ready to build."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rockwheel.core.errors import RockwheelError, UsageError
@@ -11,7 +11,7 @@ from rockwheel.pipeline.settings import Settings
 from rockwheel.recipe.load import check_tree, load_recipes
 from rockwheel.recipe.model import Origin, Recipe
 from rockwheel.steps.hipify import hipify_if_stale
-from rockwheel.steps.patch import apply_patches, lock_tree
+from rockwheel.steps.patch import apply_patches, check_patch_set, lock_tree
 from rockwheel.system.clone import changed_files, check_destination, clone, remember_changes
 from rockwheel.system.git import Git, repository_url
 from rockwheel.system.host import Host
@@ -21,26 +21,49 @@ Source = tuple[str, str]
 """A repository and a ref."""
 
 
-def default_repository(ref: str) -> str:
-    return "ROCm/pytorch" if ref.startswith("release/") else "pytorch/pytorch"
+_COMPANIONS = {project.name: project for project in BUILT_IN if project.switch}
+
+
+def _default_repository(ref: str) -> str:
+    return f"https://github.com/{'ROCm' if ref.startswith('release/') else 'pytorch'}/pytorch"
+
+
+def _parse_source(text: str) -> tuple[str, Source]:
+    name, _, place = text.partition("=")
+    url, _, ref = place.rpartition("@")
+    names = {word: each.name for each in _COMPANIONS.values() for word in (each.name, each.folder)}
+    if not (url and ref):
+        raise UsageError(f"--source {text} is not NAME=URL@REF.", "Write it as in torchvision=URL@main.")
+    if name.lower() not in names:
+        raise UsageError(
+            f"--source names {name}, which is no companion.", f"They are {', '.join(_COMPANIONS)}."
+        )
+    return names[name.lower()], (url, ref)
 
 
 def check_out(
     host: Host,
     settings: Settings,
     root: Path,
-    torch: Source,
-    companions: Sequence[str],
-    given: Mapping[str, Source],
+    repository: str | None,
+    ref: str,
+    sources: Sequence[str],
 ) -> Report:
+    """Each of `sources` is NAME=URL@REF, and takes the place of that companion's pin."""
     recipes = load_recipes(settings.recipe)
-    trees = {project.name: root / project.folder for project in BUILT_IN}
+    given = dict(map(_parse_source, sources)) | {"torch": (repository or _default_repository(ref), ref)}
+    left_out = {each.name for each in BUILT_IN if each.switch and getattr(settings, each.switch) is False}
+    folders = {"torch": "pytorch"} | {name: project.folder for name, project in _COMPANIONS.items()}
+    trees = {name: root / folder for name, folder in folders.items() if name not in left_out}
+    for name, tree in trees.items():
+        check_destination(tree)
+        check_patch_set(tree, patch_set(settings, recipes[name]))
     rows: list[dict[str, str]] = []
     patches: list[PatchResult] = []
     try:
-        for name in ("torch", *companions):
+        for name in trees:
             recipe = recipes[name]
-            source = torch if name == "torch" else given.get(name) or _pinned(host, recipe, trees["torch"])
+            source = given.get(name) or _pinned(host, recipe, trees["torch"])
             if source is None:
                 host.progress.warn(f"The PyTorch tree pins no {name}; --source {name}=URL@REF names one.")
                 continue
@@ -65,9 +88,11 @@ def _prepare(
 ) -> str:
     if any(word.startswith("-") for word in source):
         raise UsageError(f"'{source[0]}' at '{source[1]}' is not a repository and a ref.", "Check both.")
-    check_destination(tree)
+    url = repository_url(source[0])
+    if url == str(tree):
+        raise UsageError(f"The repository {source[0]} is the folder being checked out.", "Give its full URL.")
     with lock_tree(host, tree):
-        commit = clone(host, tree, repository_url(source[0]), source[1])
+        commit = clone(host, tree, url, source[1])
         check_tree(recipe, tree)
         before = changed_files(host, tree)
         outcome = apply_patches(host, tree, patch_set(settings, recipe))

@@ -5,15 +5,18 @@ from pathlib import Path
 from rockwheel.patching.engine import PatchOutcome, revert_tree
 from rockwheel.pipeline.projects import patch_set
 from rockwheel.pipeline.settings import Settings
-from rockwheel.recipe.model import Recipe
+from rockwheel.recipe.load import check_tree, load_recipes
 from rockwheel.steps.hipify import hipify_if_stale
 from rockwheel.steps.patch import apply_patches, lock_tree
 from rockwheel.system.host import Host
 
 
-def patch_source(
-    host: Host, settings: Settings, recipe: Recipe, tree: Path, *, check: bool, revert: bool
-) -> PatchOutcome:
+def patch_source(host: Host, settings: Settings, tree: Path, *, check: bool, revert: bool) -> PatchOutcome:
+    recipe = load_recipes(settings.recipe)["torch"]
+    # Part of a tree will do, such as an installed torch; a folder with nothing of it is a mistake.
+    if not any((tree / name).exists() for name in ("torch", "aten", "cmake/PostBuildSteps.cmake")):
+        check_tree(recipe, tree)
+
     def act() -> PatchOutcome:
         if revert:
             return revert_tree(tree, check=check)

@@ -47,9 +47,13 @@ def check_tree(recipe: Recipe, tree: Path) -> None:
     if not tree.is_dir():
         raise UsageError(f"{tree} is not a folder.", f"Give the top of a {recipe.name} source tree.")
     if missing := [marker for marker in recipe.markers if not (tree / marker).exists()]:
+        inner = [
+            each for each in sorted(tree.iterdir()) if all((each / it).exists() for it in recipe.markers)
+        ]
+        hint = f"Did you mean {inner[0]}? " if inner else ""
         raise UsageError(
             f"{tree} is not a {recipe.title or recipe.name} source tree: it has no {missing[0]}.",
-            "Give the top folder of a checkout. `rockwheel checkout DIR` makes one.",
+            f"{hint}Give the top folder of a checkout. `rockwheel checkout DIR` makes one.",
         )
 
 

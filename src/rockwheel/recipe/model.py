@@ -1,21 +1,10 @@
 """The shape of a recipe. docs/recipes.md describes each key."""
 
-from pathlib import PureWindowsPath
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from rockwheel.system.text import LocalPath, Strict
-
-
-def _inside_tree(path: str) -> str:
-    path = path.strip().replace("\\", "/")
-    if not path.strip("./*") or PureWindowsPath(path).anchor or ".." in path.split("/"):
-        raise ValueError(f"'{path}' must be a relative path inside the project")
-    return path
-
-
-TreePath = Annotated[str, AfterValidator(_inside_tree)]
+from rockwheel.system.text import LocalPath, Strict, TreePath
 
 
 class StagedFile(Strict):

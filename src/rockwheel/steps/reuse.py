@@ -14,7 +14,7 @@ from rockwheel.steps.job import Job
 from rockwheel.steps.stage import candidates, clear_leftovers
 from rockwheel.system.files import remove, size_and_time
 from rockwheel.system.snapshot import Snapshot, fingerprint, matcher, snapshot
-from rockwheel.system.state import load_state, save_state
+from rockwheel.system.state import STATE_FOLDER, load_state, save_state
 
 MADE_BY_US = ".rockwheel-made"
 _NEVER_INPUT = ("build", "dist", "*.egg-info", "*.whl", "*.report.json", ".rockwheel.lock*")
@@ -36,7 +36,7 @@ class Inputs:
 
 
 def _written_record(job: Job) -> Path:
-    return job.source / ".rockwheel" / "written.json"
+    return job.source / STATE_FOLDER / "written.json"
 
 
 def _tree(job: Job) -> Snapshot:

@@ -11,7 +11,7 @@ from rockwheel.formats.pe import machine_of
 from rockwheel.steps.job import Job, Staging, aotriton_folder
 from rockwheel.system.files import link_or_copy, remove, write_if_changed
 from rockwheel.system.snapshot import fingerprint, snapshot
-from rockwheel.system.state import load_state, save_state
+from rockwheel.system.state import STATE_FOLDER, load_state, save_state
 
 _MACHINE = "x64"
 
@@ -79,7 +79,7 @@ def stage_aotriton(job: Job) -> None:
 
 
 def _record(job: Job) -> Path:
-    return job.source / ".rockwheel" / "outputs.json"
+    return job.source / STATE_FOLDER / "outputs.json"
 
 
 def _ownership(job: Job) -> str:

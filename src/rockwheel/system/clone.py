@@ -1,6 +1,7 @@
 """Makes a shallow checkout with its submodules, and resumes or updates one that it made."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,20 +9,20 @@ from rockwheel.core.errors import UsageError
 from rockwheel.system.files import remove, sha256
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
-from rockwheel.system.state import load_state, save_state
+from rockwheel.system.state import STATE_FOLDER, load_state, save_state
 
 _SETTINGS = {"core.longpaths": "true", "core.autocrlf": "false"}
 
 
 def _record(tree: Path) -> Path:
-    return tree / ".rockwheel" / "checkout.json"
+    return tree / STATE_FOLDER / "checkout.json"
 
 
 def check_destination(tree: Path) -> None:
     if (
         tree.exists()
         and not _record(tree).exists()
-        and any(path.name != ".rockwheel" for path in tree.iterdir())
+        and any(path.name != STATE_FOLDER for path in tree.iterdir())
     ):
         raise UsageError(
             f"{tree} exists, and `rockwheel checkout` did not make it.",
@@ -32,36 +33,41 @@ def check_destination(tree: Path) -> None:
 def clone(host: Host, tree: Path, url: str, ref: str) -> str:
     """Returns the commit. The caller holds the tree's lock."""
     git, state = Git(host.runner, tree), load_state(_record(tree))
-    # Until it has been whole once, the folder can hold nothing of the user's.
-    first = "commit" not in state
     save_state(_record(tree), state | {"busy": True})
-    if first or state.get("busy"):
+    if state.get("busy"):
         _drop_locks(tree)
     git.run("init", "--quiet")
-    for key, value in {**_SETTINGS, "remote.origin.url": url}.items():
+    for key, value in _SETTINGS.items():
         git.run("config", key, value)
 
     host.progress.update(f"fetching {ref}")
-    git.persist("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "origin", ref)
+    git.persist("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", url, ref)
     commit, head = git.run("rev-parse", "FETCH_HEAD^{commit}"), git.commit("HEAD")
-    if first:
+    # Noted first, so that wherever a kill lands, the next run knows that HEAD is ours.
+    ours = {state.get("commit"), state.get("moving_to")}
+    state |= {"busy": True, "commit": head if head in ours else state.get("commit"), "moving_to": commit}
+    save_state(_record(tree), state)
+    if head is None:  # no checkout has ever finished, so the folder holds nothing of the user's
         git.run("checkout", "--quiet", "--detach", "--force", commit)
     elif commit not in (state["commit"], head):
-        if head != state["commit"] and git.attempt("symbolic-ref", "--quiet", "HEAD").code:
+        if head not in ours and git.attempt("symbolic-ref", "--quiet", "HEAD").code:
             raise UsageError(
                 f"{tree} has commits on no branch, which would be lost.", "Run `git branch NAME` there."
             )
         _restore(host, tree, state.get("changes", {}))
         if (done := git.attempt("checkout", "--quiet", "--detach", commit)).code:
             raise UsageError(f"{tree} cannot move to {ref}: {done.complaint}", "Commit or stash your edits.")
+    state["commit"] = commit
+    save_state(_record(tree), state)
+    git.run("config", "remote.origin.url", url)
 
     host.progress.update("fetching submodules")
     local = Path(url).is_dir() or url.startswith("file:")
     settings = {**_SETTINGS, **({"protocol.file.allow": "always"} if local else {})}
     flags = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
-    update = ["submodule", "update", "--init", "--recursive", "--depth=1", "--jobs=8", *["--force"] * first]
+    update = ["submodule", "update", "--init", "--recursive", "--depth=1", "--jobs=8"]
     git.run("submodule", "sync", "--recursive")
-    git.persist(*flags, *update, mend=lambda: _drop_broken_submodules(git))
+    git.persist(*flags, *update, mend=lambda: _mend_submodules(git, flags))
     save_state(_record(tree), {"commit": commit, "changes": state.get("changes", {})})
     return commit
 
@@ -101,15 +107,18 @@ def _drop_locks(tree: Path) -> None:
         remove(lock)
 
 
-def _drop_broken_submodules(git: Git) -> None:
-    """git cannot resume a clone that was cut before its first commit arrived."""
+def _mend_submodules(git: Git, flags: Sequence[str]) -> None:
+    """git resumes neither a clone that was cut before its first commit, nor one that it never checked out."""
     for folder, subfolders, files in os.walk(git.folder / ".git" / "modules"):
-        if "hooks" in subfolders or "objects" in subfolders or "HEAD" in files:
-            subfolders[:] = [name for name in subfolders if name == "modules"]
-            inside = (f"--git-dir={folder}", f"--work-tree={folder}")
-            if git.attempt(*inside, "rev-list", "-1", "--all").text == "":
-                worktree = git.attempt("config", "--file", Path(folder, "config"), "core.worktree").text
-                with suppress(OSError):
-                    if worktree:
-                        Path(folder, worktree, ".git").unlink()
-                remove(Path(folder))
+        if not ("hooks" in subfolders or "objects" in subfolders or "HEAD" in files):
+            continue
+        subfolders[:] = [name for name in subfolders if name == "modules"]
+        if "index" in files:
+            continue
+        worktree = git.attempt("config", "--file", Path(folder, "config"), "core.worktree").text
+        fill = [*flags, f"--git-dir={folder}", "reset", "--quiet", "--hard", "HEAD"]
+        if not worktree or git.attempt(*fill).code:
+            with suppress(OSError):
+                if worktree:
+                    Path(folder, worktree, ".git").unlink()
+            remove(Path(folder))

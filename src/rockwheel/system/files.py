@@ -111,16 +111,15 @@ def replacing(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
-def write_if_changed(path: Path, content: bytes) -> bool:
+def write_if_changed(path: Path, content: bytes) -> None:
     """Write atomically. An unchanged file keeps its time stamp, so that builds stay incremental."""
     exists = path.is_file()
     if exists and path.read_bytes() == content:
-        return False
+        return
     with replacing(path) as scratch:
         scratch.write_bytes(content)
         if exists:
             shutil.copymode(path, scratch)
-    return True
 
 
 def size_and_time(file: Path) -> list[int] | None:

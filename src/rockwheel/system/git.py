@@ -14,7 +14,7 @@ from rockwheel.system.process import Completed, Runner
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 _PAUSES = (1, 3, 6, 0)
 _NO_SUCH_THING = re.compile(
-    "couldn't find remote ref|not our ref|Repository not found|not appear to be a git repo"
+    "couldn't find remote ref|not our ref|Repository not found|not appear to be a git repo|invalid refspec"
 )
 
 

@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from rockwheel.system.files import any_length, is_link
+from rockwheel.system.state import STATE_FOLDER
 
 Snapshot = dict[str, str]
 """A signature for each file, by its relative path with forward slashes."""
 
-_NEVER_INPUT = frozenset({".git", ".rockwheel", "__pycache__"})
+_NEVER_INPUT = frozenset({".git", STATE_FOLDER, "__pycache__"})
 
 
 def _signature(status: os.stat_result) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 from rockwheel.system.files import write_if_changed
 
 FORMAT = 1
+STATE_FOLDER = ".rockwheel"
+"""In a source tree, everything that rockwheel keeps for itself."""
 
 
 def load_state(path: Path) -> dict[str, Any]:

@@ -4,10 +4,18 @@ import json
 import os
 import sys
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from rockwheel.core.errors import UsageError, did_you_mean
 
@@ -87,6 +95,16 @@ def _local_path(value: Any, info: ValidationInfo) -> Any:
 
 LocalPath = Annotated[Path, BeforeValidator(_local_path)]
 """A path with either kind of slash. In a file, it is relative to that file's folder."""
+
+
+def inside_the_tree(file: str) -> str:
+    path = PureWindowsPath(file.strip())
+    if path.anchor or not path.as_posix().strip("./*") or {"..", ".git"} & set(map(str.lower, path.parts)):
+        raise ValueError(f"'{file}' must be a relative path inside the tree")
+    return file.strip().replace("\\", "/").removeprefix("./")
+
+
+TreePath = Annotated[str, AfterValidator(inside_the_tree)]
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -4,7 +4,15 @@ from pathlib import Path
 
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
-from rockwheel.cli.render import JOB_HEADINGS, job_row, show_findings, show_patches, show_table, show_wheel
+from rockwheel.cli.render import (
+    JOB_HEADINGS,
+    has_conflict,
+    job_row,
+    show_findings,
+    show_patches,
+    show_table,
+    show_wheel,
+)
 from rockwheel.core.errors import UsageError
 from rockwheel.core.progress import Progress
 from rockwheel.core.report import Report
@@ -49,12 +57,15 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
     if arguments.dry_run:
         _show_plan(report, terminal)
         return
-    statuses: dict[str, list[str]] = {}
-    for patch in report.patches or ():
-        statuses.setdefault(patch.status, []).append(patch.name)
     terminal.say()
-    for status, names in statuses.items():
-        terminal.say(f"Patches {status}: {', '.join(names)}")
+    patches = report.patches or ()
+    if has_conflict(patches):
+        show_patches(terminal, patches)
+    else:
+        for status in dict.fromkeys(patch.status for patch in patches):
+            terminal.say(
+                f"Patches {status}: {', '.join(each.name for each in patches if each.status == status)}"
+            )
     show_findings(terminal, report.findings or ())
     for wheel in report.wheels or ():
         terminal.say()

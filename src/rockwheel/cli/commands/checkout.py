@@ -4,13 +4,10 @@ from pathlib import Path
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_patches, show_table
-from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
-from rockwheel.pipeline.checkout import check_out, default_repository
+from rockwheel.pipeline.checkout import check_out
 from rockwheel.pipeline.projects import BUILT_IN
 from rockwheel.system.host import Host
-
-_COMPANIONS = {project.name: project.switch for project in BUILT_IN if project.switch}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,23 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=URL@REF",
         help="a companion, in place of its pin",
     )
-    add_settings(parser, (*_COMPANIONS.values(), "skip_patch", "cherry_pick", "patch_dir", "recipe"))
+    switches = (project.switch for project in BUILT_IN if project.switch)
+    add_settings(parser, (*switches, "skip_patch", "cherry_pick", "patch_dir", "recipe"))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     settings = read_settings(arguments, host).settings
-    given = {}
-    for text in arguments.source:
-        name, _, place = text.partition("=")
-        url, _, ref = place.rpartition("@")
-        if name not in _COMPANIONS or not (url and ref):
-            raise UsageError(
-                f"--source {text} is not NAME=URL@REF.", f"NAME is one of {', '.join(_COMPANIONS)}."
-            )
-        given[name] = (url, ref)
-    companions = [name for name, switch in _COMPANIONS.items() if getattr(settings, switch) is not False]
-    torch = (arguments.repo or default_repository(arguments.torch_ref), arguments.torch_ref)
-    return check_out(host, settings, arguments.root.resolve(), torch, companions, given)
+    root = arguments.root.resolve()
+    return check_out(host, settings, root, arguments.repo, arguments.torch_ref, arguments.source)
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:

@@ -7,7 +7,6 @@ from rockwheel.cli.render import show_patches
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
 from rockwheel.pipeline.patch import patch_source
-from rockwheel.recipe.load import check_tree, load_recipes
 from rockwheel.system.host import Host
 
 
@@ -24,11 +23,8 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
             "--revert undoes every patch.", "To take out one, use --skip-patch without --revert."
         )
     settings = read_settings(arguments, host).settings
-    tree, recipe = arguments.folder.resolve(), load_recipes(settings.recipe)["torch"]
-    # Part of a tree will do, such as an installed torch; a folder with nothing of it is a mistake.
-    if not any((tree / name).exists() for name in ("torch", "aten", "cmake/PostBuildSteps.cmake")):
-        check_tree(recipe, tree)
-    outcome = patch_source(host, settings, recipe, tree, check=arguments.check, revert=arguments.revert)
+    tree = arguments.folder.resolve()
+    outcome = patch_source(host, settings, tree, check=arguments.check, revert=arguments.revert)
     return Report(error=outcome.error, patches=outcome.results)
 
 
