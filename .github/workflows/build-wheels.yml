@@ -74,8 +74,7 @@ jobs:
         run: rockwheel build --root-checkout-dir "$ROOT" --work-dir "$ROOT/w" --arch "$ARCH" --use-sccache
       - name: Verify what will be uploaded
         run: |
-          rockwheel verify "out/*/torch-*.whl" --arch "$ARCH"
-          rockwheel verify "out/*/*.whl" --with "out/*/torch-*.whl"
+          rockwheel verify "out/*/*.whl" --arch "$ARCH" --with "out/*/torch-*.whl"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: wheels-${{ inputs.name }}

@@ -32,12 +32,14 @@ def verify(
     from rockwheel.system.host import Host
     from rockwheel.system.pip import Index
 
+    # One value, given bare, must not be taken for a list of letters.
+    paths = [siblings] if isinstance(siblings, str | os.PathLike) else siblings
     return verify_wheel(
         Host.here(),
         Path(path),
         arch=arch,
-        siblings=[Path(each) for each in siblings],
+        siblings=[Path(each) for each in paths],
         dependencies_from=Index() if with_deps else None,
         build_dir=Path(build_dir) if build_dir else None,
-        allow=[parse_allowance(text) for text in allow],
+        allow=[parse_allowance(text) for text in ([allow] if isinstance(allow, str) else allow)],
     )

@@ -124,3 +124,36 @@ def test_diff_names_what_a_release_engineer_asks_about(tmp_path):
     assert binaries["demo/e.dll"]["exports"] == {"added": ["b"], "removed": ["a"]}
     assert "+ gfx1201" in rockwheel("diff", old, new, as_json=False).stdout
     assert "the same files" in rockwheel("diff", old, old, as_json=False).stdout
+
+
+def test_with_a_folder_takes_the_wheels_in_it_that_fit(tmp_path):
+    def provider(version, exports, tag="cp312-cp312-win_amd64"):
+        make_wheel(tmp_path, {"base/base.dll": dll(exports=exports)}, name="base", version=version, tag=tag)
+
+    wheel = make_wheel(tmp_path, {"demo/_C.pyd": dll(imports={"base.dll": ["f"]})}, requires=["base<3"])
+    make_wheel(tmp_path, {"demo/base.dll": dll(exports=["f"])}, version="0.9")
+    provider("2.5", ["f"], "cp313-cp313-win_amd64")
+    provider("3.0", ["f"])
+    assert rockwheel("verify", wheel, "--with", tmp_path, code=1).errors == {("missing-dll", "base.dll")}
+    provider("1.0", ["g"])
+    provider("2.0", ["f"])
+    assert api.verify(wheel, siblings=str(tmp_path)).ok
+
+
+def test_arch_needs_gpu_code_unless_the_recipe_says_that_there_is_none(tmp_path):
+    torch, audio = (make_wheel(tmp_path, {f"{it}/_C.pyd": dll()}, name=it) for it in ("torch", "torchaudio"))
+    run = rockwheel("verify", torch, audio, "--arch", "gfx1201", code=1)
+    assert [entry["ok"] for entry in run.json["wheels"]] == [False, True]
+    assert "gpu-targets" in [each["check"] for each in run.json["wheels"][1]["skipped"]]
+
+
+def test_a_target_that_our_table_lacks_is_known_from_the_wheel(tmp_path):
+    wheel = make_wheel(tmp_path, {"demo/hip.dll": hip_dll("gfx1399")})
+    assert rockwheel("verify", wheel, "--arch", "gfx1399").json["wheels"][0]["gpu_targets"] == ["gfx1399"]
+    assert "not a known GPU target" in rockwheel("verify", wheel, "--arch", "gfx1398", code=2).message
+
+
+def test_one_allowance_may_be_given_bare_and_json_may_be_shortened(broken):
+    assert api.verify(broken, allow="missing-dll:gone.dll").ok
+    assert not rockwheel("verify", broken, "--js", code=1, as_json=False).json["ok"]
+    assert "must come first" in rockwheel("--json", "verify", broken, code=2).message

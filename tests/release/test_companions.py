@@ -8,6 +8,8 @@ import pytest
 from rockwheel.core.errors import UsageError
 from rockwheel.formats.wheel import read_metadata
 from rockwheel.pipeline import inputs
+from rockwheel.pipeline.projects import choose_projects
+from rockwheel.pipeline.settings import Settings
 from rockwheel.recipe.load import load_recipes
 from support.runs import rockwheel
 from support.servers import serving
@@ -123,3 +125,15 @@ def test_the_recipe_overrules_a_trees_pin_and_a_dependency_overrules_nothing(sam
     (tmp_path / "mine.toml").write_text('format = 1\nname = "torchvision"\nbuild-requires = ["tool==2"]')
     env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "links")}
     assert len(sample.build("--build-pytorch-vision", "--recipe", "mine.toml", env=env).json["wheels"]) == 2
+
+
+def test_a_project_is_left_out_though_both_a_flag_and_a_recipe_give_its_tree(sample, host, tmp_path):
+    vision = sample.tree / "companions/pytorch_vision"
+    (tmp_path / "mine.toml").write_text(f"format = 1\nname = 'torchvision'\nsource = '{vision}'\n")
+    settings = Settings(
+        pytorch_dir=sample.tree,
+        pytorch_vision_dir=vision,
+        recipe=[tmp_path / "mine.toml"],
+        build_pytorch_vision=False,
+    )
+    assert [project.recipe.name for project in choose_projects(settings, host)] == ["torch"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
 
@@ -61,11 +62,43 @@ def test_a_python_that_cannot_be_had_fails_its_own_jobs_alone(sample):
         ("", "no GPU target"),
         ('arch = "gfx1201"\nexclude = [{}]', "needs a ref"),
         (SETTINGS.replace("94X", "49"), "gfx49"),
+        ('arch = "gfx1201"\npython = "latest"', "not a Python version"),
+        ('arch = "gfx1201"\nref = ["release/2.9", "release-2.9"]', "both name a job"),
     ],
 )
 def test_a_faulty_matrix_says_why(tmp_path, text, cause):
     (tmp_path / "rockwheel.toml").write_text(text)
     assert cause in rockwheel("matrix", cwd=tmp_path, code=2).message
+
+
+def test_an_exclusion_that_fits_nothing_is_told_of(tmp_path):
+    (tmp_path / "rockwheel.toml").write_text(SETTINGS.replace('python = "3.10"', 'python = "3.11"'))
+    assert "fits no job" in rockwheel("matrix", cwd=tmp_path).stderr
+
+
+def test_wrong_usage_in_a_later_job_is_refused_before_the_first_builds(sample):
+    flags = ["--arch", "gfx1201", "--arch", "gfx1030", "--enable-pytorch-flash-attention"]
+    assert "gfx1030" in sample.build(*flags, code=2).message
+    assert sample.published == []
+
+
+def test_the_index_takes_no_misfiled_wheel_and_no_other_builds_report(sample):
+    wheel = sample.build().wheel
+    shutil.copytree(wheel.parent, sample.out / "gfx1100")
+    assert rockwheel("index", sample.out, code=1).errors == {("missing-gpu-target", "gfx1100")}
+    assert not list((sample.out / "gfx1100/simple").rglob("*.whl"))
+    project = wheel.parent / "simple/torch"
+    assert len(list(project.glob("*.report.json"))) == 1
+    assert "an index itself" in rockwheel("index", project.parent, code=2).message
+
+    wheel.unlink()
+    make_wheel(wheel.parent, {}, name="torch", version=wheel.name.split("-")[1])
+    rockwheel("index", wheel.parent, "--replace")
+    assert not list(project.glob("*.report.json"))
+    for copy in (wheel, project / wheel.name):
+        copy.unlink()
+    rockwheel("index", wheel.parent)
+    assert [file.name for file in project.iterdir()] == ["index.html"]
 
 
 def test_findings_become_annotations_and_a_summary_under_actions(tmp_path):

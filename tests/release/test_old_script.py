@@ -63,6 +63,7 @@ def test_targets_come_from_the_variable_and_then_the_sdk(sample):
 
 
 def test_a_version_that_sorts_below_an_older_wheel_is_a_warning(sample):
+    """TheRock#7183."""
     assert sample.build().findings == []
     label, finding = sample.build("--version-suffix", "+rocm10.0.0").findings
     assert (label["subject"], label["severity"]) == ("version-label", "warning")

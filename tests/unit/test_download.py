@@ -100,3 +100,20 @@ def test_errors_name_the_cause_and_no_password(own, tmp_path, monkeypatch, filte
     assert "hunter2" not in caught.value.message
     with pytest.raises(HostError, match="ConnectionError"):
         fetch_archive(own, f"{url}/page")
+
+
+def test_a_published_hash_is_not_passed_over_because_the_server_was_busy(own, tmp_path):
+    (tmp_path / "a.tar.gz").write_bytes(ARCHIVE)
+    (tmp_path / "a.tar.gz.sha256").write_text("0" * 64)
+    busy = [True]
+
+    class Handler(Quiet):
+        def do_GET(self):
+            return (
+                self.send_error(503)
+                if self.path.endswith("256") and busy and busy.pop()
+                else super().do_GET()
+            )
+
+    with serving(tmp_path, Handler) as url, pytest.raises(HostError, match=DIGEST):
+        fetch_archive(own, f"{url}/a.tar.gz")

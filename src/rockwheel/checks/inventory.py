@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 import posixpath
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -33,6 +32,7 @@ from rockwheel.formats.wheel import (
     parse_name,
     reading,
 )
+from rockwheel.system.host import cores
 
 RECORD_ALGORITHMS = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
 LIBRARY_SUFFIXES = (".dll", ".pyd")
@@ -183,7 +183,7 @@ def _scan_all(
         with archive.path.open("rb", buffering=_LARGE_BYTES) as file:
             return [scan_one(file, entry) for entry in batch]
 
-    with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(_MAX_THREADS, cores())) as pool:
         try:
             return [pair for batch in pool.map(scan, batches) for pair in batch]
         finally:

@@ -101,6 +101,8 @@ class Provenance:
             fix = f"Take it out of wheel.force-include (pyproject.toml, -C or SKBUILD_*), and use {rule}."
         else:
             fix = f"Add {rule}. An if(EXISTS) around it is false for a file that only the build makes."
+        if shipped_by and shipped_by.kind == "unknown":
+            fix += " If the build folder has made another wheel since this one, its manifest is that wheel's."
         cause = _CAUSES[shipped_by.kind] if shipped_by else "has no CMake install rule that could ship it"
         return Finding(CODE, "error", path, name, f"{path} {cause}.", fix)
 

@@ -52,6 +52,8 @@ def _command(words: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
             usage = f"usage: rockwheel COMMAND [--help] [--json] ...\n\n{listing}"
             print(f"rockwheel {version('rockwheel')}" if words[0] == "--version" else usage)
             raise SystemExit(0)
+        if command := next((word for word in words if word in COMMANDS), None):
+            raise UsageError("The command must come first.", f"Write `rockwheel {command} {words[0]} ...`.")
         message = f"'{words[0]}' is not a command." if words else "No command is given."
         raise UsageError(message, f"{did_you_mean(''.join(words[:1]), COMMANDS)}The commands are:\n{listing}")
     name = words[0]
@@ -78,11 +80,11 @@ def run_command(argv: Sequence[str], script_dir: Path | None = None) -> int:
         words.insert(0, "build")
     gc.set_threshold(200_000)  # tables of files and symbols are large, and hold no cycles
     terminal = _terminal()
-    module = None
+    module, as_json = None, "--json" in words
     try:
         with terminal:
             module, arguments = _command(words)
-            arguments.script_dir = script_dir
+            arguments.script_dir, as_json = script_dir, arguments.json
             report: Report = module.run(arguments, Host.here(terminal))
     except RockwheelError as error:
         report, module = Report(error=error), None
@@ -95,7 +97,7 @@ def run_command(argv: Sequence[str], script_dir: Path | None = None) -> int:
         )
 
     try:
-        if "--json" in words:
+        if as_json:
             print(mask(json.dumps(report.to_json(), indent=1)), flush=True)
         elif module:
             module.show(report, arguments, terminal)

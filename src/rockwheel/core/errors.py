@@ -17,6 +17,9 @@ class RockwheelError(Exception):
         self.message = message
         self.fix = fix
 
+    def to_json(self) -> dict[str, str]:
+        return {"message": self.message, "fix": self.fix}
+
 
 class RefusedError(RockwheelError):
     """A check stopped the work before there was a wheel to attach findings to."""

@@ -118,7 +118,7 @@ class Report:
         return self.exit_code == 0
 
     def to_json(self) -> dict[str, Any]:
-        error = {"message": self.error.message, "fix": self.error.fix} if self.error else None
+        error = self.error.to_json() if self.error else None
         document: dict[str, Any] = {"schema": SCHEMA, "ok": self.ok, "error": error}
         for key in ("steps", "patches", "findings"):
             if (rows := getattr(self, key)) is not None:

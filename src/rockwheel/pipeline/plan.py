@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
@@ -23,7 +23,7 @@ from rockwheel.recipe.model import StagedFile
 from rockwheel.steps.environment import compose_environment
 from rockwheel.steps.job import Environment, Job, Staging, aotriton_folder, cmake_folder
 from rockwheel.steps.venv import build_venv
-from rockwheel.system.host import Host
+from rockwheel.system.host import Host, cores
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.compiler_cache import CompilerCache, find_compiler_cache
 from rockwheel.toolchain.discover import Toolchain, discover, discover_sdk
@@ -117,11 +117,22 @@ class Plan:
             index=settings.index,
             allow=(*settings.allowances, *[_CHOSEN_LABEL] * bool(settings.version_suffix)),
             import_check=settings.import_check,
-            threads=os.cpu_count() or 1,
+            threads=cores(),
             work=work,
             output=row.output,
             ours=(settings.work_dir, settings.output_dir, *others),
         )
+
+    def preview(self) -> list[Job]:
+        """Every job, with placeholders for the wheels that earlier ones would make."""
+        jobs = []
+        for row in self.rows:
+            made = dict(row.earlier)
+            for project in self.projects:
+                jobs.append(job := self.job(row, project, made))
+                name = job.recipe.name
+                made[name] = Made(job.version or f"<version of {name}>", job.folder / f"{name}-*.whl")
+        return jobs
 
     def _below(self, name: str) -> set[str]:
         """The projects that this one needs or pins, directly or not."""
@@ -212,6 +223,13 @@ def _check_named_dlls(settings: Settings, projects: list[Project]) -> None:
             )
         if not path.is_file():
             raise UsageError(f"--dll {name} names {path}, which is not a file.", "Check the path.")
+        for project in projects:
+            places = (*project.recipe.per_target, *(file.path for file in project.recipe.stage))
+            if any(path.resolve().is_relative_to((project.source / place).resolve()) for place in places):
+                raise UsageError(
+                    f"--dll {name} names {path}, which builds overwrite and remove.",
+                    "Copy it out of the source tree, and name the copy.",
+                )
 
 
 def _rows(settings: Settings, host: Host, unbuilt: list[str]) -> tuple[list[Row], dict[str, HostError]]:
@@ -228,16 +246,19 @@ def _rows(settings: Settings, host: Host, unbuilt: list[str]) -> tuple[list[Row]
         sdk = discover_sdk(host, python, settings.sdk_site)
         arches = _arches(settings, sdk)
         toolchain = discover(host, python, sdk)
-        for arch, output in arches.items():
-            earlier = {name: Made.of(earlier_wheel(name, python.tag, output)) for name in unbuilt}
-            rows.append(Row(toolchain, arch, output, earlier))
-    kept = [
-        row
-        for row in rows
-        if not any(excludes(rule, None, row.arch, row.toolchain.python.version) for rule in settings.exclude)
-    ]
+        rows += [Row(toolchain, arch, output, {}) for arch, output in arches.items()]
+
+    def excluded(row: Row) -> bool:
+        python, sdk = row.toolchain.python, row.toolchain.sdk
+        return any(excludes(rule, (None, row.arch, python.version), sdk.targets) for rule in settings.exclude)
+
+    def with_earlier_wheels(row: Row) -> Row:
+        wheels = {name: earlier_wheel(name, row.toolchain.python.tag, row.output) for name in unbuilt}
+        return replace(row, earlier={name: Made.of(wheel) for name, wheel in wheels.items()})
+
     # Whoever asks for nothing but excluded jobs means to build them.
-    return kept or rows, unavailable
+    kept = [row for row in rows if not excluded(row)] or rows
+    return list(map(with_earlier_wheels, kept)), unavailable
 
 
 def make_plan(settings: Settings, host: Host) -> Plan:

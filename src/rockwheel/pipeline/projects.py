@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import BaseModel, ConfigDict, Field
 
 from rockwheel.core.errors import UsageError
 from rockwheel.pipeline.configure import flag_of
@@ -13,7 +14,7 @@ from rockwheel.recipe.model import Recipe
 from rockwheel.steps.job import Backend, PatchSet
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
-from rockwheel.system.text import read_text, read_toml
+from rockwheel.system.text import read_text, read_toml, validate
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
     recipes = load_recipes(settings.recipe)
     trees = {name: recipe.source for name, recipe in recipes.items() if recipe.source}
     for project in BUILT_IN:
-        tree = getattr(settings, project.option) or trees.pop(project.name, None)
+        in_recipe = trees.pop(project.name, None)
+        tree = getattr(settings, project.option) or in_recipe
         if not tree and settings.root_checkout_dir and (settings.root_checkout_dir / project.folder).exists():
             tree = settings.root_checkout_dir / project.folder
         wanted = getattr(settings, project.switch) if project.switch else None
@@ -96,9 +98,8 @@ def patch_set(settings: Settings, recipe: Recipe) -> PatchSet:
 def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path) -> Project:
     check_tree(recipe, tree)
     if recipe.needs:
-        tree = (
-            tree.resolve()
-        )  # torch's hipify compares resolved paths with the current folder (ROCm/pytorch#3561)
+        # torch's hipify compares resolved paths with the current folder (ROCm/pytorch#3561).
+        tree = tree.resolve()
     if tree.resolve() == settings.work_dir.resolve():
         raise UsageError(f"The work folder is the source tree {tree} itself.", "Choose another --work-dir.")
     version = read_text(tree / recipe.version_file).strip() if recipe.version_file else None
@@ -107,14 +108,19 @@ def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path) -> Project
     return Project(recipe, tree, _backend(tree), patches, version, commit, time)
 
 
+class _BuildSystem(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    requires: tuple[str, ...] = ("setuptools",)
+    name: str = Field("setuptools.build_meta:__legacy__", alias="build-backend")
+    path: tuple[str, ...] = Field((), alias="backend-path")
+
+
 def _backend(tree: Path) -> Backend:
     file = tree / "pyproject.toml"
-    table = read_toml(file).get("build-system", {}) if file.exists() else {}
-    requires = tuple(table.get("requires", ["setuptools"]))
+    table = validate(read_toml(file).get("build-system", {}) if file.exists() else {}, _BuildSystem, file)
     try:
-        for text in requires:
+        for text in table.requires:
             Requirement(text)
     except InvalidRequirement as error:
         raise UsageError(f"{file} has a bad build requirement: {error}", "Mend [build-system].") from error
-    name = table.get("build-backend", "setuptools.build_meta:__legacy__")
-    return Backend(name, requires, tuple(table.get("backend-path", ())))
+    return Backend(table.name, table.requires, table.path)

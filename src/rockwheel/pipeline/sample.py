@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rockwheel import data
 from rockwheel.core.errors import UsageError
+from rockwheel.pipeline.configure import Configured, flag_of
 from rockwheel.pipeline.projects import BUILT_IN
 from rockwheel.pipeline.settings import Settings
 from rockwheel.system.files import replacing
@@ -52,7 +53,15 @@ def _fill(host: Host, folder: Path) -> None:
         git.run("commit", "--quiet", "--message=Add the sample", **plain)
 
 
-def use_sample(settings: Settings, host: Host, folder: Path | None) -> tuple[Settings, Host]:
+def use_sample(configured: Configured, host: Host, folder: Path | None) -> tuple[Settings, Host]:
+    settings = configured.settings
+    # A settings file may name real trees, and still serve for a trial.
+    for name in ("root_checkout_dir", "sdk_site", *(project.option for project in BUILT_IN)):
+        if configured.origins.get(name) == flag_of(name):
+            raise UsageError(
+                f"--sample and {flag_of(name)} exclude each other: the sample brings its own trees and SDK.",
+                "Give one of them. --build-pytorch-vision and its kin add the sample's companions.",
+            )
     if settings.install_rocm:
         raise UsageError("The sample has its own stand-in SDK.", "Drop --install-rocm.")
     for text in settings.arch:

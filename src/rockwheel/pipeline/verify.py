@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+from packaging.tags import compatible_tags, cpython_tags
+from packaging.utils import canonicalize_name
+
 from rockwheel import data
-from rockwheel.checks.gate import Expectations, check_wheel
+from rockwheel.checks.evidence import Evidence
+from rockwheel.checks.gate import Expectations, gather, judge
+from rockwheel.checks.gpu_code import all_targets
 from rockwheel.core.errors import HostError, UsageError
 from rockwheel.core.findings import Allowance, Skipped
 from rockwheel.core.report import WheelReport
-from rockwheel.formats.wheel import parse_name, reading
+from rockwheel.formats.wheel import parse_name, read_metadata, reading
+from rockwheel.publish.output import wheels_in
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.toolchain.dependencies import gather_dependencies
@@ -28,8 +35,11 @@ def verify_wheel(
     allow: Sequence[Allowance] = (),
 ) -> WheelReport:
     if build_dir and not (build_dir / "CMakeCache.txt").is_file():
-        raise UsageError(f"{build_dir} is not a CMake build folder.", "Give scikit-build-core's build-dir.")
-    targets = data.target_table().parse(arch).targets if arch is not None else ()
+        raise UsageError(
+            f"{build_dir} is not a CMake build folder.",
+            "Give scikit-build-core's build-dir. `rockwheel build` makes this check itself: see the wheel's report.",
+        )
+    siblings = [each for path in siblings for each in (path, *_wheels_that_go_with(wheel, path))]
     failures: list[HostError] = []
     if dependencies_from:
         python, platform = _audience(wheel)
@@ -37,19 +47,55 @@ def verify_wheel(
         needed = gather_dependencies(
             host, [wheel], python, dependencies_from, at_hand=given, platform=platform, failures=failures
         )
-        siblings = list(dict.fromkeys([*siblings, *needed]))
+        siblings += needed
     expect = Expectations(
-        targets=targets,
-        siblings=tuple(siblings),
+        siblings=tuple(dict.fromkeys(siblings)),
         build_dir=build_dir,
         build_env=host.environment,
         allow=tuple(allow),
     )
-    report = check_wheel(wheel, expect)
+    evidence = gather(wheel, expect)
     skipped = [Skipped("dependencies", f"{error.message} {error.fix}") for error in failures]
+    if arch is not None:
+        present = all_targets(evidence)  # an SDK may know a target that our table lacks
+        targets = data.target_table().parse(arch, present).targets
+        if not present and _has_no_gpu_code_by_recipe(evidence):
+            skipped.append(Skipped("gpu-targets", "this project's recipe says that it has no GPU code"))
+        else:
+            evidence = replace(evidence, expect=replace(expect, targets=targets))
+    report = judge(evidence)
     return replace(
         report, skipped=(*report.skipped, *skipped, Skipped("import", "verify runs no code of a wheel"))
     )
+
+
+def _has_no_gpu_code_by_recipe(evidence: Evidence) -> bool:
+    from rockwheel.recipe.load import load_recipes  # pydantic is slow to import
+
+    recipes = [each for each in load_recipes().values() if evidence.inventory.under(f"{each.module}/")]
+    return bool(recipes) and not any(recipe.gpu_code for recipe in recipes)
+
+
+def _wheels_that_go_with(wheel: Path, folder: Path) -> list[Path]:
+    """Of a folder's wheels, what pip could install beside this one: for each other project, the newest that fits."""
+    candidates = list(wheels_in(folder)) if folder.is_dir() else []
+    if not candidates:
+        return []
+    python, platform = _audience(wheel)
+    version = tuple(map(int, python.split(".")))
+    fitting = {
+        *cpython_tags(version, [f"cp{python.replace('.', '')}"], platforms=[platform]),
+        *compatible_tags(version, platforms=[platform]),
+    }
+    own = parse_name(wheel)
+    pins = {canonicalize_name(each.name): each.specifier for each in read_metadata(wheel).requires}
+    chosen = {}
+    for path in sorted(candidates, key=lambda path: parse_name(path).version):
+        other = parse_name(path)
+        pin = pins.get(canonicalize_name(other.name), SpecifierSet())
+        if other.name != own.name and other.tags & (fitting | own.tags) and pin.contains(other.version, True):
+            chosen[other.name] = path
+    return list(chosen.values())
 
 
 def _audience(wheel: Path) -> tuple[str, str]:

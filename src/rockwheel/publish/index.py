@@ -8,11 +8,13 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
+from rockwheel import data
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Finding
+from rockwheel.core.targets import processor
 from rockwheel.formats.wheel import parse_fields, parse_name, read_metadata
-from rockwheel.publish.output import lock_output, report_path, wheels_in
-from rockwheel.system.files import replacing, sha256, write_if_changed
+from rockwheel.publish.output import lock_output, read_report, report_path, wheels_in
+from rockwheel.system.files import remove, replacing, sha256, write_if_changed
 from rockwheel.system.host import Host
 
 FOLDER = "simple"
@@ -30,6 +32,9 @@ class Indexed:
 def target_folders(output: Path) -> list[Path]:
     if not output.is_dir():
         raise UsageError(f"{output} is not a folder.", "Give the output folder of a build.")
+    for folder in (output, output.parent):
+        if _ledger_path(folder.parent).parent == folder and _ledger_path(folder.parent).exists():
+            raise UsageError(f"{folder} is an index itself.", f"Give the folder above it, {folder.parent}.")
     candidates = (output, *sorted(path for path in output.iterdir() if path.is_dir()))
     folders = [path for path in candidates if any(wheels_in(path)) or _ledger_path(path).exists()]
     if not folders:
@@ -72,7 +77,9 @@ def write_index(host: Host, folder: Path, *, replace: bool) -> Indexed:
             read_metadata(wheel)  # refuses a damaged file before anything of it is published
             copy, digest = root / parse_name(wheel).name / wheel.name, sha256(wheel)
             clashes = ledger.get(wheel.name, digest) != digest
-            if clashes and not replace:
+            if misfiled := _misfiled(wheel):
+                refused.append(misfiled)
+            elif clashes and not replace:
                 refused.append(_would_replace(wheel))
             elif clashes or not copy.exists():
                 if clashes:
@@ -89,10 +96,26 @@ def write_index(host: Host, folder: Path, *, replace: bool) -> Indexed:
 
 
 def _copy(wheel: Path, copy: Path) -> None:
-    for source, destination in ((wheel, copy), (report_path(wheel), report_path(copy))):
-        if source.exists():
-            with replacing(destination) as scratch:
-                shutil.copyfile(source, scratch)
+    remove(report_path(copy))
+    with replacing(copy) as scratch:
+        shutil.copyfile(wheel, scratch)
+    if read_report(wheel):
+        write_if_changed(report_path(copy), report_path(wheel).read_bytes())
+
+
+def _misfiled(wheel: Path) -> Finding | None:
+    """Wheels of different targets share one file name, so only the report can tell."""
+    built = (read_report(wheel) or {}).get("build", {}).get("targets")
+    try:
+        wanted = data.target_table().parse(wheel.parent.name.replace("_", ",")).targets
+    except UsageError:
+        return None  # the folder is not named for its targets
+    for target in wanted if built else ():
+        if target not in map(processor, built):
+            message = f"{wheel.name} is in the folder of {target}, but was built for {', '.join(built)}."
+            fix = "Move it, with its report, to its own target's folder. It is not published here."
+            return Finding("missing-gpu-target", "error", str(wheel), target, message, fix)
+    return None
 
 
 def _would_replace(wheel: Path) -> Finding:
@@ -109,6 +132,10 @@ def _would_replace(wheel: Path) -> Finding:
 def _write_pages(root: Path, ledger: dict[str, str]) -> tuple[str, ...]:
     projects = {path: list(wheels_in(path)) for path in sorted(root.iterdir()) if path.is_dir()}
     for project, wheels in projects.items():
+        kept = {name for wheel in wheels for name in (f"{wheel.name}.metadata", report_path(wheel).name)}
+        for file in (*project.glob("*.whl.metadata"), *project.glob("*.report.json")):
+            if file.name not in kept:  # of a withdrawn wheel
+                remove(file)
         _write_page(project, [_wheel_link(wheel, ledger[wheel.name]) for wheel in wheels])
     _write_page(
         root, [_link(f"{quote(path.name)}/", path.name, {}) for path, wheels in projects.items() if wheels]

@@ -1,5 +1,6 @@
 """Puts a proved wheel, and its report, into the output folder."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -17,12 +18,29 @@ def report_path(wheel: Path) -> Path:
     return wheel.with_suffix(".report.json")
 
 
+def _tail_digest(wheel: Path) -> str:
+    """The archive's end has the checksum of RECORD, so it tells builds apart without reading gigabytes."""
+    with wheel.open("rb") as file:
+        file.seek(max(wheel.stat().st_size - 4096, 0))
+        return hashlib.sha256(file.read()).hexdigest()
+
+
+def read_report(wheel: Path) -> dict[str, Any] | None:
+    """None unless the report beside the wheel was written for this very build of it."""
+    try:
+        report: dict[str, Any] = json.loads(report_path(wheel).read_bytes())
+        return report if report["wheel_tail_sha256"] == _tail_digest(wheel) else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
 def lock_output(host: Host, folder: Path) -> AbstractContextManager[None]:
     return host.lock(folder / ".rockwheel.lock", f"the output folder {folder}")
 
 
 def publish(host: Host, wheel: Path, folder: Path, report: Mapping[str, Any]) -> None:
-    published, text = folder / wheel.name, json.dumps(report, indent=1).encode() + b"\n"
+    published = folder / wheel.name
+    text = json.dumps({**report, "wheel_tail_sha256": _tail_digest(wheel)}, indent=1).encode() + b"\n"
     beside = report_path(published)
     with lock_output(host, folder):
         # At no moment does a wheel stand beside another build's report.

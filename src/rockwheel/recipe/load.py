@@ -1,5 +1,6 @@
 """Reads the built-in recipes and the user's, and puts them in build order."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -48,7 +49,9 @@ def check_tree(recipe: Recipe, tree: Path) -> None:
         raise UsageError(f"{tree} is not a folder.", f"Give the top of a {recipe.name} source tree.")
     if missing := [marker for marker in recipe.markers if not (tree / marker).exists()]:
         inner = [
-            each for each in sorted(tree.iterdir()) if all((each / it).exists() for it in recipe.markers)
+            each
+            for each in sorted(tree.iterdir())
+            if all(os.access(each / it, os.F_OK) for it in recipe.markers)
         ]
         hint = f"Did you mean {inner[0]}? " if inner else ""
         raise UsageError(

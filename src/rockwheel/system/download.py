@@ -4,7 +4,9 @@ import re
 import tarfile
 import time
 import zipfile
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
+from typing import TypeVar
 
 from rockwheel.core.errors import HostError, UsageError
 from rockwheel.core.secrets import mask
@@ -13,6 +15,7 @@ from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.system.state import load_state, save_state
 
+Result = TypeVar("Result")
 PAUSES = (0.5, 2.0, 5.0, 10.0)
 SECONDS_OF_SILENCE = 60.0
 _TRANSIENT = (408, 416, 429, 500, 502, 503, 504)
@@ -29,8 +32,9 @@ def fetch_archive(host: Host, url: str, sha256: str | None = None) -> Path:
     with host.lock(folder.with_suffix(".lock"), f"the download of {mask(url)}"):
         if not folder.exists():
             archive = folder.with_suffix(".part")
-            _download(host, url, archive)
-            expected, actual = sha256 or _published_checksum(url), files.sha256(archive)
+            expected = sha256 or _persist(url, archive, lambda: _published_checksum(url))
+            _persist(url, archive, lambda: _resume(host, url, archive))
+            actual = files.sha256(archive)
             try:
                 if expected and expected.lower() != actual:
                     raise HostError(
@@ -46,14 +50,14 @@ def fetch_archive(host: Host, url: str, sha256: str | None = None) -> Path:
     return folder
 
 
-def _download(host: Host, url: str, partial: Path) -> None:
+def _persist(url: str, partial: Path, request: Callable[[], Result]) -> Result:
     """A try that brings new bytes does not count as a failure."""
     import requests  # slow to import, and seldom needed
 
     pauses, best = iter(PAUSES), 0
     while True:
         try:
-            return _resume(host, url, partial)
+            return request()
         except requests.RequestException as error:
             status = error.response.status_code if error.response is not None else None
             if status == 416:
@@ -97,10 +101,9 @@ def _resume(host: Host, url: str, partial: Path) -> None:
 def _published_checksum(url: str) -> str | None:
     import requests
 
-    try:
-        response = requests.get(f"{url}.sha256", timeout=SECONDS_OF_SILENCE)
-    except requests.RequestException:
-        return None
+    response = requests.get(f"{url}.sha256", timeout=SECONDS_OF_SILENCE)
+    if response.status_code in _TRANSIENT:  # a busy server is no proof that it has none
+        response.raise_for_status()
     found = re.match(r"[0-9a-fA-F]{64}\b", response.text) if response.ok else None
     return found[0] if found else None
 

@@ -21,6 +21,11 @@ def default_settings_file() -> Path | None:
     return next((path for path in Path().iterdir() if path.name.lower() == SETTINGS_FILE), None)
 
 
+def cores() -> int:
+    """Those that this process may use."""
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+
+
 @dataclass(frozen=True)
 class Host:
     runner: Runner

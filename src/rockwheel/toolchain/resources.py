@@ -1,10 +1,11 @@
 """How much this machine can take."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+from rockwheel.system.host import cores
 
 GIB = 1 << 30
 MEMORY_PER_COMPILER = 2 * GIB
@@ -18,10 +19,9 @@ def memory() -> int:
     return total
 
 
-def jobs_for(cores: int, memory_bytes: int) -> int:
-    return max(1, min(cores, memory_bytes // MEMORY_PER_COMPILER))
+def jobs_for(processors: int, memory_bytes: int) -> int:
+    return max(1, min(processors, memory_bytes // MEMORY_PER_COMPILER))
 
 
 def default_jobs() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return jobs_for(cores or 1, memory())
+    return jobs_for(cores(), memory())

@@ -1,6 +1,4 @@
 import argparse
-from dataclasses import replace
-from pathlib import Path
 
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
@@ -13,14 +11,8 @@ from rockwheel.cli.render import (
     show_table,
     show_wheel,
 )
-from rockwheel.core.errors import UsageError
-from rockwheel.core.progress import Progress
 from rockwheel.core.report import Report
-from rockwheel.pipeline.build import describe_plan, run_plan
-from rockwheel.pipeline.install_rocm import install_rocm
-from rockwheel.pipeline.plan import make_plan
-from rockwheel.pipeline.projects import choose_projects
-from rockwheel.pipeline.sample import use_sample
+from rockwheel.pipeline.build import build
 from rockwheel.pipeline.settings import Settings
 from rockwheel.system.host import Host
 
@@ -35,22 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     configured = read_settings(arguments, host)
-    settings, host = configured.settings, replace(host, may_fetch=not arguments.dry_run)
-    if arguments.sample is not None:
-        if arguments.pytorch_dir:
-            raise UsageError("--sample and --pytorch-dir exclude each other.", "Give one of them.")
-        settings, host = use_sample(
-            settings, host, Path(arguments.sample).resolve() if arguments.sample else None
-        )
-    elif arguments.script_dir and not settings.root_checkout_dir:
-        settings = settings.model_copy(update={"root_checkout_dir": arguments.script_dir})
-    if settings.install_rocm and not arguments.dry_run:
-        choose_projects(
-            settings, replace(host, progress=Progress())
-        )  # wrong usage should not cost a download
-        install_rocm(settings, host)
-    plan = make_plan(settings, host)
-    return describe_plan(plan, configured.described()) if arguments.dry_run else run_plan(plan)
+    return build(
+        host,
+        configured,
+        sample=arguments.sample,
+        default_root=arguments.script_dir,
+        dry_run=arguments.dry_run,
+    )
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:

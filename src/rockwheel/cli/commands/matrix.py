@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
-    return Report(details={"matrix": {"include": matrix(read_settings(arguments, host).settings)}})
+    return Report(details={"matrix": {"include": matrix(read_settings(arguments, host).settings, host)}})
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from support.runs import rockwheel, tree_bytes
 
 
@@ -104,3 +106,24 @@ def test_the_sample_is_not_written_over_a_folder_in_use(tmp_path):
     rockwheel("sample", tmp_path / "copy")
     assert (tmp_path / "copy/.git").is_dir()
     assert (tmp_path / "copy/version.txt").is_file()
+
+
+@pytest.mark.parametrize(
+    "table", ["build-system = 1", "[build-system]\nrequires = [1]", "[build-system]\nrequires = 'a'"]
+)
+def test_a_faulty_build_system_table_is_named(sample, table):
+    (sample.tree / "pyproject.toml").write_text(table)
+    assert "pyproject.toml" in sample.build(code=2).message
+
+
+@pytest.mark.parametrize("flag", ["--pytorch-vision-dir", "--root-checkout-dir"])
+def test_a_tree_given_beside_the_sample_is_not_dropped_in_silence(sample, flag):
+    assert flag in sample.build(flag, sample.tree, code=2).message
+
+
+def test_a_named_dll_that_the_build_would_remove_is_refused(sample):
+    mine = sample.tree / "torch/lib/liblzma.dll"
+    mine.parent.mkdir(exist_ok=True)
+    mine.write_bytes(b"mine")
+    assert "Copy it out" in sample.build("--dll", f"liblzma.dll={mine}", code=2).message
+    assert mine.read_bytes() == b"mine"
