@@ -38,3 +38,26 @@ def test_neither_threads_nor_order_nor_reuse_changes_a_byte(tmp_path):
 def test_more_members_than_a_plain_zip_can_count(tmp_path):
     wheel, _ = pack(tmp_path, {f"demo/{number}": b"" for number in range(66_000)})
     assert len(zipfile.ZipFile(wheel).namelist()) == 66_003
+
+
+def test_sums_are_reused_for_the_same_bytes_alone(tmp_path, monkeypatch):
+    file, memo = tmp_path / "a.dll", {}
+    file.write_bytes(b"one")
+    first = packing.measure({"a.dll": file}, 1, memo)
+    with monkeypatch.context() as patched:
+        patched.setattr(packing, "hashlib", None)
+        assert packing.measure({"a.dll": file}, 1, memo) == first
+
+    file.write_bytes(b"two")
+    assert packing.measure({"a.dll": file}, 1, memo) == [packing.Member.of("a.dll", file)] != first
+    assert len(memo) == 1
+
+
+def test_a_file_that_is_saved_while_it_is_read_leaves_no_wrong_sums(monkeypatch):
+    memo = {}
+    packing.measure({"a.py": b"first"}, 1, memo)
+    with monkeypatch.context() as patched:
+        readings = iter([[b"second"], [b"third"]])
+        patched.setattr(packing, "_blocks", lambda content: next(readings))
+        packing.measure({"a.py": b""}, 1, memo)
+    assert packing.measure({"a.py": b"second"}, 1, memo) == [packing.Member.of("a.py", b"second")]

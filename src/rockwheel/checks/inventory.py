@@ -107,7 +107,7 @@ class Inventory:
 
 
 Memo = dict[tuple[object, ...], tuple[Member, Binary | None]]
-"""What large members gave, by their stored bytes. A rebuilt wheel has most of them unchanged."""
+"""What members gave, by their stored bytes. A rebuilt wheel has most of them unchanged."""
 
 
 def take_inventory(path: Path, memo: Memo | None = None) -> Inventory:
@@ -172,10 +172,10 @@ def _scan_all(
 
     def scan_one(file: IO[bytes], entry: ZipInfo) -> tuple[Member, Binary | None]:
         reader, algorithm = MemberReader(file, entry), algorithms.get(entry.orig_filename)
-        if memo is None or entry.file_size < _LARGE_BYTES:
+        if memo is None:
             return _scan(reader, entry, algorithm, stop)
         stated = (entry.orig_filename, entry.file_size, entry.CRC, entry.compress_type, algorithm)
-        key = (*stated, reader.header_fault, reader.packed_sha256())
+        key = (*stated, reader.header_fault, reader.packed_fingerprint())
         memo[key] = earlier.get(key) or _scan(reader, entry, algorithm, stop)
         return memo[key]
 

@@ -48,6 +48,7 @@ def _console(stderr: bool) -> Console:
 class Terminal(Progress):
     def __init__(self) -> None:
         self.out, self._err = _console(stderr=False), _console(stderr=True)
+        self._live = self._err.is_terminal  # asking costs a system call, and a build has many lines
         self._bars: Bars | None = None
         self._step = ""
         self._last_line = time.monotonic()
@@ -84,7 +85,7 @@ class Terminal(Progress):
         self.update("")
 
     def update(self, text: str, done: float = 0, total: float = 0) -> None:
-        if not self._err.is_terminal:
+        if not self._live:
             # A log has no live line, so it gets a sign of life now and then.
             if text and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LOG_LINES:
                 self._last_line = time.monotonic()

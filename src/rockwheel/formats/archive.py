@@ -1,6 +1,5 @@
 """ZIP archives, streamed through isal. zipfile reads only the table of contents."""
 
-import hashlib
 import struct
 import zipfile
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from isal import igzip_lib, isal_zlib
+from xxhash import xxh3_128
 
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.span import Span
@@ -95,9 +95,9 @@ class MemberReader:
         if (size, crc) != (self._member.file_size, self._member.CRC):
             raise self._damaged("its size or checksum is wrong")
 
-    def packed_sha256(self) -> bytes:
+    def packed_fingerprint(self) -> bytes:
         """Of the bytes as they are stored. It leaves the reader where it was."""
-        start, digest = self._file.tell(), hashlib.sha256()
+        start, digest = self._file.tell(), xxh3_128()
         for block in self._packed_blocks():
             digest.update(block)
         self._file.seek(start)

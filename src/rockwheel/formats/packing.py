@@ -16,6 +16,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from xxhash import xxh3_128
 from zlib_ng import zlib_ng
 
 from rockwheel.formats.zip_writer import ZIP64_LIMIT, ZipWriter
@@ -27,6 +28,9 @@ PACKER = f"zlib-ng {zlib_ng.ZLIBNG_VERSION}, level {LEVEL}, pieces of {PIECE}"
 
 Content = bytes | str | Path
 """The bytes, or the file that holds them."""
+
+Sums = dict[bytes, tuple[int, int, str]]
+"""Size, CRC-32 and SHA-256, by a fingerprint of the bytes that is many times quicker to take."""
 
 _WINDOW = 32 << 10
 _BATCH = 1 << 20
@@ -42,32 +46,58 @@ class Member:
 
     @classmethod
     def of(cls, name: str, content: Content) -> "Member":
-        digest, crc, size = hashlib.sha256(), 0, 0
-        with io.BytesIO(content) if isinstance(content, bytes) else io.FileIO(content) as file:
-            while block := file.read(1 << 18):
-                digest.update(block)
-                crc = zlib_ng.crc32(block, crc)
-                size += len(block)
-        return cls(name, content, size, crc, digest.hexdigest())
+        return cls(name, content, *_sums(content, {})[1])
 
     @cached_property
     def record_hash(self) -> str:
         return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(self.sha256)).rstrip(b"=").decode()
 
 
-def measure(contents: Mapping[str, Content], threads: int) -> list[Member]:
-    """Small files are bound by the interpreter lock, so they share one thread while others hash large ones."""
+def _blocks(content: Content) -> Iterator[bytes]:
+    with io.BytesIO(content) if isinstance(content, bytes) else io.FileIO(content) as file:
+        while block := file.read(1 << 18):
+            yield block
+
+
+def _sums(content: Content, known: Sums) -> tuple[bytes, tuple[int, int, str]]:
+    fingerprint = xxh3_128()
+    if known:
+        for block in _blocks(content):
+            fingerprint.update(block)
+        if sums := known.get(fingerprint.digest()):
+            return fingerprint.digest(), sums
+        # The file may change between the two reads, and the sums must be filed under their own bytes.
+        fingerprint.reset()
+    digest, crc, size = hashlib.sha256(), 0, 0
+    for block in _blocks(content):
+        fingerprint.update(block)
+        digest.update(block)
+        crc = zlib_ng.crc32(block, crc)
+        size += len(block)
+    return fingerprint.digest(), (size, crc, digest.hexdigest())
+
+
+def measure(contents: Mapping[str, Content], threads: int, memo: Sums | None = None) -> list[Member]:
+    """`memo` is consulted, and left holding the sums of these contents."""
+    memo = {} if memo is None else memo
+    earlier = memo.copy()
+    memo.clear()
+
+    def member(name: str, content: Content) -> Member:
+        fingerprint, sums = _sums(content, earlier)
+        memo[fingerprint] = sums
+        return Member(name, content, *sums)
+
     sizes = {
         name: len(each) if isinstance(each, bytes) else os.stat(each).st_size  # noqa: PTH116 - a Path costs more
         for name, each in contents.items()
     }
     items = sorted(contents.items(), key=lambda item: -sizes[item[0]])
     large = [[item] for item in items if sizes[item[0]] >= _BATCH]
+    # Small files are bound by the interpreter lock, so they share one thread while others hash large ones.
     batches = [items[len(large) :], *large]
     with ThreadPoolExecutor(threads) as pool:
-        return list(
-            chain.from_iterable(pool.map(lambda batch: [Member.of(*item) for item in batch], batches))
-        )
+        return list(chain.from_iterable(pool.map(lambda batch: [member(*item) for item in batch], batches)))
 
 
 def write_wheel(

@@ -1,10 +1,11 @@
-"""Keeps what the checks read from a wheel's large members, for the next wheel of the same build folder."""
+"""Keeps what was worked out from a wheel's bytes, for the next wheel of the same build folder."""
 
 import hashlib
 import pickle
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
-from rockwheel.checks.inventory import Memo
 from rockwheel.steps.job import Job
 from rockwheel.steps.reuse import our_code
 from rockwheel.system.files import write_if_changed
@@ -15,14 +16,13 @@ def _seal(content: bytes) -> bytes:
     return hashlib.sha256(our_code().encode() + content).digest()
 
 
-def load_memo(job: Job) -> Memo:
+@contextmanager
+def kept_memo(job: Job, name: str) -> Iterator[dict[Any, Any]]:
+    path, memo = job.work / f"{name}.memo", {}
     with suppress(OSError):
-        stored = (job.work / "members.memo").read_bytes()
+        stored = path.read_bytes()
         if stored[:32] == _seal(stored[32:]):
-            return dict(pickle.loads(stored[32:]))
-    return {}
-
-
-def save_memo(job: Job, memo: Memo) -> None:
+            memo = pickle.loads(stored[32:])
+    yield memo
     content = pickle.dumps(memo)
-    write_if_changed(job.work / "members.memo", _seal(content) + content)
+    write_if_changed(path, _seal(content) + content)

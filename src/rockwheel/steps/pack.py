@@ -14,6 +14,7 @@ from rockwheel.formats.wheel import parse_fields, parse_name
 from rockwheel.publish.sbom import SBOM_NAME, sbom
 from rockwheel.steps.backend import RunningBackend
 from rockwheel.steps.job import Job
+from rockwheel.steps.memo import kept_memo
 from rockwheel.system.files import replacing
 
 
@@ -47,7 +48,8 @@ def pack(job: Job, backend: RunningBackend, previous: Path | None) -> Path:
         assert isinstance(metadata, Path)
         contents[f"{dist_info}/METADATA"] = _with_pins(job, metadata.read_bytes())
 
-    members = measure(contents, job.threads)
+    with kept_memo(job, "sums") as memo:
+        members = measure(contents, job.threads, memo)
     members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
     wheel = job.folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
     with replacing(wheel) as scratch:

@@ -12,7 +12,7 @@ from rockwheel.core.report import WheelReport
 from rockwheel.steps.import_check import CHECK, check_import
 from rockwheel.steps.job import Job
 from rockwheel.steps.lint import lint_tree
-from rockwheel.steps.memo import load_memo, save_memo
+from rockwheel.steps.memo import kept_memo
 from rockwheel.system.files import size_and_time
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint, snapshot
@@ -51,23 +51,22 @@ def _headers_to_add(job: Job) -> str:
 
 def prove(job: Job, host: Host, wheel: Path) -> WheelReport:
     ruled = job.backend.has_install_rules
-    memo = load_memo(job)
-    report = check_wheel(
-        wheel,
-        Expectations(
-            targets=job.arch.targets if job.recipe.gpu_code else (),
-            siblings=(*job.siblings, *job.toolchain.sdk.runtime_packages),
-            build_dir=job.cmake_dir if ruled else None,
-            config_settings=job.config_settings,
-            build_env=job.environment.whole,
-            required=job.required,
-            forbidden=job.forbidden,
-            allow=job.allow,
-            memo=memo,
-            explain_dead_imports=lambda: _headers_to_add(job),
-        ),
-    )
-    save_memo(job, memo)
+    with kept_memo(job, "members") as memo:
+        report = check_wheel(
+            wheel,
+            Expectations(
+                targets=job.arch.targets if job.recipe.gpu_code else (),
+                siblings=(*job.siblings, *job.toolchain.sdk.runtime_packages),
+                build_dir=job.cmake_dir if ruled else None,
+                config_settings=job.config_settings,
+                build_env=job.environment.whole,
+                required=job.required,
+                forbidden=job.forbidden,
+                allow=job.allow,
+                memo=memo,
+                explain_dead_imports=lambda: _headers_to_add(job),
+            ),
+        )
     why = Skipped(
         "provenance", f"{job.backend.name} packs whole folders, so there are no install rules to check"
     )
