@@ -30,7 +30,12 @@ def test_what_is_packed_reads_back_whole(tmp_path, zip64_limit):
 def test_neither_threads_nor_order_nor_reuse_changes_a_byte(tmp_path):
     earlier, _ = pack(tmp_path / "earlier", FILES | {"demo/text.bin": b"other"})
     fresh, none = pack(tmp_path / "fresh", FILES, threads=1)
-    reusing, reused = pack(tmp_path / "reusing", dict(reversed(FILES.items())), threads=5, previous=earlier)
+    reusing, reused = pack(
+        tmp_path / "reusing",
+        dict(reversed(FILES.items())),
+        threads=5,
+        previous=packing.EarlierWheel.read(earlier),
+    )
     assert reusing.read_bytes() == fresh.read_bytes()
     assert (none, reused) == (0, 5)
 

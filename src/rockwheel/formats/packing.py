@@ -53,6 +53,24 @@ class Member:
         return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(self.sha256)).rstrip(b"=").decode()
 
 
+@dataclass(frozen=True)
+class EarlierWheel:
+    """A wheel of ours, whose compressed bytes may serve again."""
+
+    path: Path
+    ranges: Mapping[str, tuple[int, int]]
+    """Each member's offset and compressed size, by its hash in RECORD."""
+
+    @classmethod
+    def read(cls, path: Path) -> "EarlierWheel":
+        deque(_blocks(path), maxlen=0)  # into the system's cache, so that packing does not wait for the disk
+        with zipfile.ZipFile(path) as archive:
+            entries = archive.infolist()
+            rows = csv.reader(io.StringIO(archive.read(entries[-1]).decode()))  # we write RECORD last
+        pairs = zip(rows, entries, strict=True)
+        return cls(path, {row[1]: (entry.header_offset, entry.compress_size) for row, entry in pairs})
+
+
 def _blocks(content: Content) -> Iterator[bytes]:
     with io.BytesIO(content) if isinstance(content, bytes) else io.FileIO(content) as file:
         while block := file.read(1 << 18):
@@ -107,18 +125,18 @@ def write_wheel(
     *,
     epoch: int,
     threads: int,
-    previous: Path | None = None,
+    previous: EarlierWheel | None = None,
     zip64_limit: int = ZIP64_LIMIT,
 ) -> int:
     """Write the members and their RECORD. Returns how many took their compressed bytes from `previous`."""
     ordered = sorted(members, key=lambda member: (member.name.startswith(f"{dist_info}/"), member.name))
     ordered.append(_record(ordered, f"{dist_info}/RECORD"))
-    reusable = _compressed_ranges(previous) if previous else {}
+    reusable = previous.ranges if previous else {}
     ranges = [reusable.get(member.record_hash) for member in ordered]
     pieces = [[] if kept else _deflated(member) for member, kept in zip(ordered, ranges, strict=True)]
     with (
         path.open("wb", buffering=_BATCH) as file,
-        previous.open("rb") if previous else io.BytesIO() as earlier,
+        previous.path.open("rb", buffering=_BATCH) if previous else io.BytesIO() as earlier,
         ThreadPoolExecutor(threads) as pool,
     ):
         writer = ZipWriter(file, epoch, zip64_limit)
@@ -174,17 +192,6 @@ def _copied(wheel: BinaryIO, header: int, size: int) -> Iterator[bytes]:
     wheel.seek(sum(struct.unpack("<HH", wheel.read(4))), io.SEEK_CUR)  # past the name and the extra field
     for start in range(0, size, PIECE):
         yield wheel.read(min(PIECE, size - start))
-
-
-def _compressed_ranges(wheel: Path) -> dict[str, tuple[int, int]]:
-    """Each member's offset and compressed size, by its hash in RECORD, which we write last."""
-    with zipfile.ZipFile(wheel) as archive:
-        entries = archive.infolist()
-        rows = csv.reader(io.StringIO(archive.read(entries[-1]).decode()))
-        return {
-            row[1]: (entry.header_offset, entry.compress_size)
-            for row, entry in zip(rows, entries, strict=True)
-        }
 
 
 def _in_order(pool: ThreadPoolExecutor, pieces: Iterable[_Piece], ahead: int) -> Iterator[bytes]:

@@ -151,9 +151,7 @@ class JobRun:
             backend.run_until("compiled")
             stage(job)
         with self._step("pack"):
-            backend.run_until("listed")
-            host.progress.update("compressing")
-            wheel = pack(job, backend, reuse.previous_wheel(job))
+            wheel = pack(job, host, backend, reuse.previous_wheel(job))
             backend.release()  # it deletes its copies while we verify
             claim_outputs(job)
             record = reuse.close_build_folder(job, inputs, wheel)

@@ -4,22 +4,30 @@ import json
 import re
 import shutil
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from rockwheel.core.errors import ToolError
-from rockwheel.formats.packing import Content, Member, measure, write_wheel
+from rockwheel.formats.packing import Content, EarlierWheel, Member, measure, write_wheel
 from rockwheel.formats.wheel import parse_fields, parse_name
 from rockwheel.publish.sbom import SBOM_NAME, sbom
 from rockwheel.steps.backend import RunningBackend
 from rockwheel.steps.job import Job
 from rockwheel.steps.memo import kept_memo
 from rockwheel.system.files import replacing
+from rockwheel.system.host import Host
 
 
-def pack(job: Job, backend: RunningBackend, previous: Path | None) -> Path:
+def pack(job: Job, host: Host, backend: RunningBackend, previous: Path | None) -> Path:
     """The backend's own wheel holds the metadata alone if it listed its files, and everything if not."""
+    with ThreadPoolExecutor(1) as pool:  # the backend installs on one core
+        reading = pool.submit(EarlierWheel.read, previous) if previous else None
+        backend.run_until("listed")
+    earlier = reading.result() if reading else None
+    host.progress.update("compressing")
+
     made = list(backend.wheel_dir.glob("*.whl"))
     if len(made) != 1:
         raise ToolError(f"The build backend made {len(made)} wheels, not one.", f"See {job.log}")
@@ -53,7 +61,7 @@ def pack(job: Job, backend: RunningBackend, previous: Path | None) -> Path:
     members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
     wheel = job.folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
     with replacing(wheel) as scratch:
-        write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=job.threads, previous=previous)
+        write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=job.threads, previous=earlier)
     return wheel
 
 
