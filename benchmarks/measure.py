@@ -27,6 +27,7 @@ class Cost:
 def measure(
     command: Sequence[str | Path], cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> Cost:
+    os.sync()  # or this command would pay for the writes of the one before
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=cwd, env=env, stdout=output, stderr=output)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 from zipfile import ZipInfo
 
 from rockwheel.core.errors import HostError
@@ -41,8 +41,7 @@ _MAX_HELD_BYTES = 16 << 20
 _LARGE_BYTES = 1 << 20
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(NamedTuple):
     path: str
     installed: str
     """The path under site-packages."""

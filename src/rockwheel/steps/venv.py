@@ -18,6 +18,7 @@ from rockwheel.system.pip import pip
 from rockwheel.system.process import Completed
 from rockwheel.system.snapshot import fingerprint, snapshot
 from rockwheel.system.state import load_state, save_state
+from rockwheel.toolchain.lent import all_lent
 from rockwheel.toolchain.sdk import Sdk
 
 _SDK_FINDER = '''"""Lends the ROCm SDK's packages, and nothing else, from the folder that holds them."""
@@ -79,13 +80,17 @@ def build_venv(job_work: Path, host: Host) -> Venv:
 
 def install_commands(job: Job, venv: Venv) -> list[list[str]]:
     """pip's arguments: for what the tree asks, then for the recipe's, which overrules a tree's broken pin."""
-    built_here = {canonicalize_name(name) for name in job.recipe.needs}
-    own = [
-        text for text in job.backend.requires if canonicalize_name(Requirement(text).name) not in built_here
-    ]
+    own = _backend_requirements(job)
     own += [word for name in _requirement_files(job) for word in ("-r", name)]
     install = ["--python", str(venv.python), "install", "--no-compile", *job.index.cache_flags]
     return [[*install, *wanted] for wanted in (own, job.recipe.build_requires) if wanted]
+
+
+def _backend_requirements(job: Job) -> list[str]:
+    built_here = {canonicalize_name(name) for name in job.recipe.needs}
+    return [
+        text for text in job.backend.requires if canonicalize_name(Requirement(text).name) not in built_here
+    ]
 
 
 def _requirement_files(job: Job) -> list[str]:
@@ -139,5 +144,9 @@ def _create(job: Job, host: Host, venv: Venv) -> None:
     lent = "".join(f"import site; site.addsitedir({entry!a})\n" for entry in job.toolchain.lent_packages)
     (venv.site / "rockwheel_lent.pth").write_text(lent, encoding="ascii")
     venv.lend_sdk(job.toolchain.sdk)
-    for arguments in install_commands(job, venv):
-        require(pip(host, *arguments, cwd=job.source))
+    files = [job.source / name for name in _requirement_files(job)]
+    if not all_lent(
+        [*_backend_requirements(job), *job.recipe.build_requires], files, job.toolchain.lent_packages
+    ):
+        for arguments in install_commands(job, venv):
+            require(pip(host, *arguments, cwd=job.source))
