@@ -30,6 +30,15 @@ def make_tree(tree: Path, wheel: Path) -> None:
         file.write("install(DIRECTORY payload DESTINATION .)\n")
 
 
+def warm(*folders: Path) -> None:
+    """A virtual machine may drop cached files while the other tool has its turn."""
+    for folder in folders:
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("rb") as file:
+                while file.read(1 << 20):
+                    pass
+
+
 def main(wheel: Path, folder: Path) -> None:
     ours, plain = folder / "ours", folder / "plain"
     make_tree(ours, wheel)
@@ -67,13 +76,15 @@ def main(wheel: Path, folder: Path) -> None:
         theirs, mine = [], []
         for number in range(ROUNDS):
             change(plain, number)
+            warm(plain)
             theirs.append(measure(backend, cwd=plain, env=plan["environment"]))
             change(ours, number)
+            warm(ours, folder / "rockwheel-work")
             mine.append(measure(build, cwd=folder))
         slow, fast = median(theirs), median(mine)
         ratio = slow.seconds / fast.seconds
         print(
-            f"{name:25} plain {slow.seconds:5.1f} s   ours {fast.seconds:5.2f} s {fast.megabytes:4.0f} MB {ratio:4.1f} x",
+            f"{name:25} plain {slow.seconds:5.1f} s   ours {fast.seconds:5.2f} s {fast.megabytes:4.0f} MB {ratio:5.2f} x",
             flush=True,
         )
 
