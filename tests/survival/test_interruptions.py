@@ -118,7 +118,9 @@ def test_the_first_download_can_be_killed(sample, undisturbed, llvm, tmp_path, s
     dice = random.Random(seed)
     for how in dice.sample([signal.SIGKILL, signal.SIGINT], 2):
         interrupt(start(sample, env=env), "Fetching", dice.uniform(0.2, 1.5), how)
+    (tmp_path / "cache/packages/.python-half-unpacked").mkdir(parents=True)
     assert sample.build(env=env).wheel.read_bytes() == undisturbed
+    assert not list(filter(os.path.isdir, (tmp_path / "cache").glob("packages/.*")))
     assert not list((tmp_path / "cache").glob("llvm-*"))  # the host's own compiler was suitable
 
 

@@ -20,7 +20,9 @@ def conda_prefix(host: Host, name: str, specs: Sequence[str], *, for_windows: bo
         return prefix
     with host.lock(host.cache / "conda.lock", "the tool cache"):
         if not complete.exists():
-            remove(prefix)
+            # A killed run leaves packages half unpacked under hidden names: up to a gigabyte for LLVM.
+            for leftover in (prefix, *filter(Path.is_dir, host.cache.glob("packages/.*"))):
+                remove(leftover)
             host.progress.note(f"Fetching {', '.join(specs)} into {prefix}")
             try:
                 asyncio.run(_install(host, prefix, specs, for_windows))
