@@ -127,3 +127,26 @@ def test_a_named_dll_that_the_build_would_remove_is_refused(sample):
     mine.write_bytes(b"mine")
     assert "Copy it out" in sample.build("--dll", f"liblzma.dll={mine}", code=2).message
     assert mine.read_bytes() == b"mine"
+
+
+def test_an_error_in_a_hip_copy_points_to_the_cuda_source(sample):
+    sample.append("aten/src/ATen/native/cuda/Blas.cpp", "nonsense;\n")
+    assert "CUDA source that hipify writes aten/src/ATen/native/hip/Blas.cpp" in sample.build(code=5).message
+
+
+@pytest.mark.parametrize(
+    ("variable", "flag"),
+    [
+        ("PYTORCH_ROCM_ARCH=gfx1100", "--arch"),
+        ("use_flash_attention=0", "--no-enable-pytorch-flash-attention"),
+    ],
+)
+def test_a_variable_that_a_flag_decides_is_refused(sample, variable, flag):
+    assert flag in sample.build("--env", variable, code=2).message
+
+
+def test_skipping_a_fix_that_the_tree_has_of_its_own_is_told(sample):
+    rockwheel("patch", sample.tree)
+    (sample.tree / ".git/rockwheel-patches.json").unlink()
+    run = rockwheel("patch", sample.tree, "--skip-patch", "ctc-native-header")
+    assert "--skip-patch ctc-native-header changes nothing" in run.stderr

@@ -160,3 +160,13 @@ def test_the_backends_private_writer_has_the_shape_we_use_or_we_do_without(sampl
     run = sample.build("--env", f"PYTHONPATH={tmp_path / 'newer'}")
     assert "packs torch/__init__.py" in Path(run.json["jobs"][0]["log"]).read_text()
     assert run.wheel.read_bytes() == usual
+
+
+def test_git_clean_does_not_make_a_patch_stay(sample, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/01.patch").write_text("--- /dev/null\n+++ b/torch/mine.py\n@@ -0,0 +1 @@\n+X = 1\n")
+    assert "torch/mine.py" in members(sample.build("--patch-dir", tmp_path / "mine").wheel)
+    git(sample.tree, "clean", "-fdx", "-e", "mine.py")
+    assert "torch/mine.py" not in members(sample.build().wheel)
+    rockwheel("patch", sample.tree, "--revert")
+    assert git(sample.tree, "status", "--porcelain") == ""

@@ -185,3 +185,19 @@ def test_an_unreadable_journal_is_explained(tree, journal):
     with pytest.raises(UsageError, match=r"patches\.json is damaged, or comes from a newer"):
         patch_tree(tree, PATCHES)
     assert contents(tree) == before
+
+
+def test_what_only_a_build_asked_for_goes_when_no_build_asks(tree):
+    original = contents(tree)
+    patch_tree(tree, PATCHES, lasting=False)
+    assert set(statuses(patch_tree(tree, [], lasting=False)).values()) == {"reverted"}
+    assert contents(tree) == original
+
+
+def test_what_was_applied_for_good_stays_and_is_reported(tree):
+    patch_tree(tree, PATCHES, lasting=False)
+    patch_tree(tree, PATCHES)
+    patch_tree(tree, PATCHES, lasting=False)
+    assert statuses(patch_tree(tree, [], lasting=False)) == dict.fromkeys(NAMES, "present")
+    write(tree, UNFIXED)
+    assert statuses(patch_tree(tree, [], lasting=False)) == {}

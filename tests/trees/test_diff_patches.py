@@ -58,7 +58,9 @@ def test_a_commit_is_applied_once_with_its_hash(sample, upstream, patch, form):
     stamp = (sample.tree / FILE).stat().st_mtime_ns
     assert patch("--cherry-pick", ref).patches[ref] == "present"
     assert (sample.tree / FILE).stat().st_mtime_ns == stamp
-    assert tree_bytes(sample.tree / ".git") == git_before
+    git_after = tree_bytes(sample.tree / ".git")
+    del git_after["rockwheel-patches.json"]
+    assert git_after == git_before
 
 
 @pytest.mark.parametrize("merged", [False, True])

@@ -24,7 +24,8 @@ def check(evidence: Evidence) -> Results:
     if not holders:
         for target in wanted:
             message = f"The wheel has no GPU code at all, so none for {target}."
-            yield Finding("missing-gpu-target", "error", inventory.path.name, target, message, _build(target))
+            fix = f"{_build(target)} A project without kernels needs `gpu-code = false` in its recipe."
+            yield Finding("missing-gpu-target", "error", inventory.path.name, target, message, fix)
     for path, present in holders.items():
         if not (present and wanted):
             continue

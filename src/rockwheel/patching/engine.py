@@ -11,12 +11,14 @@ from rockwheel.core.report import PatchResult
 from rockwheel.data import bundled
 from rockwheel.patching.diff_patch import DiffPatch, patch_files
 from rockwheel.patching.draft import Draft, MisfitError, Splice
-from rockwheel.patching.journal import JOURNAL, AppliedDiff, Journal, read_journal
+from rockwheel.patching.journal import AppliedDiff, Journal, journal_name, read_journal
 from rockwheel.patching.pattern_patch import PatternPatch
 from rockwheel.patching.schema import PatchFile
 from rockwheel.patching.transaction import commit, sweep
 from rockwheel.patching.undo import undo
 from rockwheel.system.text import read_model
+
+STAYS = "the fix came from upstream or from you, so it stays"
 
 
 class Patch(Protocol):
@@ -67,7 +69,10 @@ def patch_tree(
     }
     standing = run.standing_diffs(wanted, skip, lasting)
     outdated = [name for name in run.journal.diffs if name not in standing]
-    undone = run.take_back([*run.journal.unfinished, *skip, *outdated], to_redo=wanted)
+    asked = {patch.name for patch in patches}
+    dropped = set() if lasting else run.fleeting - asked
+    undone = run.take_back([*run.journal.unfinished, *skip, *outdated, *dropped], to_redo=wanted)
+    unasked = [name for name in run.journal.patches if name not in (*asked, *undone, *run.diffs)]
     lost = tuple(name for name in outdated if run.diffs[name].lasting and name not in (*wanted, *skip))
     results = []
     for patch in patches:
@@ -80,8 +85,13 @@ def patch_tree(
     for name, picked in wanted.items():
         kept = lasting or (name in run.diffs and run.diffs[name].lasting)
         run.diffs[name] = AppliedDiff(picked.digest, picked.diff.commit, kept)
+    if lasting:
+        run.fleeting -= asked
+    else:
+        run.fleeting |= asked - {*wanted, *run.journal.patches}
     earlier = "an earlier run applied it; --skip-patch takes it out"
     results += [PatchResult(name, "present", earlier, commit=each.commit) for name, each in standing.items()]
+    results += [PatchResult(name, "present", earlier) for name in unasked if run.still_holds(name)]
     return replace(run.finish([*results, *undone.values()], check), lost=lost)
 
 
@@ -107,7 +117,7 @@ def _skipped(tree: Path, patch: Patch, undone: PatchResult | None) -> PatchResul
         return replace(undone, status="skipped", reason="an earlier run applied it, and that is undone")
     with suppress(MisfitError):
         if patch.apply(Draft(tree)).status == "present":
-            return PatchResult(patch.name, "skipped", "the fix came from upstream or from you, so it stays")
+            return PatchResult(patch.name, "skipped", STAYS)
     return PatchResult(patch.name, "skipped", "left out on request")
 
 
@@ -118,10 +128,12 @@ class _Run:
         if not tree.is_dir():
             raise UsageError(f"{tree} is not a folder.", "Give the top folder of the source tree.")
         self.journal = read_journal(tree)
+        self._journal_name = journal_name(tree)
         self._draft = Draft(tree)
         self._undone: dict[str, PatchResult] = {}
         self._fixes: list[str] = []
         self.diffs = dict(self.journal.diffs)
+        self.fleeting = set(self.journal.fleeting)
 
     def standing_diffs(
         self, wanted: Mapping[str, DiffPatch], skip: Collection[str], keep_all: bool
@@ -157,13 +169,19 @@ class _Run:
             except MisfitError as misfit:
                 self._fixes.append(
                     f"Undo {name} there by hand, with any 'rockwheel:' comment. "
-                    f"To keep every patched line for good instead, delete {JOURNAL}."
+                    f"To keep every patched line for good instead, delete {self._journal_name}."
                 )
                 self._undone[name] = PatchResult(name, "conflict", str(misfit))
             else:
                 gone = PatchResult(name, "not-needed", "its changes are no longer in the tree")
                 self._undone[name] = PatchResult(name, "reverted", files=files) if files else gone
         return dict(self._undone)
+
+    def still_holds(self, name: str) -> bool:
+        try:
+            return bool(undo(self._draft.copy(), self.journal, name, to_redo=False))
+        except MisfitError:
+            return True
 
     def apply(self, patch: Patch) -> PatchResult:
         try:
@@ -191,13 +209,19 @@ class _Run:
         # Written first, this covers every file in its old state and in its new one, wherever a kill lands.
         during = replace(self._journal((*earlier, *added)), unfinished=tuple(touched))
         after = self._journal((*(kept for kept in earlier if kept.patch not in self._undone), *added))
-        writes = [(JOURNAL, during.encode()), *changes.items(), (JOURNAL, after.encode())]
+        writes = [
+            (self._journal_name, during.encode()),
+            *changes.items(),
+            (self._journal_name, after.encode()),
+        ]
         commit(self._draft.tree, writes, self._draft.new_executables())
 
     def _journal(self, splices: tuple[Splice, ...]) -> Journal:
         names = dict.fromkeys(splice.patch for splice in splices)
         return Journal(
-            splices=splices, diffs={name: self.diffs[name] for name in names if name in self.diffs}
+            splices=splices,
+            diffs={name: self.diffs[name] for name in names if name in self.diffs},
+            fleeting=tuple(name for name in names if name in self.fleeting),
         )
 
 

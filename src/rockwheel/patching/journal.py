@@ -10,9 +10,15 @@ from pydantic import TypeAdapter
 
 from rockwheel.core.errors import UsageError
 from rockwheel.patching.draft import Splice
+from rockwheel.system.files import is_link
 from rockwheel.system.state import STATE_FOLDER
 
-JOURNAL = f"{STATE_FOLDER}/patches.json"
+
+def journal_name(tree: Path) -> str:
+    """In git's folder where there is one: `git clean -x` would take the journal and leave the patches."""
+    plain = f"{STATE_FOLDER}/patches.json"
+    in_git = (tree / ".git").is_dir() and not is_link(tree / ".git") and not (tree / plain).exists()
+    return ".git/rockwheel-patches.json" if in_git else plain
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Journal:
     unfinished: tuple[str, ...] = ()
     """Patches that were being written. Only a killed run leaves any, and the next run starts them afresh."""
     diffs: dict[str, AppliedDiff] = field(default_factory=dict)
+    fleeting: tuple[str, ...] = ()
+    """The other patches that only `build` has asked for, and that go in the same way."""
 
     @property
     def patches(self) -> tuple[str, ...]:
@@ -47,7 +55,7 @@ def _validator() -> TypeAdapter[Journal]:
 
 
 def read_journal(tree: Path) -> Journal:
-    path = tree / JOURNAL
+    path = tree / journal_name(tree)
     try:
         return _validator().validate_python(json.loads(path.read_bytes()))
     except (FileNotFoundError, NotADirectoryError):

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from rockwheel import data
 from rockwheel.core.errors import InterruptedByUserError, RockwheelError
 from rockwheel.core.report import Report
 from rockwheel.core.secrets import mask_environment
@@ -59,7 +60,10 @@ def run_plan(plan: Plan) -> Report:
                 else:
                     lost.add(recipe.name)
     except KeyboardInterrupt:
-        interrupted = InterruptedByUserError("Interrupted.", "Run the same command to go on from here.")
+        caveat = "; --clean would start over" if plan.settings.clean else ""
+        interrupted = InterruptedByUserError(
+            "Interrupted.", f"Run the same command to go on from here{caveat}."
+        )
 
     for python, error in plan.unavailable.items():
         failure = {"status": "failed", "reason": error.message, "error": error.to_json()}
@@ -85,7 +89,9 @@ def _stray_variables(job: Job) -> list[str]:
     passed = [f"{name}={value}" for name, value in mask_environment(job.environment.passed).items()]
     lines = [f"Passed on from the environment: {', '.join(passed)}"] if passed else []
     if dropped := job.environment.dropped:
-        lines.append(f"Dropped from the environment: {', '.join(dropped)} (--env NAME=VALUE sets one)")
+        flags = data.load("environment")["set-by-flag"]
+        named = [f"{name} (use {flags.get(name.upper(), '--env')})" for name in dropped]
+        lines.append(f"Dropped from the environment: {', '.join(named)}")
     return lines
 
 

@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from rockwheel import data
 from rockwheel.core.allowance import parse_allowance
 from rockwheel.core.findings import Allowance
 from rockwheel.system.pip import Index
@@ -17,6 +18,13 @@ def _listed(value: Any) -> Any:
     if any(isinstance(each, float) for each in values):
         raise ValueError("put a version in quotes, since TOML reads 3.10 as 3.1")
     return [each.strip() if isinstance(each, str) else each for each in values]
+
+
+def _none_with_a_flag(variables: dict[str, str]) -> dict[str, str]:
+    for name in variables:
+        if flag := data.load("environment")["set-by-flag"].get(name.upper()):
+            raise ValueError(f"the checks must know {name} too, so set it with {flag}")
+    return variables
 
 
 def _paired(value: Any) -> Any:
@@ -117,7 +125,10 @@ class Settings(Strict):
         dict[str, LocalPath], BeforeValidator(_paired), About("stage this DLL from this file", "NAME=PATH")
     ] = {}
     env: Annotated[
-        dict[str, str], BeforeValidator(_paired), About("set a variable for the build", "NAME=VALUE")
+        dict[str, str],
+        BeforeValidator(_paired),
+        AfterValidator(_none_with_a_flag),
+        About("set a variable for the build", "NAME=VALUE"),
     ] = {}
     version_suffix: Annotated[Text, About("as in +rocm7.14.0 (default: from the SDK)", "SUFFIX")] = None
     release_type: Annotated[

@@ -11,6 +11,7 @@ from typing import IO
 from rockwheel.core.secrets import mask, secret_values
 from rockwheel.steps import backend_driver
 from rockwheel.steps.diagnosis import explain_failure
+from rockwheel.steps.hipify import hipify_copies
 from rockwheel.steps.job import Job
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
@@ -60,7 +61,7 @@ class RunningBackend:
                 self._host.progress.update(line)
         if code := self._process.wait():
             self._log.flush()
-            raise explain_failure(self._job.log, code)
+            raise explain_failure(self._job.log, code, hipify_copies(self._job.source))
         return "finished"
 
 

@@ -21,11 +21,19 @@ def _inputs(tree: Path, rule: Hipify) -> Snapshot:
     }
 
 
+def _record(tree: Path) -> Path:
+    return tree / STATE_FOLDER / "hipify.json"
+
+
+def hipify_copies(tree: Path) -> list[str]:
+    return list(load_state(_record(tree)).get("created", ()))
+
+
 def hipify_if_stale(host: Host, tree: Path, rule: Hipify) -> None:
     """Run the tree's own script if its output is absent, or a source has changed since it last ran."""
     if not (tree / rule.script).is_file():
         return
-    record, aside = tree / STATE_FOLDER / "hipify.json", tree / STATE_FOLDER / "set-aside"
+    record, aside = _record(tree), tree / STATE_FOLDER / "set-aside"
     _put_back(aside, tree)
     state, before = load_state(record), _inputs(tree, rule)
     if state.get("files") == before and (tree / rule.witness).exists():

@@ -7,7 +7,7 @@ from rockwheel.core.errors import UsageError
 from rockwheel.core.secrets import mask
 from rockwheel.formats.diffs import Diff
 from rockwheel.patching.diff_patch import SUFFIXES, load_folder, patch_files
-from rockwheel.patching.engine import Patch, PatchOutcome, load_patches, patch_tree, spell_names
+from rockwheel.patching.engine import STAYS, Patch, PatchOutcome, load_patches, patch_tree, spell_names
 from rockwheel.patching.journal import read_journal
 from rockwheel.patching.picks import load_pick, parse_pick
 from rockwheel.steps.job import PatchSet
@@ -59,4 +59,7 @@ def apply_patches(
             f"The patch {name}, which an earlier run applied, is no longer in {tree}. "
             "If you still need it, give its --cherry-pick or --patch-dir again."
         )
+    for result in outcome.results:
+        if result.reason == STAYS:
+            host.progress.warn(f"--skip-patch {result.name} changes nothing: {STAYS}.")
     return outcome

@@ -1,6 +1,7 @@
 """Puts the recipe's files into the source tree, and clears what another target left there."""
 
 import glob
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from rockwheel.system.snapshot import fingerprint, snapshot
 from rockwheel.system.state import STATE_FOLDER, load_state, save_state
 
 _MACHINE = "x64"
+_STEERING = re.compile("_ARCH|^AOTRITON_|_ATTENTION$", re.IGNORECASE)
 
 
 def candidates(staging: Staging) -> list[Path]:
@@ -86,7 +88,8 @@ def _ownership(job: Job) -> str:
     """Names the build that made the tree's per-target files, and the state it left them in."""
     files = [snapshot(job.source / path) for path in job.recipe.per_target]
     release = snapshot(job.source / job.recipe.images_list) if job.recipe.images_list else None
-    return fingerprint([job.cmake_dir, job.arch.targets, job.staged, files, release])
+    steering = {name: value for name, value in job.environment.deciding.items() if _STEERING.search(name)}
+    return fingerprint([job.cmake_dir, job.arch.targets, job.staged, files, release, steering])
 
 
 def clear_leftovers(job: Job, *, always: bool) -> None:
