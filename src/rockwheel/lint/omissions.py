@@ -33,9 +33,11 @@ def _omissions(
         if not uses:
             continue
         declaring = {ALL_KERNELS, *(kernel.header for kernel in uses)}
-        direct = [each.header for each in outline.includes if each.place.may_precede(definition.place)]
-        if declaring.intersection(direct):
+        if any(
+            each.header in declaring and each.place.may_precede(definition.place) for each in outline.includes
+        ):
             continue
+        direct = [each.header for each in outline.includes if each.place.may_precede(definition.place)]
         reached, exported = sources.reach(file, direct)
         name, header = definition.signature.name, uses[0].header
         remedy = find_remedy(outline, definition.place, header)

@@ -21,8 +21,10 @@ _DIRECTIVE = r"\n[ \t]*#[ \t]*(?P<keyword>\w+)(?P<rest>(?:.*\\\n)*.*)"
 _TOKEN = re.compile(rf"\{{|\}}|{_DIRECTIVE}|{C_LITERAL}")
 _INCLUDED = re.compile(r'\s*[<"]([^>"]+)')
 _NAMESPACE = re.compile(r"\bnamespace\b([\w\s:]*)$")
-_EXPORT = r"\b(?:TORCH_\w*API|C10_EXPORT)\b"
-_EXPORTED_NAME = re.compile(rf"{_EXPORT}[^;{{}}()#]*?(\w+)\s*\(")
+# A pattern that starts with its letters, and not with \b, is found several times as fast.
+_EXPORT = r"(?:TORCH_(?<!\wTORCH_)\w*API|C10_(?<!\wC10_)EXPORT)\b"
+_EXPORTED_NAME = re.compile(rf"{_EXPORT}[^;{{}}()#]*?\b(\w+)\s*\(")
+_BEFORE_NAME = re.compile(r"[&*>]")
 _NO_LINKER_SYMBOL = re.compile(r"\b(?:static|inline|template)\b")
 
 Branches = tuple[tuple[int, int], ...]
@@ -122,12 +124,12 @@ class _Reader:
         start = max(self._statement, self._code.rfind(";", self._statement, brace) + 1)
         head = self._code[start:brace]
         self._statement = brace + 1
-        if namespace := _NAMESPACE.search(head):
+        if "namespace" in head and (namespace := _NAMESPACE.search(head)):
             return "".join(namespace[1].split()) or None
         call = split_call(head.rstrip().removesuffix("noexcept"))
         if call and call[0].strip():
             before = call[0].rstrip()
-            name = re.split(r"[\s&*>]", before)[-1]
+            name = _BEFORE_NAME.split(before.rsplit(None, 1)[-1])[-1]
             # A macro call above the function may lack its semicolon.
             if not _NO_LINKER_SYMBOL.search(before.rpartition(")")[2]):
                 qualified = "::".join(filter(None, (*self._scopes, name)))

@@ -29,7 +29,8 @@ def split_call(text: str) -> tuple[str, list[str]] | None:
         return None
     items: list[str] = []
     depth, end = 0, len(text) - 1
-    for mark in reversed(list(_PUNCTUATION.finditer(text))):
+    # Blanked comments leave a long run of spaces in front.
+    for mark in reversed(list(_PUNCTUATION.finditer(text, len(text) - len(text.lstrip())))):
         depth += (mark[0] in ")>]}") - (mark[0] in "(<[{")
         if depth == 0 or (depth == 1 and mark[0] == ","):
             items.insert(0, text[mark.end() : end].strip())

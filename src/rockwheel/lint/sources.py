@@ -69,6 +69,8 @@ class Sources:
 
     def _locate(self, folder: str, header: str) -> str | None:
         """None for generated and third-party headers. A hipified name leads to its original."""
+        if header.startswith("ATen/ops/"):
+            return None
         if (folder, header) not in self._located:
             original = re.sub("hip|HIP", lambda word: _HIP_SPELLING[word[0]], header)
             candidates = (
@@ -76,7 +78,6 @@ class Sources:
                 for name in dict.fromkeys((original, header))
                 for root in (folder, *_INCLUDE_ROOTS)
             )
-            generated = header.startswith("ATen/ops/")
-            found = (file for file in candidates if not generated and (self._tree / file).is_file())
+            found = (file for file in candidates if (self._tree / file).is_file())
             self._located[folder, header] = next(found, None)
         return self._located[folder, header]
