@@ -46,4 +46,4 @@ with tempfile.TemporaryDirectory() as scratch:
             if not filecmp.cmp(large, site / "demo/large.bin", shallow=False):
                 raise SystemExit(f"{name} installed other bytes")
             shutil.rmtree(site)
-        print(f"{name:7} accepts it: {cost.seconds:5.1f} s {cost.megabytes:5.0f} MB", flush=True)
+        print(f"{name:7} accepts it: {cost.seconds:5.1f} s", flush=True)
