@@ -1,6 +1,21 @@
 """Where the import check gets a wheel's dependencies."""
 
+import pytest
+
 from support.wheels import make_wheel
+
+
+@pytest.fixture(autouse=True)
+def uncached(host):
+    """The tool cache outlives the tests, and would serve the dependency to their next run."""
+
+    def forget():
+        for wheel in host.cache.glob("wheels/tiny_dep-*.whl"):
+            wheel.unlink()
+
+    forget()
+    yield
+    forget()
 
 
 def test_dependencies_come_from_the_given_index_or_the_check_is_skipped(sample, windows_python, tmp_path):
