@@ -21,12 +21,11 @@ class ZipWriter:
         self._file = file
         self._limit = zip64_limit
         self._directory: list[bytes] = []
-        self._offset = file.tell()
         year, month, day, hour, minute, second = time.gmtime(min(max(epoch, EARLIEST), _LATEST))[:6]
         self._stamp = (hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day)
 
     def add(self, name: str, size: int, crc: int, deflated: Iterable[bytes], executable: bool) -> None:
-        encoded, offset = name.encode(), self._offset
+        encoded, offset = name.encode(), self._file.tell()
         # Deflate can grow its input a little, and the header's size is fixed before the data is written.
         large = size + size // 100 >= self._limit
         far = offset >= self._limit
@@ -45,13 +44,12 @@ class ZipWriter:
 
         pieces = iter(deflated)
         first = next(pieces)
-        header_size = self._file.write(local_header(len(first)) + first) - len(first)
+        self._file.write(local_header(len(first)) + first)
         packed = len(first) + sum(map(self._file.write, pieces))
         if packed != len(first):
             self._file.seek(offset)
             self._file.write(local_header(packed))
             self._file.seek(0, 2)
-        self._offset += header_size + packed
 
         extra = _zip64_field([size, packed] * large + [offset] * far)
         mode = 0o100755 if executable else 0o100644
@@ -64,7 +62,7 @@ class ZipWriter:
         )
 
     def finish(self) -> None:
-        start, count = self._offset, len(self._directory)
+        start, count = self._file.tell(), len(self._directory)
         size = self._file.write(b"".join(self._directory))
         if count >= 0xFFFF or max(start, size) >= self._limit:
             self._file.write(
