@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pefile
 
-from rockwheel.checks.gate import gather, judge
 from rockwheel.formats.exports import Symbol
 from rockwheel.formats.pe import Linkage
+from rockwheel.verification.run_checks import gather, judge
 
 # torch_cpu.dll passes pefile's limits.
 pefile.MAX_IMPORT_SYMBOLS = pefile.MAX_SYMBOL_EXPORT_COUNT = 1 << 24

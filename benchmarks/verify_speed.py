@@ -61,7 +61,7 @@ def scaling(wheel: Path) -> None:
     """As it is; ten times the bytes, in large files as ROCm wheels have them; ten times everything."""
     costs = []
     for times, above in ((1, 0), (14, 1 << 20), (10, -1)):
-        # Made in another process: a child's peak memory starts from its parent's.
+        # BuiltWheel in another process: a child's peak memory starts from its parent's.
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
             made = maker.submit(multiply, wheel, times, above, Path(folder)).result()
             costs.append(cost := median([measure([*ROCKWHEEL, "verify", made]) for _ in range(3)]))

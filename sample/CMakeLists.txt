@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.27)
 
-# The stand-in C runtime can link DLLs, but no programs.
+# The stub C runtime can link DLLs, but no programs.
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 project(Torch CXX)
 

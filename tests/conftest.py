@@ -5,13 +5,21 @@ import subprocess
 
 import pytest
 
+from rockwheel.sample.stubs import find_stubs
 from rockwheel.system.host import Host
 from rockwheel.toolchain.conda import conda_prefix
 from rockwheel.toolchain.llvm import find_llvm
 from rockwheel.toolchain.python import find_python
-from rockwheel.toolchain.standins import find_standins
 from rockwheel.toolchain.wine import find_launcher, ready
-from support.runs import Sample, WindowsPython
+from support.runs import REPOSITORY, Sample, WindowsPython
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        folder = item.path.relative_to(REPOSITORY / "tests").parts[0]
+        if folder in ("integration", "real"):
+            item.add_marker(folder)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -34,17 +42,17 @@ def llvm(host):
 
 
 @pytest.fixture(scope="session")
-def standins(host):
-    return find_standins(host)
+def stubs(host):
+    return find_stubs(host)
 
 
 @pytest.fixture(scope="session")
-def windows_python(host, standins):
+def windows_python(host, stubs):
     launcher = find_launcher(host)
     if launcher is None:
         pytest.skip("needs Wine to run Windows code (on Debian: apt-get install wine wine64)")
     with ready(host, launcher):
-        yield WindowsPython(host, launcher, find_python(host, None).executable, standins.site)
+        yield WindowsPython(host, launcher, find_python(host, None).executable, stubs.site)
 
 
 @pytest.fixture

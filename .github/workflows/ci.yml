@@ -42,7 +42,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install -e ".[dev]"
-      - run: python -m pytest "@tests/windows/unit_tests.txt"
+      - run: python -m pytest "@tests/integration/windows/unit_tests.txt"
         env:
           ROCKWHEEL_TESTS_FORBID_SKIPS: "1"
       - run: rockwheel build --sample --arch gfx1201

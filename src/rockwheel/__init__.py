@@ -28,9 +28,9 @@ def verify(
     Raises RockwheelError if the file cannot be read as a wheel.
     """
     from rockwheel.core.allowance import parse_allowance
-    from rockwheel.pipeline.verify import verify_wheel
     from rockwheel.system.host import Host
     from rockwheel.system.pip import Index
+    from rockwheel.verification.request import verify_wheel
 
     # One value, given bare, must not be taken for a list of letters.
     paths = [siblings] if isinstance(siblings, str | os.PathLike) else siblings

@@ -116,7 +116,7 @@ class Sample:
 
     @classmethod
     def create(cls, folder):
-        from rockwheel.pipeline.sample import write_sample
+        from rockwheel.sample.settings import write_sample
         from rockwheel.system.host import Host
 
         write_sample(Host.here(), folder / "tree")
@@ -152,7 +152,7 @@ class WindowsPython:
     sdk_site: Path
 
     def run(self, wheel, code, folder):
-        """Run code with the wheel unpacked into `folder` and the stand-in SDK beside it."""
+        """Run code with the wheel unpacked into `folder` and the stub SDK beside it."""
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(folder)
         setup = f"import sys; sys.path[:0] = [{str(folder)!a}, {str(self.sdk_site)!a}]\n"

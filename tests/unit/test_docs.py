@@ -5,10 +5,10 @@ import re
 import pytest
 
 from rockwheel.cli.main import COMMANDS
-from rockwheel.patching.schema import PatchFile
-from rockwheel.pipeline.settings import Settings
-from rockwheel.recipe.load import load_recipes
-from rockwheel.recipe.model import Recipe
+from rockwheel.config.recipe_schema import Recipe
+from rockwheel.config.recipes import load_recipes
+from rockwheel.config.settings import Settings
+from rockwheel.source.patches.schema import PatchFile
 from rockwheel.system.text import read_model
 from support.runs import REPOSITORY
 

@@ -1,4 +1,4 @@
-"""A stand-in for torchaudio: one DLL, compiled against the torch that is installed."""
+"""A stub for torchaudio: one DLL, compiled against the torch that is installed."""
 
 import os
 import subprocess

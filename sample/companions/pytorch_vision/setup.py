@@ -1,4 +1,4 @@
-"""A stand-in for torchvision: one DLL, compiled against the torch that is installed."""
+"""A stub for torchvision: one DLL, compiled against the torch that is installed."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""A stand-in for triton-windows. It needs an LLVM as the real one does, but compiles nothing."""
+"""A stub for triton-windows. It needs an LLVM as the real one does, but compiles nothing."""
 
 import os
 from pathlib import Path

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from rockwheel.pipeline.configure import Configured, configure, flag_of
-from rockwheel.pipeline.settings import Settings, about
+from rockwheel.config.merge import Configured, configure, flag_of
+from rockwheel.config.settings import Settings, about
 from rockwheel.system.host import SETTINGS_FILE, Host
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rockwheel.cli.graph import leading_to_faults, mermaid
+from rockwheel.cli.dll_tree import leading_to_faults, mermaid
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
 from rockwheel.core.secrets import mask

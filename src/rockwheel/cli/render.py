@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from rockwheel.cli.console import Terminal, short
-from rockwheel.cli.graph import leading_to_faults, trees
+from rockwheel.cli.dll_tree import leading_to_faults, trees
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import PatchResult, WheelReport
 from rockwheel.core.secrets import mask

@@ -5,7 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.parser import HeaderParser
 from pathlib import Path
@@ -13,7 +13,7 @@ from zipfile import ZipInfo
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.tags import Tag
-from packaging.utils import parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from rockwheel.core.errors import UsageError
@@ -163,3 +163,10 @@ def windows_markers(python_version: str, machine: str = "x64") -> dict[str, str]
         "sys_platform": "win32",
         "extra": "",
     }
+
+
+def wheels_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.glob("*.whl")):
+        with suppress(InvalidWheelFilename):
+            parse_wheel_filename(path.name)
+            yield path

@@ -34,7 +34,7 @@ class Toolchain:
     path: tuple[str, ...]
     build_python: Path
     """The interpreter that a job's build environment is made from."""
-    lent_packages: tuple[str, ...]
+    inherited_packages: tuple[str, ...]
     """Folders whose packages the build environment may use as its own."""
 
     @property
@@ -42,7 +42,10 @@ class Toolchain:
         """The lent packages that make the wheel, with their versions."""
         patterns = [f"{name}-*.dist-info" for name in ("cmake", "scikit_build_core", "setuptools")]
         return [
-            path.name for site in self.lent_packages for each in patterns for path in Path(site).glob(each)
+            path.name
+            for site in self.inherited_packages
+            for each in patterns
+            for path in Path(site).glob(each)
         ]
 
 

@@ -8,7 +8,7 @@ from rockwheel.formats.wheel import read_metadata
 from rockwheel.system.files import link_or_copy, replacing
 from rockwheel.system.pip import Index, download_wheel
 from rockwheel.system.snapshot import fingerprint
-from rockwheel.toolchain.dependencies import gather_dependencies
+from rockwheel.toolchain.requirements import gather_dependencies
 from support.runs import REPOSITORY
 from support.wheels import make_wheel
 

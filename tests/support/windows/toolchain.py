@@ -1,4 +1,4 @@
-"""Installs the stand-in ROCm SDK and the stand-in Visual Studio where the real ones would be."""
+"""Installs the stub ROCm SDK and the stub Visual Studio where the real ones would be."""
 
 import shutil
 
@@ -11,9 +11,9 @@ from support.windows.programs import HERE, write_launcher
 OPENMP = "libomp140.x86_64.dll"
 
 
-def install_sdk(machine, llvm, standins):
+def install_sdk(machine, llvm, stubs):
     """Returns the folder of its compilers."""
-    shutil.copytree(standins.site, machine.site, dirs_exist_ok=True)
+    shutil.copytree(stubs.site, machine.site, dirs_exist_ok=True)
     root, source = machine.site / "_rocm_sdk_devel/lib/llvm", zig_folder(machine.host)
     zig = root / "bin/zig.exe"
     link_or_copy(source / "zig.exe", zig)
@@ -29,9 +29,9 @@ def install_sdk(machine, llvm, standins):
     return zig.parent
 
 
-def install_visual_studio(machine, llvm, standins):
+def install_visual_studio(machine, llvm, stubs):
     """Returns its redist folder."""
-    root, msvc = machine.home / "Build Tools (x86)", standins.folder / "msvc"
+    root, msvc = machine.home / "Build Tools (x86)", stubs.folder / "msvc"
     toolset, redist = root / "VC/Tools/MSVC/14.44.35207", root / "VC/Redist/MSVC/14.44.35112"
     shutil.copytree(msvc / "include", toolset / "include")
     shutil.copytree(msvc / "lib", toolset / "lib/x64")

@@ -1,6 +1,6 @@
 @rem Sets what Visual Studio's script sets, with its letter case, closing backslashes and banner.
 @echo **********************************************************************
-@echo ** A stand-in Developer Command Prompt
+@echo ** A stub Developer Command Prompt
 @echo **********************************************************************
 @pushd "%~dp0..\.."
 @set "VCINSTALLDIR=%CD%\"

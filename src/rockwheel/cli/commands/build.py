@@ -1,5 +1,6 @@
 import argparse
 
+from rockwheel.build.request import build
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import (
@@ -11,9 +12,8 @@ from rockwheel.cli.render import (
     show_table,
     show_wheel,
 )
+from rockwheel.config.settings import Settings
 from rockwheel.core.report import Report
-from rockwheel.pipeline.build import build
-from rockwheel.pipeline.settings import Settings
 from rockwheel.system.host import Host
 
 

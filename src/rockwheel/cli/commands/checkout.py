@@ -4,9 +4,9 @@ from pathlib import Path
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_patches, show_table
+from rockwheel.config.projects import BUILT_IN
 from rockwheel.core.report import Report
-from rockwheel.pipeline.checkout import check_out
-from rockwheel.pipeline.projects import BUILT_IN
+from rockwheel.source.checkout import check_out
 from rockwheel.system.host import Host
 
 

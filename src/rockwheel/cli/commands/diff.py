@@ -2,13 +2,13 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from rockwheel.checks.difference import compare
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.paths import expand
 from rockwheel.cli.render import show_table
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
 from rockwheel.system.host import Host
+from rockwheel.verification.difference import compare
 
 _MOST_ROWS = 10
 

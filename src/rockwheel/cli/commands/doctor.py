@@ -1,10 +1,10 @@
 import argparse
 from dataclasses import asdict, replace
 
+from rockwheel.build.host_check import examine, refusal
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.core.report import Report
-from rockwheel.pipeline.doctor import examine, refusal
 from rockwheel.system.host import Host
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red", "skipped": "dim"}

@@ -4,7 +4,7 @@ from pathlib import Path
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.report import Report
-from rockwheel.publish.index import target_folders, write_index
+from rockwheel.release.index import target_folders, write_index
 from rockwheel.system.host import Host
 
 

@@ -3,8 +3,8 @@ import argparse
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.core.report import Report
-from rockwheel.pipeline.install_rocm import install_rocm
 from rockwheel.system.host import Host
+from rockwheel.toolchain.install_rocm import install_rocm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.report import Report
-from rockwheel.steps.lint import fix_tree, lint_tree
+from rockwheel.source.lint_fix import fix_tree, lint_tree
 from rockwheel.system.host import Host
 
 

@@ -1,10 +1,10 @@
 import argparse
 import json
 
+from rockwheel.build.matrix import matrix
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.core.report import Report
-from rockwheel.pipeline.matrix import matrix
 from rockwheel.system.host import Host
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from rockwheel.cli.console import Terminal, short
 from rockwheel.core.report import Report
-from rockwheel.pipeline.sample import write_sample
+from rockwheel.sample.settings import write_sample
 from rockwheel.system.host import Host
 
 

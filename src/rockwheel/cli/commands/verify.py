@@ -8,10 +8,10 @@ from rockwheel.cli.render import show_wheel
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Allowance
 from rockwheel.core.report import Report
-from rockwheel.pipeline.verify import verify_wheel
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.host import Host, default_settings_file
 from rockwheel.system.pip import Index
+from rockwheel.verification.request import verify_wheel
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""A stand-in for torchaudio, with one operator."""
+"""A stub for torchaudio, with one operator."""
 
 import ctypes
 from pathlib import Path

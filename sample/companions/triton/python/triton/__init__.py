@@ -1,1 +1,1 @@
-"""A stand-in for triton."""
+"""A stub for triton."""

@@ -1,0 +1,1 @@
+"""Plans the jobs of a build, and runs each one's steps."""

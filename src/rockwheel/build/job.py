@@ -1,0 +1,123 @@
+"""Everything that decides one wheel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rockwheel.config.projects import Backend, PatchSet
+from rockwheel.config.recipe_schema import Recipe, StagedFile
+from rockwheel.core.findings import Allowance
+from rockwheel.core.targets import Arch
+from rockwheel.system.pip import Index
+from rockwheel.toolchain.compiler_cache import CompilerCache
+from rockwheel.toolchain.discover import Toolchain
+
+
+@dataclass(frozen=True)
+class Staging:
+    """A file of the recipe, with its fields filled for one job."""
+
+    file: StagedFile
+    sources: tuple[str, ...]
+    content: str | None
+
+
+@dataclass(frozen=True)
+class Environment:
+    composed: Mapping[str, str]
+    """Set by rockwheel."""
+    passed: Mapping[str, str]
+    """The caller's variables that can change the wheel."""
+    dropped: tuple[str, ...]
+    """The caller's variables that would have changed it."""
+    neutral: Mapping[str, str]
+    """Those that cannot: proxies, compiler caches, the job count."""
+
+    @property
+    def deciding(self) -> dict[str, str]:
+        return {**self.passed, **self.composed}
+
+    @property
+    def whole(self) -> dict[str, str]:
+        return {**self.neutral, **self.deciding}
+
+
+def cmake_folder(recipe: Recipe, backend: Backend, source: Path, work: Path) -> Path:
+    """An old setup.py insists on a folder in its tree."""
+    in_tree = recipe.setuptools_cmake_dir
+    return source / in_tree if in_tree and not backend.has_install_rules else work / "build"
+
+
+def aotriton_folder(work: Path) -> Path:
+    """The prebuilt aotriton as one job may see it: with its own targets' images alone."""
+    return work / "aotriton"
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    source: Path
+    backend: Backend
+    arch: Arch
+    toolchain: Toolchain
+    commit: str | None
+    version: str | None
+    epoch: int
+    flash_attention: bool
+    image_folders: tuple[str, ...]
+    patches: PatchSet
+    staged: tuple[Staging, ...]
+    environment: Environment
+    downloads: tuple[Path, ...]
+    aotriton: Path | None
+    """A prebuilt one, with the images of every family."""
+    compiler_cache: CompilerCache | None
+    siblings: tuple[Path, ...]
+    """Wheels of this run that this one depends on."""
+    index: Index
+    allow: tuple[Allowance, ...]
+    import_check: bool
+    threads: int
+    work: Path
+    """Shared by the targets of one project and Python, so that they share host objects."""
+    output: Path
+    ours: tuple[Path, ...]
+    """The work and output folders, which may lie inside the tree."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.recipe.name} {self.arch.label} {self.toolchain.python.abi}"
+
+    @property
+    def cmake_dir(self) -> Path:
+        return cmake_folder(self.recipe, self.backend, self.source, self.work)
+
+    @property
+    def folder(self) -> Path:
+        """Holds this job's wheel, log and record. A project without ROCm makes one wheel for all targets."""
+        return self.work / "wheels" / (self.arch.folder if self.recipe.rocm else "any")
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "build.log"
+
+    @property
+    def config_settings(self) -> dict[str, str]:
+        if not self.backend.has_install_rules:
+            return {}
+        return {"build-dir": self.cmake_dir.as_posix(), "wheel.tags": self.toolchain.python.tag}
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """Wheel paths that must ship; a folder ends in a slash."""
+        files = [staging.file.path for staging in self.staged if not staging.file.optional]
+        images = [f"{self.recipe.images}/{name}/" for name in self.image_folders if self.recipe.images]
+        return (*files, *images)
+
+    @property
+    def forbidden(self) -> tuple[str, ...]:
+        """Wheel paths that could only be left over from another target."""
+        if self.flash_attention:
+            return ()
+        files = [file.path for file in self.recipe.stage if file.flash_attention]
+        return (*files, f"{self.recipe.images}/") if self.recipe.images else tuple(files)

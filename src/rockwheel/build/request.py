@@ -1,0 +1,32 @@
+"""From what the user asked for to a plan that is run or described."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from rockwheel.build.dry_run import describe_plan
+from rockwheel.build.plan import make_plan
+from rockwheel.build.run_plan import run_plan
+from rockwheel.config.merge import Configured
+from rockwheel.config.projects import choose_projects
+from rockwheel.core.progress import Progress
+from rockwheel.core.report import Report
+from rockwheel.sample.settings import use_sample
+from rockwheel.system.host import Host
+from rockwheel.toolchain.install_rocm import install_rocm
+
+
+def build(
+    host: Host, configured: Configured, *, sample: str | None, default_root: Path | None, dry_run: bool
+) -> Report:
+    """`sample` is the folder of the user's copy, or empty for the bundled one."""
+    settings, host = configured.settings, replace(host, may_fetch=not dry_run)
+    if sample is not None:
+        settings, host = use_sample(configured, host, Path(sample).resolve() if sample else None)
+    elif not settings.root_checkout_dir:
+        settings = settings.model_copy(update={"root_checkout_dir": default_root})
+    if settings.install_rocm and not dry_run:
+        # Wrong usage should not cost a download.
+        choose_projects(settings, replace(host, progress=Progress()))
+        install_rocm(settings, host)
+    plan = make_plan(settings, host)
+    return describe_plan(plan, configured.described()) if dry_run else run_plan(plan)

@@ -1,0 +1,1 @@
+"""One module for each step that a build prints, under that name."""

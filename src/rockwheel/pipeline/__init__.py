@@ -1,1 +1,0 @@
-"""From settings to a plan, and the order of work."""

@@ -1,1 +1,0 @@
-"""The output folder: wheels, their reports and the index."""

@@ -1,1 +1,0 @@
-"""What a project needs, as validated TOML."""

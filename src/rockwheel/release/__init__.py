@@ -1,0 +1,1 @@
+"""Wheel to wheel, and out: the output folder and the index."""

@@ -1,0 +1,1 @@
+"""The bundled sample: its copies, its settings and its stub SDK."""

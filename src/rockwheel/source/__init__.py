@@ -1,0 +1,1 @@
+"""Source trees: checkout and patches."""

@@ -1,0 +1,103 @@
+"""Patches that find their place by pattern, so that one file serves many versions of a tree."""
+
+import re
+from dataclasses import dataclass
+
+from rockwheel.core.report import PatchResult, PatchStatus
+from rockwheel.formats.source_views import without_dead_branches
+from rockwheel.source.patches.draft import ConflictError, Draft, Source
+from rockwheel.source.patches.install_rules import installs
+from rockwheel.source.patches.schema import GROUP, Edit, Exemption, Hunk, PatchFile
+
+
+@dataclass(frozen=True)
+class PatternPatch:
+    name: str
+    spec: PatchFile
+
+    @property
+    def upstream(self) -> tuple[str, ...]:
+        return self.spec.upstream
+
+    def apply(self, draft: Draft) -> PatchResult:
+        for exemption in self.spec.not_needed:
+            if _exempts(exemption, draft.source(exemption.file)):
+                return PatchResult(self.name, "not-needed", exemption.reason, self.upstream)
+        verdicts = [(file, self._mend(draft, hunk, file)) for hunk in self.spec.hunk for file in hunk.files]
+        reasons: dict[PatchStatus, str] = {"applied": self.spec.summary, "present": "the tree has the fix"}
+        for status, reason in reasons.items():
+            if files := tuple(dict.fromkeys(file for file, verdict in verdicts if verdict == status)):
+                return PatchResult(self.name, status, reason, self.upstream, files)
+        files = tuple(dict.fromkeys(file for file, _ in verdicts))
+        existing = [file for file in files if draft.source(file)]
+        lack = "the faulty code is not in" if existing else "the tree has no"
+        return PatchResult(self.name, "not-needed", f"{lack} {' or '.join(existing or files)}", self.upstream)
+
+    def _mend(self, draft: Draft, hunk: Hunk, file: str) -> PatchStatus:
+        source = draft.source(file)
+        if hunk.when and not (source and hunk.when.search(self._code(source))):
+            return "not-needed"
+        if self._is_sound(draft, hunk, source):
+            return "present"
+        if source is None:
+            raise ConflictError(f"{file}, hunk '{hunk.name}': the file is missing")
+        for edit in hunk.edit:
+            if matches := list(edit.find.finditer(*self._scope(hunk, source))):
+                # From the end, so that the offsets of the other matches stay valid.
+                for match in reversed(matches if edit.all else matches[:1]):
+                    draft.splice(source, self.name, hunk.name, *_rewrite(source.text, match, edit))
+                break
+        if not self._is_sound(draft, hunk, source):
+            raise ConflictError(
+                f"{file}, hunk '{hunk.name}': the code has a shape that the patch does not know"
+            )
+        return "applied"
+
+    def _code(self, source: Source) -> str:
+        return without_dead_branches(source.code, self.spec.defined) if self.spec.defined else source.code
+
+    def _scope(self, hunk: Hunk, source: Source) -> tuple[str, int, int]:
+        code = self._code(source)
+        if hunk.function is None:
+            return code, 0, len(code)
+        start = ("\n" + code).find(f"\ndef {hunk.function}(")
+        if start < 0:
+            raise ConflictError(f"{source.file}, hunk '{hunk.name}': there is no function {hunk.function}")
+        following = re.compile(r"\n[\w@]").search(code, start)
+        return code, start, following.start() if following else len(code)
+
+    def _is_sound(self, draft: Draft, hunk: Hunk, source: Source | None) -> bool:
+        if rule := hunk.installs:
+            candidates = (source, *map(draft.source, rule.also_in))
+            if not any(
+                file and rule.name in file.text and installs(file.code, rule.name, generated=rule.generated)
+                for file in candidates
+            ):
+                return False
+        scope = self._scope(hunk, source) if source else ("", 0, 0)
+        if hunk.forbids and hunk.forbids.search(*scope):
+            return False
+        return hunk.wants is None or hunk.wants.search(*scope) is not None
+
+
+def _exempts(exemption: Exemption, source: Source | None) -> bool:
+    if exemption.matches:
+        return bool(source and exemption.matches.search(source.code))
+    return not (source and exemption.lacks and exemption.lacks.search(source.code))
+
+
+def _rewrite(text: str, match: re.Match[str], edit: Edit) -> tuple[int, int, list[str]]:
+    """The range of lines that the match touches, and what takes their place."""
+    head = text[text.rfind("\n", 0, match.start()) + 1 : match.start()]
+    tail = text[match.end() :].partition("\n")[0]
+    line = head + text[match.start() : match.end()]
+    indentation = line[: len(line) - len(line.lstrip(" \t"))]
+    template = edit.replace.removesuffix("\n").replace("\n", "\n" + indentation)
+    # Groups are cut from the text, not from the match, so that they keep their comments.
+    middle = GROUP.sub(lambda group: text[slice(*match.span(int(group[1])))], template)
+    start, stop = text.count("\n", 0, match.start()), text.count("\n", 0, match.end()) + 1
+    lines = (head + middle + tail).split("\n")
+    if match.end() == len(text) and text[-1:] in ("", "\n"):
+        # What follows the last line end is no line.
+        return start, stop - 1, lines if lines[-1] else lines[:-1]
+    return start, stop, lines

@@ -1,1 +1,0 @@
-"""The work of one job, a step to a file."""

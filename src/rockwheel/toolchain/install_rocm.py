@@ -1,0 +1,48 @@
+"""Installs the ROCm SDK into the caller's Python environment, which nothing else in rockwheel touches."""
+
+import sys
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from rockwheel.config.settings import Settings
+from rockwheel.core.errors import HostError, UsageError
+from rockwheel.system.host import Host
+from rockwheel.system.pip import pip
+from rockwheel.system.process import decode
+from rockwheel.toolchain.sdk import Sdk, find_sdk
+
+
+def install_command(settings: Settings) -> list[str]:
+    version = settings.rocm_sdk_version or ""
+    extras = ",".join(filter(None, ("libraries", "devel", settings.rocm_extras)))
+    requirement = f"rocm[{extras}]{'==' * version[:1].isdigit()}{version}"
+    try:
+        Requirement(requirement)
+    except InvalidRequirement:
+        raise UsageError(
+            f"{requirement} is not a valid requirement.", "Check --rocm-sdk-version and --rocm-extras."
+        ) from None
+    flags = ["--force-reinstall", *["--pre"] * settings.pre, *settings.index.flags]
+    return [sys.executable, "-m", "pip", "install", *flags, requirement]
+
+
+def install_rocm(settings: Settings, host: Host) -> Sdk:
+    command = install_command(settings)
+    # `rocm` is an sdist that picks a GPU family when built, so a cached wheel of it may be for another.
+    pip(host, "cache", "remove", "rocm", *settings.index.cache_flags)
+    host.progress.note(f"Installing {command[-1]} into {sys.prefix}")
+    lines = []
+    with host.lock(host.cache / "sdk.lock", "the ROCm SDK"), host.runner.start(command) as process:
+        assert process.stdin and process.stdout
+        process.stdin.close()  # pip must not wait for a password
+        for raw in process.stdout:
+            lines.append(decode(raw).strip())
+            host.progress.update(lines[-1])
+        if process.wait():
+            said = [line for line in lines if line.lower().startswith("error")] or lines[-5:]
+            raise HostError(
+                "\n".join([f"pip could not install {command[-1]}:", *said]),
+                "Name AMD's index with --index-url or --find-links, and check the version and the extras.",
+            )
+    return find_sdk(host, [Path(sys.executable)])

@@ -1,0 +1,80 @@
+"""Every name can be installed safely on Windows."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from rockwheel.core.findings import Finding
+from rockwheel.verification.evidence import Evidence, Results
+from rockwheel.verification.inventory import Inventory
+
+_MAX_PATH = 259
+_MAX_NAME = 255
+_ORDINARY_PREFIX = "C:\\Users\\username\\AppData\\Local\\Programs\\Python\\Python312\\Lib\\site-packages\\"
+_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\.|$)", re.IGNORECASE)
+_FORBIDDEN = re.compile(r'[<>:"|?*\\\x00-\x1f]')
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:")
+_UNKNOWN_SCHEME = re.compile(r"[^/]+\.data/(?!(purelib|platlib|headers|scripts|data)/|$)")
+
+
+def check(evidence: Evidence) -> Results:
+    inventory = evidence.inventory
+    for path, fault in (*_unsafe(inventory), *_colliding(inventory)):
+        yield Finding("bad-path", "error", path, path, f"{path} {fault}.", "Rename it, or leave it out.")
+    room = _MAX_PATH - len(_ORDINARY_PREFIX)
+    if long := [member for member in inventory.members if _length(member.installed) > room]:
+        longest = max(long, key=lambda member: _length(member.installed))
+        length = _length(longest.installed)
+        others = f" {len(long) - 1} more paths are too long as well." if long[1:] else ""
+        message = (
+            f"{longest.path} has {length} characters. Unless long paths are on, it installs only under "
+            f"a prefix of at most {max(0, _MAX_PATH - length)}, and an ordinary one has "
+            f"{len(_ORDINARY_PREFIX)}.{others}"
+        )
+        fix = f"Keep paths in the wheel to {room} characters."
+        yield Finding("bad-path", "warning", longest.path, longest.path, message, fix)
+
+
+def _length(path: str) -> int:
+    return len(path.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _unsafe(inventory: Inventory) -> Iterator[tuple[str, str]]:
+    name_fault = cache(_name_fault)
+    for path in (*inventory.folders, *(member.path for member in inventory.members)):
+        if _ABSOLUTE.match(path):
+            yield path, "is an absolute path"
+        elif _UNKNOWN_SCHEME.match(path):
+            yield path, "is in no known folder under .data"
+        elif fault := next(filter(None, map(name_fault, path.removesuffix("/").split("/"))), None):
+            yield path, fault
+
+
+def _name_fault(name: str) -> str | None:
+    if name == "..":
+        return "climbs out of its folder"
+    if _FORBIDDEN.search(name):
+        return "has a character that Windows forbids in a name"
+    if _DEVICE.match(name):
+        return "uses a name that Windows reserves for a device"
+    if not name or name.endswith((".", " ")):
+        return "has a name that is empty, or ends in a dot or a space"
+    return f"has a name of more than {_MAX_NAME} characters" if len(name) > _MAX_NAME else None
+
+
+def _colliding(inventory: Inventory) -> Iterator[tuple[str, str]]:
+    files: dict[str, str] = {}
+    for member in inventory.members:
+        key = member.installed.lower()
+        if key not in files:
+            files[key] = member.path
+        elif files[key] == member.path:
+            yield member.path, "is in the archive twice"
+        else:
+            yield member.path, f"and {files[key]} are the same file on Windows"
+    folders: set[str] = set()
+    for key in files:
+        while (key := key.rpartition("/")[0]) and key not in folders:
+            folders.add(key)
+    for key in sorted(folders & files.keys()):
+        yield files[key], "is both a file and a folder on Windows"

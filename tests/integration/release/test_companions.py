@@ -1,0 +1,139 @@
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from rockwheel.build import inputs
+from rockwheel.config.projects import choose_projects
+from rockwheel.config.recipes import load_recipes
+from rockwheel.config.settings import Settings
+from rockwheel.core.errors import UsageError
+from rockwheel.formats.wheel import read_metadata
+from support.runs import rockwheel
+from support.servers import serving
+from support.wheels import make_wheel, write_tree
+
+ALL = ("--build-triton", "--build-pytorch-audio", "--build-pytorch-vision")
+
+
+def requirements(wheel):
+    return {str(each) for each in read_metadata(wheel).requires}
+
+
+def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_python):
+    run = sample.build(*ALL, "--pytorch-build-number", "2", imports=True)
+    assert [job["project"] for job in run.json["jobs"]] == ["triton", "torch", "torchaudio", "torchvision"]
+    _, torch, audio, vision = (Path(entry["path"]) for entry in run.json["wheels"])
+    assert requirements(torch) == {"rocm[libraries]==7.14.0+sample", "triton==3.6.0+sample"}
+    assert requirements(audio) == requirements(vision) == {f"torch=={read_metadata(torch).version}"}
+    assert read_metadata(torch).version.endswith(".post2")
+    assert run.json["wheels"][3]["gpu_targets"] == ["gfx1201"]
+    assert {each["check"] for entry in run.json["wheels"] for each in entry["skipped"]} == {
+        "provenance",
+        "gpu",
+    }
+    again = sample.build(*ALL, "--pytorch-build-number", "2", imports=True)
+    assert {job["status"] for job in again.json["jobs"]} == {"reused"}
+
+    # A torch that fails takes only the projects that need it along.
+    sample.append("torch/csrc/Module.cpp", "broken")
+    statuses = [job["status"] for job in sample.build(*ALL, code=5).json["jobs"]]
+    assert statuses == ["reused", "failed", "skipped", "skipped"]
+
+
+def test_a_companion_alone_builds_against_the_torch_in_the_output_folder(sample, stubs):
+    flags = ["--pytorch-vision-dir", sample.tree / "companions/pytorch_vision", "--sdk-site", stubs.site]
+    flags += ["--arch", "gfx1201", "--work-dir", sample.work, "--output-dir", sample.out, "--no-import-check"]
+    assert "has no torch wheel" in rockwheel("build", *flags, env=stubs.developer_prompt, code=2).message
+    torch = sample.build().wheel
+    vision = rockwheel("build", *flags, env=stubs.developer_prompt).wheel
+    assert requirements(vision) == {f"torch=={read_metadata(torch).version}"}
+
+
+def test_a_users_recipe_with_a_download(sample, stubs, tmp_path):
+    (tmp_path / "www/llvm-0123abcd/bin").mkdir(parents=True)
+    shutil.make_archive(tmp_path / "www/llvm-0123abcd", "gztar", tmp_path / "www", "llvm-0123abcd")
+    triton = sample.tree / "companions/triton"
+    (triton / "hash.txt").write_text("0123abcd4567\n")
+    with serving(tmp_path / "www") as url:
+        (tmp_path / "mine.toml").write_text(
+            f"""format = 1
+name = "triton"
+source = {json.dumps(str(triton))}
+download = [{{ name = "llvm", key-file = "hash.txt", url = "{url}/llvm-{{key:.8}}.tar.gz" }}]
+"""
+        )
+        flags = [
+            "--recipe",
+            "mine.toml",
+            "--sdk-site",
+            stubs.site,
+            "--arch",
+            "gfx1201",
+            "--arch",
+            "gfx1100",
+        ]
+        env = stubs.developer_prompt | {"ROCKWHEEL_IMPORT_CHECK": "0"}
+        run = rockwheel("build", *flags, cwd=tmp_path, env=env)
+    assert [job["status"] for job in run.json["jobs"]] == ["built", "reused"]
+    assert len(sample.published) == 2
+
+
+def test_apex_is_refused_by_name(tmp_path):
+    assert (
+        "apex does not build on Windows" in rockwheel("build", "--build-apex", cwd=tmp_path, code=2).message
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "archive", "checksum"),
+    [
+        ("llvm-hash.txt", "0123abcd4567\r\n", "llvm-0123abcd-windows-x64.tar.gz", None),
+        ("llvm-hash.txt", "1f126a6d4567", "llvm-1f126a6d-windows-x64-2.tar.gz", None),
+        (
+            "llvm-info.json",
+            '{"llvm_hash": "0123abcd4567", "build_number": 3, "sha256sum": {"windows-x64": "ff"}}',
+            "llvm-0123abcd-windows-x64-3.tar.gz",
+            "ff",
+        ),
+    ],
+)
+def test_each_triton_release_names_its_llvm(host, tmp_path, monkeypatch, name, text, archive, checksum):
+    asked = []
+    monkeypatch.setattr(
+        inputs, "fetch_archive", lambda _, url, sha256: asked.append((url.split("/")[-1], sha256))
+    )
+    project = SimpleNamespace(recipe=load_recipes()["triton"], source=tmp_path)
+    with pytest.raises(UsageError, match="which llvm"):
+        inputs.fetch_downloads(host, project)
+    write_tree(tmp_path, {f"cmake/{name}": text})
+    inputs.fetch_downloads(host, project)
+    assert asked == [(archive, checksum)]
+
+
+def test_the_recipe_overrules_a_trees_pin_and_a_dependency_overrules_nothing(sample, tmp_path):
+    for version in ("1", "2", "3"):
+        files = {"tool.py": f"VERSION = {version}"}
+        make_wheel(tmp_path / "links", files, name="tool", version=version, tag="py3-none-any")
+    sample.edit("tools/metadata/from_environment.py", '"dependencies": [', '"dependencies": ["tool"] + [')
+    sample.edit("companions/pytorch_vision/pyproject.toml", '"torch"', '"torch", "tool==1"')
+    sample.append(
+        "companions/pytorch_vision/setup.py", "import tool\nassert tool.VERSION == 2, tool.VERSION\n"
+    )
+    (tmp_path / "mine.toml").write_text('format = 1\nname = "torchvision"\nbuild-requires = ["tool==2"]')
+    env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "links")}
+    assert len(sample.build("--build-pytorch-vision", "--recipe", "mine.toml", env=env).json["wheels"]) == 2
+
+
+def test_a_project_is_left_out_though_both_a_flag_and_a_recipe_give_its_tree(sample, host, tmp_path):
+    vision = sample.tree / "companions/pytorch_vision"
+    (tmp_path / "mine.toml").write_text(f"format = 1\nname = 'torchvision'\nsource = '{vision}'\n")
+    settings = Settings(
+        pytorch_dir=sample.tree,
+        pytorch_vision_dir=vision,
+        recipe=[tmp_path / "mine.toml"],
+        build_pytorch_vision=False,
+    )
+    assert [project.recipe.name for project in choose_projects(settings, host)] == ["torch"]

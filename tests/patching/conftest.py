@@ -1,8 +1,0 @@
-import pytest
-from patching.trees import UNFIXED, write
-
-
-@pytest.fixture
-def tree(tmp_path):
-    """A tree that needs every patch."""
-    return write(tmp_path / "the trée", UNFIXED)

@@ -1,0 +1,68 @@
+import random
+import zipfile
+
+import pytest
+
+from rockwheel.formats import packing
+from rockwheel.verification.run_checks import check_wheel
+from support.wheels import pack
+
+RANDOM = random.Random(1)
+FILES = {
+    "demo/empty.py": b"",
+    "demo/日本語, と.py": b"x = 1\n",
+    "demo/noise.bin": RANDOM.randbytes(packing.PIECE + 1),
+    "demo/text.bin": b"".join(RANDOM.choices([b"alpha ", b"beta ", b"gamma "], k=1_000_000))[
+        : 2 * packing.PIECE
+    ],
+}
+
+
+@pytest.mark.parametrize("zip64_limit", [100, 1 << 20, packing.ZIP64_LIMIT])
+def test_what_is_packed_reads_back_whole(tmp_path, zip64_limit):
+    wheel, _ = pack(tmp_path, FILES, zip64_limit=zip64_limit)
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name: archive.read(name) for name in FILES} == FILES
+        assert archive.namelist()[-1].endswith("/RECORD")
+    assert check_wheel(wheel).findings == ()
+
+
+def test_neither_threads_nor_order_nor_reuse_changes_a_byte(tmp_path):
+    earlier, _ = pack(tmp_path / "earlier", FILES | {"demo/text.bin": b"other"})
+    fresh, none = pack(tmp_path / "fresh", FILES, threads=1)
+    reusing, reused = pack(
+        tmp_path / "reusing",
+        dict(reversed(FILES.items())),
+        threads=5,
+        previous=packing.EarlierWheel.read(earlier),
+    )
+    assert reusing.read_bytes() == fresh.read_bytes()
+    assert (none, reused) == (0, 5)
+
+
+def test_more_members_than_a_plain_zip_can_count(tmp_path):
+    wheel, _ = pack(tmp_path, {f"demo/{number}": b"" for number in range(66_000)})
+    assert len(zipfile.ZipFile(wheel).namelist()) == 66_003
+
+
+def test_sums_are_reused_for_the_same_bytes_alone(tmp_path, monkeypatch):
+    file, memo = tmp_path / "a.dll", {}
+    file.write_bytes(b"one")
+    first = packing.measure({"a.dll": file}, 1, memo)
+    with monkeypatch.context() as patched:
+        patched.setattr(packing, "hashlib", None)
+        assert packing.measure({"a.dll": file}, 1, memo) == first
+
+    file.write_bytes(b"two")
+    assert packing.measure({"a.dll": file}, 1, memo) == [packing.Member.of("a.dll", file)] != first
+    assert len(memo) == 1
+
+
+def test_a_file_that_is_saved_while_it_is_read_leaves_no_wrong_sums(monkeypatch):
+    memo = {}
+    packing.measure({"a.py": b"first"}, 1, memo)
+    with monkeypatch.context() as patched:
+        readings = iter([[b"second"], [b"third"]])
+        patched.setattr(packing, "_blocks", lambda content: next(readings))
+        packing.measure({"a.py": b""}, 1, memo)
+    assert packing.measure({"a.py": b"second"}, 1, memo) == [packing.Member.of("a.py", b"second")]
