@@ -1,6 +1,7 @@
 """The terminal: results on stdout, progress and errors on stderr."""
 
 import io
+import logging
 import os
 import sys
 import time
@@ -17,6 +18,7 @@ from rockwheel.core.secrets import mask
 if TYPE_CHECKING:
     from rich.progress import Progress as Bars
 
+_LOGGER = logging.getLogger("rockwheel")
 _STYLES = {"done": "green", "reused": "cyan", "failed": "red"}
 _SECONDS_BETWEEN_LOG_LINES = 15
 _WIDTH_OF_A_LOG = 200
@@ -28,6 +30,20 @@ def short(path: str) -> str:
         return str(Path(path).relative_to(Path.cwd()))
     except ValueError:
         return path
+
+
+def set_verbose(verbose: bool) -> None:
+    _LOGGER.setLevel(logging.DEBUG if verbose else logging.WARNING)
+
+
+class _LogHandler(logging.Handler):
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self._progress = progress
+
+    def emit(self, record: logging.LogRecord) -> None:
+        show = self._progress.warn if record.levelno >= logging.WARNING else self._progress.note
+        show(record.getMessage())
 
 
 class _Console(Console):
@@ -52,11 +68,13 @@ class Terminal(Progress):
         self._bars: Bars | None = None
         self._step = ""
         self._last_line = time.monotonic()
+        self._log_handler = _LogHandler(self)
 
     def __enter__(self) -> None:
-        return None
+        _LOGGER.addHandler(self._log_handler)
 
     def __exit__(self, *exception: object) -> None:
+        _LOGGER.removeHandler(self._log_handler)
         self._clear_live_line()
 
     def say(self, text: str = "", style: str | None = None) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
+from rockwheel.cli.console import set_verbose
 from rockwheel.config.merge import Configured, configure, flag_of
 from rockwheel.config.settings import Settings, about
 from rockwheel.system.host import SETTINGS_FILE, Host
@@ -13,7 +14,7 @@ from rockwheel.system.host import SETTINGS_FILE, Host
 def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     for name in names:
         described, kind = about(name), Settings.model_fields[name].annotation
-        if not described:
+        if not described or name == "verbose":  # every command has --verbose
             continue
         flag, text = flag_of(name), described.help
         if kind is bool or bool in get_args(kind):
@@ -30,4 +31,6 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
 
 def read_settings(arguments: argparse.Namespace, host: Host) -> Configured:
     flags = {name: value for name, value in vars(arguments).items() if name in Settings.model_fields}
-    return configure(host, flags, arguments.config)
+    configured = configure(host, flags, arguments.config)
+    set_verbose(configured.settings.verbose)
+    return configured

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
-from rockwheel.cli.console import Terminal
+from rockwheel.cli.console import Terminal, set_verbose
 from rockwheel.core.errors import InterruptedByUserError, RockwheelError, UsageError, did_you_mean
 from rockwheel.core.report import Report
 from rockwheel.core.secrets import mask
@@ -20,14 +20,17 @@ from rockwheel.system.host import Host
 
 # Each is a module of cli.commands with add_arguments, run and show. Only the one in use is imported.
 COMMANDS = {
-    "build": "build wheels, prove them and publish them",
+    "build": "build wheels, verify them and publish them",
     "sample": "write an editable copy of the sample",
     "verify": "find load-time faults in any Windows wheel",
-    "diff": "compare two wheels",
+    "test": "install wheels into a clean environment and run their tests",
+    "split": "split wheels into a host wheel and a device wheel for each target",
+    "promote": "turn release candidates into releases, with no compile",
+    "diff": "compare two wheels, or two folders of wheels",
     "checkout": "fetch PyTorch and its companions, patched and hipified",
     "patch": "apply or revert the patches in a PyTorch tree",
     "install-rocm": "install the ROCm SDK into this Python environment",
-    "doctor": "check this machine, and show how to mend it",
+    "doctor": "check this machine, and show how to fix it",
     "targets": "list the GPU targets, their families and cards",
     "matrix": "print the nightly jobs as a GitHub Actions matrix",
     "index": "write a pip index for each target in an output folder",
@@ -61,6 +64,9 @@ def _command(words: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
     parser = _Parser(prog=f"rockwheel {name}", description=COMMANDS[name])
     module.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON document on stdout")
+    parser.add_argument(
+        "--verbose", action=argparse.BooleanOptionalAction, help="show each command and the tools' output"
+    )
     return module, parser.parse_args(words[1:])
 
 
@@ -85,6 +91,7 @@ def run_command(argv: Sequence[str], script_dir: Path | None = None) -> int:
         with terminal:
             module, arguments = _command(words)
             arguments.script_dir, as_json = script_dir, arguments.json
+            set_verbose(bool(arguments.verbose))
             report: Report = module.run(arguments, Host.here(terminal))
     except RockwheelError as error:
         report, module = Report(error=error), None

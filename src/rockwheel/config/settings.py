@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from rockwheel import data
 from rockwheel.core.allowance import parse_allowance
 from rockwheel.core.findings import Allowance
+from rockwheel.core.required_checks import parse_required
 from rockwheel.system.pip import Index
 from rockwheel.system.text import LocalPath, Strict
 
@@ -99,7 +100,7 @@ class Settings(Strict):
         Text, About("the targets of one wheel, written straight into OUT", "LIST", "PYTORCH_ROCM_ARCH")
     ] = None
     python: Annotated[Words, About("a version or a python.exe; repeat for a wheel each", "3.12|PATH")] = ()
-    output_dir: Annotated[LocalPath, About("where proved wheels go (default: out)", "OUT")] = Path("out")
+    output_dir: Annotated[LocalPath, About("where verified wheels go (default: out)", "OUT")] = Path("out")
     work_dir: Annotated[LocalPath, About("where builds are kept (default: rockwheel-work)", "W")] = Path(
         "rockwheel-work"
     )
@@ -115,6 +116,17 @@ class Settings(Strict):
         About("let one finding pass as a warning", "CODE:SUBJECT"),
     ] = ()
     import_check: Annotated[bool, About("import each wheel and run its smoke tests (default: on)")] = True
+    require: Annotated[
+        Words, AfterValidator(parse_required), About("fail if this check cannot run", "CHECK")
+    ] = ()
+
+    until: Annotated[
+        Literal["configure", "compile"] | None, About("stop after this step", "configure|compile")
+    ] = None
+    cmake_target: Annotated[Words, About("compile this CMake target, then stop", "NAME")] = ()
+    split: Annotated[bool, About("publish a host wheel, and a device wheel for each target")] = False
+    install: Annotated[Text, About("install the result into this Python's environment", "PYTHON")] = None
+    verbose: Annotated[bool, About("show each command, and stream the tools' output")] = False
 
     enable_pytorch_flash_attention: Annotated[
         bool | None, About("build with aotriton (default: if a target supports it)")
@@ -159,7 +171,11 @@ class Settings(Strict):
     sdk_site: Annotated[
         LocalPath | None, About("take the SDK from this site-packages folder, not from Python's", "DIR")
     ] = None
+    winsysroot: Annotated[
+        LocalPath | None, About("cross-build with this copy of Visual Studio and the Windows SDK", "DIR")
+    ] = None
 
+    keep: Annotated[int | None, Field(ge=1), About("keep only the newest N versions", "N")] = None
     ref: Annotated[Words, About("a PyTorch ref of the nightly matrix", "REF")] = ()
     exclude: Annotated[tuple[Exclusion, ...], BeforeValidator(_listed)] = ()
 

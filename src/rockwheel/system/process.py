@@ -1,6 +1,7 @@
 """Runs other programs. Code that needs one is handed a Runner."""
 
 import locale
+import logging
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from rockwheel.core.errors import HostError
 from rockwheel.core.secrets import mask
 
 Command = Sequence[str | Path]
+_LOGGER = logging.getLogger(__name__)
 
 
 def decode(output: bytes) -> str:
@@ -76,6 +78,7 @@ class Runner:
         own_group: bool = False,
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """Start with piped input and output. Leaving the block ends the program and all its children."""
+        _LOGGER.debug("$ %s", subprocess.list2cmdline(command))
         try:
             process = subprocess.Popen(
                 [os.fspath(word) for word in command],
@@ -89,7 +92,7 @@ class Runner:
             )
         except OSError as error:
             raise HostError(
-                f"Cannot run {command[0]}: {error.strerror}.", "Install it, or mend the path to it."
+                f"Cannot run {command[0]}: {error.strerror}.", "Install it, or correct the path to it."
             ) from error
         try:
             with _ending(process):
