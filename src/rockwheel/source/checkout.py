@@ -57,7 +57,7 @@ def check_out(
     trees = {name: root / folder for name, folder in folders.items() if name not in left_out}
     for name, tree in trees.items():
         check_destination(tree)
-        check_patch_set(tree, patch_set(settings, recipes[name]))
+        check_patch_set(tree, patch_set(settings, recipes[name]), lint=recipes[name].lint)
     rows: list[dict[str, str]] = []
     patches: list[PatchResult] = []
     try:
@@ -95,7 +95,7 @@ def _prepare(
         commit = clone(host, tree, url, source[1])
         check_tree(recipe, tree)
         before = changed_files(host, tree)
-        outcome = apply_patches(host, tree, patch_set(settings, recipe))
+        outcome = apply_patches(host, tree, patch_set(settings, recipe), lint=recipe.lint)
         patches += outcome.results
         if outcome.error:
             raise outcome.error

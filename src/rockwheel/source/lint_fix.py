@@ -27,7 +27,7 @@ class FixOutcome:
 
 def lint_tree(tree: Path) -> tuple[Finding, ...]:
     """Writes nothing."""
-    return tuple(omission.finding for omission in find_omissions(tree))
+    return tuple(omission.finding for omission in find_omissions(tree, {}))
 
 
 def lint_warnings(host: Host, tree: Path, record: Path, files: Snapshot) -> tuple[Finding, ...]:
@@ -47,7 +47,7 @@ def fix_tree(host: Host, tree: Path) -> FixOutcome:
     """The edits are the user's own from then on: the patch journal does not record them."""
     find_table(tree)  # before the lock leaves its folder in a wrong place
     with lock_tree(host, tree):
-        omissions = find_omissions(tree)
+        omissions = find_omissions(tree, {})
         if not omissions:
             return FixOutcome((), ())
         draft = Draft(tree)
@@ -57,7 +57,7 @@ def fix_tree(host: Host, tree: Path) -> FixOutcome:
             except ConflictError as error:
                 raise UsageError(f"{error}.", "Save it so, and run again.") from error
             if source:
-                for line, new in insertions(omission.remedy for omission in found):
+                for line, new in insertions((omission.remedy for omission in found), ""):
                     source.splice("lint", "includes", line, line, new)
         commit(tree, list(draft.changes().items()))
         left = lint_tree(tree)

@@ -20,7 +20,7 @@ def patch_source(host: Host, settings: Settings, tree: Path, *, check: bool, rev
     def act() -> PatchOutcome:
         if revert:
             return revert_tree(tree, check=check)
-        return apply_patches(host, tree, patch_set(settings, recipe), check=check)
+        return apply_patches(host, tree, patch_set(settings, recipe), lint=recipe.lint, check=check)
 
     if check:
         return act()

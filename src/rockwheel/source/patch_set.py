@@ -10,6 +10,8 @@ from rockwheel.formats.diffs import Diff
 from rockwheel.source.patches.diff_patch import SUFFIXES, load_folder, patch_files
 from rockwheel.source.patches.engine import STAYS, Patch, PatchOutcome, load_patches, patch_tree, spell_names
 from rockwheel.source.patches.journal import read_journal
+from rockwheel.source.patches.kernel_headers import NAME, KernelHeadersPatch
+from rockwheel.source.patches.pattern_patch import PatternPatch
 from rockwheel.source.patches.picks import load_pick, parse_pick
 from rockwheel.system.host import Host
 from rockwheel.system.state import STATE_FOLDER, private_folder
@@ -19,14 +21,14 @@ def lock_tree(host: Host, tree: Path) -> AbstractContextManager[None]:
     return host.lock(private_folder(tree / STATE_FOLDER) / "lock", f"the source tree {tree}")
 
 
-def check_patch_set(tree: Path, wanted: PatchSet) -> None:
+def check_patch_set(tree: Path, wanted: PatchSet, *, lint: bool) -> None:
     """Refuse what is wrong whatever the tree holds, before anything is fetched or moved."""
     for text in wanted.cherry_picks:
         parse_pick(text)
     names = [patch.name for patch in _from_files(wanted)] + [
         mask(text.strip()) for text in wanted.cherry_picks
     ]
-    spell_names(wanted.skip, [*names, *read_journal(tree).patches])
+    spell_names(wanted.skip, [*names, *[NAME] * lint, *read_journal(tree).patches])
 
 
 def _from_files(wanted: PatchSet) -> list[Patch]:
@@ -35,14 +37,23 @@ def _from_files(wanted: PatchSet) -> list[Patch]:
     return [*diffs, *load_patches(wanted.names, wanted.folders)]
 
 
+def preview_patches(host: Host, checkout: Path, wanted: PatchSet, *, lint: bool = False) -> PatchOutcome:
+    """The checkout as it would be after patching. Only reads it."""
+    return apply_patches(host, checkout, wanted, lint=lint, check=True, lasting=False)
+
+
 def apply_patches(
-    host: Host, tree: Path, wanted: PatchSet, *, check: bool = False, lasting: bool = True
+    host: Host, tree: Path, wanted: PatchSet, *, lint: bool = False, check: bool = False, lasting: bool = True
 ) -> PatchOutcome:
     picks: dict[Diff, Patch] = {}
     for text in wanted.cherry_picks:
         pick = load_pick(host, tree, text)
         picks.setdefault(pick.diff, pick)  # one commit may be named in two ways
     patches = [*picks.values(), *_from_files(wanted)]
+    if lint:
+        skip = {name.strip().lower() for name in wanted.skip}
+        skipped = [each for each in patches if isinstance(each, PatternPatch) and each.name.lower() in skip]
+        patches.append(KernelHeadersPatch(host.cache, skipped))
     names = [patch.name for patch in patches]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"Two patches are named {twice}.", "Rename one of the files.")

@@ -13,8 +13,8 @@ from rockwheel.pytorch.lint.signatures import Signature, signature, split_call
 from rockwheel.system.text import read_text
 
 NATIVE = "aten/src/ATen/native"
-_TABLE = f"{NATIVE}/native_functions.yaml"
-_MEND = "Mend that in the file, or restore it with git."
+TABLE = f"{NATIVE}/native_functions.yaml"
+_ADVICE = "Correct that entry, or restore the file with git."
 # For these keys a structured operator gets a class, whose methods do not compile without the header.
 _STRUCTURED_KEYS = ("CPU", "CUDA", "MPS", "MTIA", "XPU")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -32,35 +32,36 @@ class Kernel:
 
 
 def find_table(tree: Path) -> Path:
-    if not (tree / _TABLE).is_file():
+    if not (tree / TABLE).is_file():
         raise UsageError(
-            f"{tree} is not a PyTorch source tree: it has no {_TABLE}.",
+            f"{tree} is not a PyTorch source tree: it has no {TABLE}.",
             "Name the top folder of a PyTorch checkout.",
         )
-    return tree / _TABLE
+    return tree / TABLE
 
 
-def read_kernels(tree: Path) -> dict[Signature, list[Kernel]]:
+def read_kernels(tree: Path, patched: Mapping[str, bytes | None]) -> dict[Signature, list[Kernel]]:
     """Several operators and dispatch keys may share one function."""
-    path = find_table(tree)
+    content = patched.get(TABLE) or read_text(find_table(tree))
+    path = tree / TABLE
     kernels: dict[Signature, list[Kernel]] = {}
-    for number, entry in enumerate(_entries(path), 1):
+    for number, entry in enumerate(_entries(path, content), 1):
         try:
             for kernel in _declared_by(entry):
                 kernels.setdefault(kernel.signature, []).append(kernel)
         except ValueError as error:
-            raise UsageError(f"{path}, entry {number}: {error}.", _MEND) from error
+            raise UsageError(f"{path}, entry {number}: {error}.", _ADVICE) from error
     return kernels
 
 
-def _entries(path: Path) -> list[Any]:
+def _entries(path: Path, content: str | bytes) -> list[Any]:
     try:
-        entries = yaml.load(read_text(path), _LOADER)
+        entries = yaml.load(content, _LOADER)
     except yaml.YAMLError as error:
-        reason = re.sub(r'\s*in "<unicode string>",', " at", str(error))
-        raise UsageError(f"{path} is not valid YAML: {' '.join(reason.split())}.", _MEND) from error
+        reason = re.sub(r'\s*in "<\w+ string>",', " at", str(error))
+        raise UsageError(f"{path} is not valid YAML: {' '.join(reason.split())}.", _ADVICE) from error
     if not isinstance(entries, list):
-        raise UsageError(f"{path} holds no list of operators.", _MEND)
+        raise UsageError(f"{path} holds no list of operators.", _ADVICE)
     return entries
 
 

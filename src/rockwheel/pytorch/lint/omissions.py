@@ -11,6 +11,8 @@ from rockwheel.pytorch.lint.risk import judge
 from rockwheel.pytorch.lint.signatures import Signature
 from rockwheel.pytorch.lint.sources import Sources
 
+CODE = "kernel-without-header"
+
 
 @dataclass(frozen=True)
 class Omission:
@@ -18,8 +20,9 @@ class Omission:
     remedy: Remedy
 
 
-def find_omissions(tree: Path) -> list[Omission]:
-    kernels, sources = read_kernels(tree), Sources(tree)
+def find_omissions(tree: Path, patched: Mapping[str, bytes | None]) -> list[Omission]:
+    """`patched` files take the place of the tree's."""
+    kernels, sources = read_kernels(tree, patched), Sources(tree, patched)
     return [each for file in sources.translation_units() for each in _omissions(file, sources, kernels)]
 
 
@@ -46,5 +49,5 @@ def _omissions(
         reported.add((name, remedy))
         severity, reason = judge(file, uses, exported=name in exported)
         message = f"Line {definition.place.line} defines {name} without <{header}>. {reason}"
-        finding = Finding("kernel-without-header", severity, file, name, message, remedy.describe(file))
+        finding = Finding(CODE, severity, file, name, message, remedy.describe(file))
         yield Omission(finding, remedy)

@@ -39,11 +39,11 @@ def find_remedy(outline: Outline, definition: Place, header: str) -> Remedy:
     return Remedy(include, max(above, default=0), needs_block=True)
 
 
-def insertions(remedies: Iterable[Remedy]) -> list[tuple[int, list[str]]]:
+def insertions(remedies: Iterable[Remedy], comment: str) -> list[tuple[int, list[str]]]:
     """The lines to put after each line of one file, bottom first so that the numbers stay valid."""
     places: dict[tuple[int, bool], set[str]] = {}
     for remedy in remedies:
-        places.setdefault((remedy.after_line, remedy.needs_block), set()).add(remedy.include)
+        places.setdefault((remedy.after_line, remedy.needs_block), set()).add(remedy.include + comment)
     return [
         # Per-operator headers exist only in builds that ask for them.
         (line, [f"#ifdef {PER_OPERATOR}", *sorted(lines), "#endif"] if needs_block else sorted(lines))

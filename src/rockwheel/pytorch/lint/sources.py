@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
@@ -25,8 +25,8 @@ def _hipified_name(file: str) -> str | None:
 class Sources:
     """Files are named relative to the tree, with forward slashes, and are read once."""
 
-    def __init__(self, tree: Path) -> None:
-        self._tree = tree
+    def __init__(self, tree: Path, patched: Mapping[str, bytes | None]) -> None:
+        self._tree, self._patched = tree, patched
         self._outlines: dict[str, Outline] = {}
         self._located: dict[tuple[str, str], str | None] = {}
 
@@ -36,16 +36,21 @@ class Sources:
             Path(folder, name).relative_to(self._tree).as_posix()
             for folder, _, names in os.walk(self._tree / NATIVE)
             for name in names
-            if name.endswith((".cpp", ".cu", ".hip")) and not name.startswith(".")
+            if not name.startswith(".")
         }
+        files |= {file for file in self._patched if file.startswith(f"{NATIVE}/")}
+        files = {file for file in files if file.endswith((".cpp", ".cu", ".hip")) and self._exists(file)}
         return sorted(files - set(map(_hipified_name, files)))
+
+    def _exists(self, file: str) -> bool:
+        return bool(self._patched[file]) if file in self._patched else (self._tree / file).is_file()
 
     def outline(self, file: str) -> Outline:
         if file not in self._outlines:
             path = self._tree / file
             try:
                 # A compiler accepts any encoding in comments and strings, so the lint does too.
-                text = path.read_bytes().decode("utf-8-sig", "replace")
+                text = (self._patched.get(file) or path.read_bytes()).decode("utf-8-sig", "replace")
             except OSError as error:
                 raise UsageError(
                     f"Cannot read {path}: {error.strerror}.", "Make it a readable file."
@@ -78,6 +83,6 @@ class Sources:
                 for name in dict.fromkeys((original, header))
                 for root in (folder, *_INCLUDE_ROOTS)
             )
-            found = (file for file in candidates if (self._tree / file).is_file())
+            found = (file for file in candidates if self._exists(file))
             self._located[folder, header] = next(found, None)
         return self._located[folder, header]

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
 from rockwheel.core.errors import PatchConflictError, UsageError, did_you_mean
+from rockwheel.core.findings import Finding
 from rockwheel.core.report import PatchResult
 from rockwheel.data import bundled
 from rockwheel.source.patches.diff_patch import DiffPatch, patch_files
 from rockwheel.source.patches.draft import ConflictError, Draft, Splice
 from rockwheel.source.patches.journal import AppliedDiff, Journal, journal_name, read_journal
+from rockwheel.source.patches.kernel_headers import KernelHeadersPatch
 from rockwheel.source.patches.pattern_patch import PatternPatch
 from rockwheel.source.patches.schema import PatchFile
 from rockwheel.source.patches.transaction import commit, sweep
@@ -41,9 +43,14 @@ class PatchOutcome:
     """When set, nothing was written."""
     lost: tuple[str, ...] = ()
     """Diffs that were applied for good, and that something else has since taken out of the tree."""
+    files: Mapping[str, bytes | None] = field(default_factory=dict)
+    """The final content of each file that differs from the tree's. None where the file is deleted."""
+    executables: frozenset[str] = frozenset()
+    findings: tuple[Finding, ...] = ()
+    """What the lint says of the patched tree."""
 
 
-def load_patches(names: Sequence[str], folders: Sequence[Path] = ()) -> list[Patch]:
+def load_patches(names: Sequence[str], folders: Sequence[Path] = ()) -> list[PatternPatch]:
     """Read `<name>.toml` from the first of `folders` that has it, or else from the bundled patches."""
     paths = {
         path.stem.lower(): path
@@ -75,6 +82,7 @@ def patch_tree(
     unasked = [name for name in run.journal.patches if name not in (*asked, *undone, *run.diffs)]
     lost = tuple(name for name in outdated if run.diffs[name].lasting and name not in (*wanted, *skip))
     results = []
+    findings: tuple[Finding, ...] = ()
     for patch in patches:
         result = undone.pop(patch.name, None)
         if patch.name in standing:
@@ -82,6 +90,10 @@ def patch_tree(
         elif result is None or result.status != "conflict":
             result = _skipped(tree, patch, result) if patch.name in skip else run.apply(patch)
         results.append(replace(result, upstream=patch.upstream))
+        if isinstance(patch, KernelHeadersPatch):
+            if patch.name in skip:
+                patch.skip(run.draft)
+            findings = patch.findings
     for name, picked in wanted.items():
         kept = lasting or (name in run.diffs and run.diffs[name].lasting)
         run.diffs[name] = AppliedDiff(picked.digest, picked.diff.commit, kept)
@@ -92,7 +104,7 @@ def patch_tree(
     earlier = "an earlier run applied it; --skip-patch takes it out"
     results += [PatchResult(name, "present", earlier, commit=each.commit) for name, each in standing.items()]
     results += [PatchResult(name, "present", earlier) for name in unasked if run.still_holds(name)]
-    return replace(run.finish([*results, *undone.values()], check), lost=lost)
+    return replace(run.finish([*results, *undone.values()], check), lost=lost, findings=findings)
 
 
 def revert_tree(tree: Path, *, check: bool = False) -> PatchOutcome:
@@ -116,7 +128,7 @@ def _skipped(tree: Path, patch: Patch, undone: PatchResult | None) -> PatchResul
     if undone and undone.status == "reverted":
         return replace(undone, status="skipped", reason="an earlier run applied it, and that is undone")
     with suppress(ConflictError):
-        if patch.apply(Draft(tree)).status == "present":
+        if not isinstance(patch, KernelHeadersPatch) and patch.apply(Draft(tree)).status == "present":
             return PatchResult(patch.name, "skipped", STAYS)
     return PatchResult(patch.name, "skipped", "left out on request")
 
@@ -129,7 +141,7 @@ class _Run:
             raise UsageError(f"{tree} is not a folder.", "Give the top folder of the source tree.")
         self.journal = read_journal(tree)
         self._journal_name = journal_name(tree)
-        self._draft = Draft(tree)
+        self.draft = Draft(tree)
         self._undone: dict[str, PatchResult] = {}
         self._fixes: list[str] = []
         self.diffs = dict(self.journal.diffs)
@@ -139,7 +151,7 @@ class _Run:
         self, wanted: Mapping[str, DiffPatch], skip: Collection[str], keep_all: bool
     ) -> dict[str, AppliedDiff]:
         """The diffs of earlier runs that stay as they are. The others are undone, and applied anew if wanted."""
-        trial = self._draft.copy()
+        trial = self.draft.copy()
         disturbed = {*self.journal.unfinished, *skip}
         for splice in reversed(self.journal.splices) if self.diffs else ():
             with suppress(ConflictError):  # the user has edited a file that the diff added
@@ -165,7 +177,7 @@ class _Run:
             if name not in names:
                 continue
             try:
-                files = undo(self._draft, self.journal, name, to_redo=name in to_redo)
+                files = undo(self.draft, self.journal, name, to_redo=name in to_redo)
             except ConflictError as misfit:
                 self._fixes.append(
                     f"Undo {name} there by hand, with any 'rockwheel:' comment. "
@@ -179,13 +191,13 @@ class _Run:
 
     def still_holds(self, name: str) -> bool:
         try:
-            return bool(undo(self._draft.copy(), self.journal, name, to_redo=False))
+            return bool(undo(self.draft.copy(), self.journal, name, to_redo=False))
         except ConflictError:
             return True
 
     def apply(self, patch: Patch) -> PatchResult:
         try:
-            return patch.apply(self._draft)
+            return patch.apply(self.draft)
         except ConflictError as misfit:
             self._fixes.append(f"Make the fix there by hand, or pass --skip-patch {patch.name}.")
             return PatchResult(patch.name, "conflict", str(misfit))
@@ -197,12 +209,13 @@ class _Run:
             return PatchOutcome(tuple(map(_held_back, results)), error)
         if not check:
             self._write()
-        return PatchOutcome(tuple(results))
+        executables = frozenset(self.draft.new_executables())
+        return PatchOutcome(tuple(results), files=self.draft.changes(), executables=executables)
 
     def _write(self) -> None:
-        added, changes = self._draft.splices, self._draft.changes()
+        added, changes = self.draft.splices, self.draft.changes()
         if not (added or self._undone or self._journal(self.journal.splices) != self.journal):
-            sweep(self._draft.tree)
+            sweep(self.draft.tree)
             return
         earlier = [splice for splice in self.journal.splices if splice not in added]
         touched = dict.fromkeys([*self._undone, *(splice.patch for splice in added)])
@@ -214,7 +227,7 @@ class _Run:
             *changes.items(),
             (self._journal_name, after.encode()),
         ]
-        commit(self._draft.tree, writes, self._draft.new_executables())
+        commit(self.draft.tree, writes, self.draft.new_executables())
 
     def _journal(self, splices: tuple[Splice, ...]) -> Journal:
         names = dict.fromkeys(splice.patch for splice in splices)

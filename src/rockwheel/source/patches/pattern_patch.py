@@ -33,6 +33,10 @@ class PatternPatch:
         lack = "the faulty code is not in" if existing else "the tree has no"
         return PatchResult(self.name, "not-needed", f"{lack} {' or '.join(existing or files)}", self.upstream)
 
+    def adds(self, file: str, line: str) -> bool:
+        hunks = (hunk for hunk in self.spec.hunk if file in hunk.files)
+        return any(line in edit.replace for hunk in hunks for edit in hunk.edit)
+
     def _mend(self, draft: Draft, hunk: Hunk, file: str) -> PatchStatus:
         source = draft.source(file)
         if hunk.when and not (source and hunk.when.search(self._code(source))):
