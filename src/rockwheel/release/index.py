@@ -13,7 +13,8 @@ from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Finding
 from rockwheel.core.targets import processor
 from rockwheel.formats.wheel import parse_fields, parse_name, read_metadata, wheels_in
-from rockwheel.release.output import lock_output, read_report, report_path
+from rockwheel.release.output import lock_output
+from rockwheel.release.reports import read_report, report_path
 from rockwheel.system.files import remove, replacing, sha256, write_if_changed
 from rockwheel.system.host import Host
 
@@ -105,7 +106,7 @@ def _copy(wheel: Path, copy: Path) -> None:
 
 def _misfiled(wheel: Path) -> Finding | None:
     """Wheels of different targets share one file name, so only the report can tell."""
-    built = (read_report(wheel) or {}).get("build", {}).get("targets")
+    built = report.targets if (report := read_report(wheel)) else ()
     try:
         wanted = data.target_table().parse(wheel.parent.name.replace("_", ",")).targets
     except UsageError:

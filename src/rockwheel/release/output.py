@@ -1,54 +1,131 @@
-"""Puts a proved wheel, and its report, into the output folder."""
+"""Puts verified wheels, with their reports, into the output folder: all of them or none."""
 
 import hashlib
 import json
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import parse_wheel_filename
 
+from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding
-from rockwheel.formats.wheel import wheels_in
-from rockwheel.system.files import link_or_copy, remove, write_if_changed
+from rockwheel.formats.device_wheels import host_project, is_device_project
+from rockwheel.formats.wheel import parse_name, wheels_in
+from rockwheel.release.reports import report_bytes, report_path
+from rockwheel.system.files import remove, rename_over, sha256, write_if_changed
 from rockwheel.system.host import Host
 
-
-def report_path(wheel: Path) -> Path:
-    return wheel.with_suffix(".report.json")
-
-
-def _tail_digest(wheel: Path) -> str:
-    """The archive's end has the checksum of RECORD, so it tells builds apart without reading gigabytes."""
-    with wheel.open("rb") as file:
-        file.seek(max(wheel.stat().st_size - 4096, 0))
-        return hashlib.sha256(file.read()).hexdigest()
+_TRANSACTION = ".publishing"
+"""Holds `new/`, `old/` and, only while files move, the list of the new ones."""
 
 
-def read_report(wheel: Path) -> dict[str, Any] | None:
-    """None unless the report beside the wheel was written for this very build of it."""
-    try:
-        report: dict[str, Any] = json.loads(report_path(wheel).read_bytes())
-        return report if report["wheel_tail_sha256"] == _tail_digest(wheel) else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+@dataclass(frozen=True)
+class Verified:
+    wheel: Path
+    sha256: str
+    """Of the bytes that were verified. No others are published."""
+    report: Mapping[str, Any]
 
 
-def lock_output(host: Host, folder: Path) -> AbstractContextManager[None]:
-    return host.lock(folder / ".rockwheel.lock", f"the output folder {folder}")
+class ChangedWheelError(HostError):
+    def __init__(self, wheel: Path) -> None:
+        super().__init__(f"{wheel} changed after it was verified.", "Delete it, and run the command again.")
+
+
+@contextmanager
+def lock_output(host: Host, folder: Path) -> Iterator[None]:
+    """Whoever holds the lock sees no half of a set, even after a kill."""
+    with host.lock(folder / ".rockwheel.lock", f"the output folder {folder}"):
+        _roll_back(folder)
+        try:
+            yield
+        finally:
+            _roll_back(folder)
+
+
+def publish_wheels(host: Host, wheels: Sequence[Verified], folder: Path) -> list[Path]:
+    """Returns the published paths, in the order given."""
+    new, old, journal = (folder / _TRANSACTION / name for name in ("new", "old", "moving.json"))
+    with lock_output(host, folder):
+        new.mkdir(parents=True)
+        old.mkdir()
+        # A host wheel arrives last and leaves first, since nothing installs without it.
+        arriving = [
+            path.name
+            for each in sorted(wheels, key=lambda each: not is_device_project(parse_name(each.wheel).name))
+            for path in _stage(each, folder, new)
+        ]
+        leaving = [*reversed(arriving), *_superseded([each.wheel for each in wheels], folder)]
+        write_if_changed(journal, json.dumps(arriving).encode())
+        for name in leaving:
+            if (folder / name).is_dir():
+                raise HostError(f"{folder / name} is a folder.", "Move it out of the output folder.")
+            if os.path.lexists(folder / name):
+                rename_over(folder / name, old / name)
+        for name in arriving:
+            rename_over(new / name, folder / name)
+        remove(journal)
+    return [folder / each.wheel.name for each in wheels]
+
+
+def _stage(verified: Verified, folder: Path, new: Path) -> Iterator[Path]:
+    """The report and the wheel, each unless the folder has those very bytes."""
+    published, staged = folder / verified.wheel.name, new / verified.wheel.name
+    # A link would let a write to the work folder change what is published.
+    own = published.is_file() and not published.is_symlink() and published.stat().st_nlink == 1
+    current = own and sha256(published) == verified.sha256
+    if not current:
+        copy_verified(verified.wheel, staged, verified.sha256)
+    text = report_bytes(published if current else staged, verified.sha256, verified.report)
+    if not (report_path(published).is_file() and report_path(published).read_bytes() == text):
+        report_path(staged).write_bytes(text)
+        yield report_path(staged)
+    if not current:
+        yield staged
+
+
+def copy_verified(wheel: Path, copy: Path, expected: str) -> None:
+    digest = hashlib.sha256()
+    with wheel.open("rb") as source, copy.open("wb") as target:
+        while block := source.read(1 << 20):
+            digest.update(block)
+            target.write(block)
+        target.flush()
+        os.fsync(target.fileno())
+    if digest.hexdigest() != expected:
+        raise ChangedWheelError(wheel)
+
+
+def _superseded(wheels: Sequence[Path], folder: Path) -> Iterator[str]:
+    """Our device wheels of an earlier build, whose host wheel is being replaced."""
+    hosts = [parse_name(wheel) for wheel in wheels]
+    for other in wheels_in(folder):
+        name = parse_name(other)
+        belongs = (host_project(name.name), name.version, name.tags)
+        replaced = any((it.name, it.version, it.tags) == belongs for it in hosts)
+        if replaced and name not in hosts and report_path(other).exists():
+            yield from (other.name, report_path(other).name)
+
+
+def _roll_back(folder: Path) -> None:
+    """Each step can be repeated, so this may be killed too."""
+    new, old, journal = (folder / _TRANSACTION / name for name in ("new", "old", "moving.json"))
+    if journal.exists():
+        for name in reversed(json.loads(journal.read_bytes())):
+            if not (new / name).exists() and (folder / name).exists():
+                rename_over(folder / name, new / name)
+        for path in sorted(old.iterdir()):
+            rename_over(path, folder / path.name)
+        remove(journal)
+    remove(folder / _TRANSACTION)
 
 
 def publish(host: Host, wheel: Path, folder: Path, report: Mapping[str, Any]) -> None:
-    published = folder / wheel.name
-    text = json.dumps({**report, "wheel_tail_sha256": _tail_digest(wheel)}, indent=1).encode() + b"\n"
-    beside = report_path(published)
-    with lock_output(host, folder):
-        # At no moment does a wheel stand beside another build's report.
-        if beside.exists() and beside.read_bytes() != text:
-            remove(beside)
-        link_or_copy(wheel, published)
-        write_if_changed(beside, text)
+    publish_wheels(host, [Verified(wheel, sha256(wheel), report)], folder)
 
 
 def outranked(wheel: Path, folder: Path) -> list[Finding]:

@@ -1,0 +1,57 @@
+"""The report that lies beside a published wheel."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rockwheel.core.findings import Allowance
+from rockwheel.core.report import WheelReport
+
+
+@dataclass(frozen=True)
+class StoredReport:
+    document: Mapping[str, Any]
+    wheel: WheelReport
+    targets: tuple[str, ...]
+    """Those that the build asked for."""
+    sdk_version: str | None
+
+    @property
+    def allowances(self) -> tuple[Allowance, ...]:
+        return tuple(Allowance(it.code, it.subject, it.allowed) for it in self.wheel.findings if it.allowed)
+
+
+def report_path(wheel: Path) -> Path:
+    return wheel.with_suffix(".report.json")
+
+
+def report_bytes(wheel: Path, sha256: str, document: Mapping[str, Any]) -> bytes:
+    tied = {**document, "wheel_sha256": sha256, "wheel_tail_sha256": _tail_digest(wheel)}
+    return json.dumps(tied, indent=1).encode() + b"\n"
+
+
+def _tail_digest(wheel: Path) -> str:
+    """The archive's end has the checksum of RECORD, so it tells builds apart. It does not show damage."""
+    with wheel.open("rb") as file:
+        file.seek(max(wheel.stat().st_size - 4096, 0))
+        return hashlib.sha256(file.read()).hexdigest()
+
+
+def read_report(wheel: Path) -> StoredReport | None:
+    """None if the report is absent, damaged or another build's. The wheel then has no allowances."""
+    try:
+        document = json.loads(report_path(wheel).read_bytes())
+        if document["wheel_tail_sha256"] != _tail_digest(wheel):
+            return None
+        (entry,) = document["wheels"]
+        report, build = WheelReport.from_json(entry), document.get("build") or {}
+        targets, sdk_version = tuple(build.get("targets", ())), build.get("sdk_version")
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+    words = [word for it in report.findings for word in (it.code, it.subject, it.message, it.allowed or "")]
+    if not all(isinstance(word, str) for word in (*words, *targets, sdk_version or "")):
+        return None
+    return StoredReport(document, report, targets, sdk_version)
