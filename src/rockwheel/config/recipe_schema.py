@@ -1,5 +1,6 @@
 """The shape of a recipe. docs/recipes.md describes each key."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -46,6 +47,20 @@ class Origin(Strict):
     branch: str | None = None
 
 
+class Feature(Strict):
+    """Something that CMake may turn off by itself."""
+
+    option: Annotated[str, Field(pattern=r"^\w+$")]
+    needs: tuple[str, ...] = ()
+    asked_by: str | None = None
+    off_values: tuple[str, ...] = ()
+    list: bool = False
+    warning: re.Pattern[str] | None = None
+    fix: str = ""
+    check: str | None = None
+    """A Python expression that is true in a wheel with the feature, once the recipe's module is imported."""
+
+
 class Smoke(Strict):
     script: LocalPath
     gpu: bool = False
@@ -74,6 +89,7 @@ class Recipe(Strict):
     environment: dict[str, str] = {}
     default_environment: dict[str, str] = {}
     pass_environment: tuple[str, ...] = ()
+    feature: tuple[Feature, ...] = ()
     stage: tuple[StagedFile, ...] = ()
     images: TreePath | None = None
     images_list: TreePath | None = None

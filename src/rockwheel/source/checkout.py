@@ -24,11 +24,11 @@ Source = tuple[str, str]
 _COMPANIONS = {project.name: project for project in BUILT_IN if project.switch}
 
 
-def _default_repository(ref: str) -> str:
+def default_repository(ref: str) -> str:
     return f"https://github.com/{'ROCm' if ref.startswith('release/') else 'pytorch'}/pytorch"
 
 
-def _parse_source(text: str) -> tuple[str, Source]:
+def parse_source(text: str) -> tuple[str, Source]:
     name, _, place = text.partition("=")
     url, _, ref = place.rpartition("@")
     names = {word: each.name for each in _COMPANIONS.values() for word in (each.name, each.folder)}
@@ -51,7 +51,7 @@ def check_out(
 ) -> Report:
     """Each of `sources` is NAME=URL@REF, and takes the place of that companion's pin."""
     recipes = load_recipes(settings.recipe)
-    given = dict(map(_parse_source, sources)) | {"torch": (repository or _default_repository(ref), ref)}
+    given = dict(map(parse_source, sources)) | {"torch": (repository or default_repository(ref), ref)}
     left_out = {each.name for each in BUILT_IN if each.switch and getattr(settings, each.switch) is False}
     folders = {"torch": "pytorch"} | {name: project.folder for name, project in _COMPANIONS.items()}
     trees = {name: root / folder for name, folder in folders.items() if name not in left_out}
