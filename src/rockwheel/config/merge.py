@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from rockwheel.config.settings import Settings, about
 from rockwheel.core.errors import UsageError
-from rockwheel.core.secrets import mask_environment
+from rockwheel.core.secrets import mask_environment, remember_secrets
 from rockwheel.system.host import Host, default_settings_file
 from rockwheel.system.text import absolute, explain, read_model
 
@@ -59,7 +59,9 @@ def configure(host: Host, flags: Mapping[str, Any], file: Path | None = None) ->
             values[name], origins[name] = value, origin
     defaults = Settings()
     folders = {"output_dir": absolute(defaults.output_dir), "work_dir": absolute(defaults.work_dir)}
-    return Configured(defaults.model_copy(update=folders | values), origins)
+    settings = defaults.model_copy(update=folders | values)
+    remember_secrets({**settings.env, "index-url": settings.index_url or ""})
+    return Configured(settings, origins)
 
 
 _Layer = dict[str, tuple[Any, str]]
@@ -103,5 +105,5 @@ def _parse(name: str, value: Any, origin: str) -> tuple[Any, str]:
     except ValidationError as error:
         reason = explain(error).partition(": ")[2]
         raise UsageError(
-            f"{origin} is not valid: {reason}.", f"Mend {origin}; --help describes it."
+            f"{origin} is not valid: {reason}.", f"Correct {origin}; --help describes it."
         ) from error

@@ -176,6 +176,9 @@ class Settings(Strict):
     ] = None
 
     keep: Annotated[int | None, Field(ge=1), About("keep only the newest N versions", "N")] = None
+    source: Annotated[
+        Words, About("where checkout takes a project from, in place of its pin", "NAME=URL@REF")
+    ] = ()
     ref: Annotated[Words, About("a PyTorch ref of the nightly matrix", "REF")] = ()
     exclude: Annotated[tuple[Exclusion, ...], BeforeValidator(_listed)] = ()
 
@@ -188,6 +191,9 @@ class Settings(Strict):
         return tuple(
             Allowance(each.code.strip().lower(), each.subject.strip(), each.reason) for each in self.allow
         )
+
+
+BUILD_SETTINGS = tuple(name for name in Settings.model_fields if name not in ("keep", "ref", "source"))
 
 
 def about(name: str) -> About | None:

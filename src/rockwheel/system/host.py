@@ -10,6 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from rockwheel.core.progress import Progress
+from rockwheel.core.secrets import remember_secrets
 from rockwheel.system.locks import locked
 from rockwheel.system.process import Runner
 
@@ -17,7 +18,9 @@ SETTINGS_FILE = "rockwheel.toml"
 
 
 def default_settings_file() -> Path | None:
-    """In the current folder, in any letter case."""
+    """The one that ROCKWHEEL_CONFIG names, or the current folder's in any letter case."""
+    if named := os.environ.get("ROCKWHEEL_CONFIG", "").strip():
+        return Path(named)
     return next((path for path in Path().iterdir() if path.name.lower() == SETTINGS_FILE), None)
 
 
@@ -37,6 +40,7 @@ class Host:
 
     @classmethod
     def here(cls, progress: Progress | None = None) -> "Host":
+        remember_secrets(os.environ)
         cache = os.environ.get("ROCKWHEEL_CACHE_DIR") or platformdirs.user_cache_dir("rockwheel", False)
         return cls(Runner(dict(os.environ)), Path(cache).resolve(), os.name == "nt", progress or Progress())
 
