@@ -10,6 +10,7 @@ from rockwheel.core.report import WheelReport
 CHECKS = {
     "import": "Use `rockwheel build` or `rockwheel test`, on Windows or with Wine, without --no-import-check",
     "gpu": "Use `rockwheel build` or `rockwheel test` on a machine with a GPU of the wheel's targets",
+    "smoke-test": "Test on a machine and a build that support every case of the smoke tests",
     "provenance": "Build with scikit-build-core, and give `verify` its --build-dir",
     "symbols": "Give the wheel's dependencies with --with or --with-deps",
     "dependencies": "Name an index that has the wheel's dependencies with --index-url",

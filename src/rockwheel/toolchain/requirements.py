@@ -1,64 +1,147 @@
-"""Finds the wheels that a Windows wheel depends on."""
+"""Resolves what a Windows wheel depends on, from any OS."""
 
-from collections.abc import Collection, Sequence
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from rockwheel.core.errors import HostError
-from rockwheel.formats.wheel import read_metadata, windows_markers
+from rockwheel.core.findings import Finding
+from rockwheel.formats.wheel import PLATFORM_MACHINES, read_metadata, windows_markers
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index, download_wheel
+from rockwheel.system.process import Completed
+from rockwheel.system.uv import Uv, is_unsatisfiable, windows_flags
 
 SDK_DISTRIBUTION = "rocm"
 
 
-def gather_dependencies(
-    host: Host,
+@dataclass(frozen=True)
+class Needs:
+    """What some wheels require, followed through the wheels at hand."""
+
+    wheels: tuple[Path, ...]
+    """Those at hand that are required."""
+    sdk: tuple[Requirement, ...]
+    others: Mapping[str, Path]
+    """Each requirement that an index must meet, and the wheel that has it."""
+    excluded: tuple[Finding, ...]
+    """Requirements that a wheel at hand does not meet."""
+    at_hand: tuple[str, ...]
+    """The names of all the wheels, which no index may replace."""
+
+
+def find_needs(
     wheels: Sequence[Path],
+    python_version: str,
+    *,
+    at_hand: Sequence[Path] = (),
+    extras: Iterable[str] = (),
+    platform: str = "win_amd64",
+) -> Needs:
+    markers = windows_markers(python_version, PLATFORM_MACHINES.get(platform, "x64"))
+    metadata = {wheel: read_metadata(wheel) for wheel in (*at_hand, *wheels)}
+    local = {canonicalize_name(each.name): wheel for wheel, each in metadata.items()}
+    sdk, others, excluded = [], {}, {}
+    reached = [(wheel, extra) for extra in ("", *extras) for wheel in wheels]
+    for wheel, extra in reached:  # grows as it is read
+        for wanted in metadata[wheel].requires:
+            if wanted.marker and not wanted.marker.evaluate({**markers, "extra": extra}):
+                continue
+            # A URL is dropped: a wheel must not make us fetch from where it likes.
+            name, with_extras = canonicalize_name(wanted.name), ",".join(sorted(wanted.extras))
+            text = f"{wanted.name}{f'[{with_extras}]' if with_extras else ''}{wanted.specifier}"
+            if found := local.get(name):
+                if not wanted.specifier.contains(metadata[found].version, prereleases=True):
+                    fix = "Give wheels of one build together."
+                    excluded[text] = _bad_requirement(wheel, text, f"which excludes {found.name}.", fix)
+                reached += [(found, each) for each in ("", *wanted.extras) if (found, each) not in reached]
+            elif name == SDK_DISTRIBUTION or name.startswith(f"{SDK_DISTRIBUTION}-sdk-"):
+                sdk.append(Requirement(text))
+            else:
+                others[text] = wheel
+    required = dict.fromkeys(wheel for wheel, _ in reached if wheel not in wheels)
+    return Needs(tuple(required), tuple(sdk), others, tuple(excluded.values()), tuple(local))
+
+
+def resolve(
+    uv: Uv, needs: Needs, python_version: str, platform: str = "win_amd64"
+) -> tuple[list[str], list[Finding]]:
+    """Exact versions of all that can be had, and a finding for each requirement that cannot. No code runs."""
+    if not needs.others:
+        return [], []
+    uv.host.progress.update("resolving the dependencies")
+    with tempfile.TemporaryDirectory() as scratch:
+        (excludes := Path(scratch, "excludes.txt")).write_text("\n".join(needs.at_hand), encoding="utf-8")
+        flags = ["--no-header", "--no-annotate", "--only-binary=:all:", f"--excludes={excludes.as_uri()}"]
+
+        def attempt(requirements: Iterable[str]) -> Completed:
+            target = windows_flags(python_version, platform)
+            done = uv.fetch("compile", "-", *flags, *target, stdin="\n".join(requirements))
+            if done.code and not is_unsatisfiable(done):
+                raise unreachable(done)
+            return done
+
+        if not (done := attempt(needs.others)).code:
+            return done.text.split(), []
+        # uv names no culprit that a program could read, so the requirements are added one by one.
+        met: list[str] = []
+        pins, findings = [], []
+        for text, wheel in needs.others.items():
+            if (done := attempt([*met, text])).code:
+                reason = " ".join(done.complaint.partition("hint:")[0].split()[7:]).removeprefix("cause: ")
+                fault = f"which no wheel for {platform} and Python {python_version} can meet. {reason}"
+                fix = (
+                    "Name an index that has it with --index-url or --find-links, or correct the requirement."
+                )
+                findings.append(_bad_requirement(wheel, text, fault, fix))
+            else:
+                met, pins = [*met, text], done.text.split()
+        return pins, findings
+
+
+def download_dependencies(
+    host: Host,
+    wheel: Path,
     python_version: str,
     index: Index,
     *,
     at_hand: Sequence[Path] = (),
-    provided: Collection[str] = (),
     platform: str = "win_amd64",
-    failures: list[HostError] | None = None,
+) -> tuple[list[Path], list[Finding]]:
+    """The wheels that this one needs, and a finding for each requirement that has none."""
+    needs = find_needs([wheel], python_version, at_hand=at_hand, platform=platform)
+    pins, findings = resolve(Uv(host, index), needs, python_version, platform)
+    fetched = [download_wheel(host, pin, python_version, platform, index) for pin in pins]
+    return [*needs.wheels, *fetched], findings
+
+
+def unreachable(done: Completed) -> HostError:
+    return HostError(
+        f"The package index cannot be reached or read:\n{done.complaint}",
+        "Check the network, --index-url and pip's settings (`pip config list`), then run again.",
+    )
+
+
+def _bad_requirement(wheel: Path, requirement: str, fault: str, fix: str) -> Finding:
+    return Finding(
+        "bad-requirement",
+        "error",
+        "METADATA",
+        requirement,
+        f"{wheel.name} requires {requirement}, {fault}",
+        fix,
+    )
+
+
+def gather_dependencies(
+    host: Host, wheels: Sequence[Path], python_version: str, index: Index, **how: Any
 ) -> list[Path]:
-    """All that `wheels` need: from `at_hand`, unless `provided` by other means, else from the index.
-
-    pip would judge markers by this machine, so it is asked for one wheel at a time. A download that
-    fails is added to `failures` if that is given, and raised if not.
-    """
-    markers = windows_markers(python_version)
-    local = {canonicalize_name(read_metadata(wheel).name): wheel for wheel in (*at_hand, *wheels)}
-    pending = [(wheel, "") for wheel in wheels]
-    visited: list[tuple[Path, str]] = []
-    given_up = set(provided)
-    while pending:
-        wheel, extra = entry = pending.pop(0)
-        if entry in visited:
-            continue
-        visited.append(entry)
-        for requirement in read_metadata(wheel).requires:
-            name = canonicalize_name(requirement.name)
-            if name in given_up or not _applies(requirement, {**markers, "extra": extra}):
-                continue
-            if name not in local:
-                host.progress.update(f"downloading {name}")
-                try:
-                    local[name] = download_wheel(
-                        host, f"{name}{requirement.specifier}", python_version, platform, index
-                    )
-                except HostError as error:
-                    if failures is None:
-                        raise
-                    failures.append(error)
-                    given_up.add(name)
-                    continue
-            pending += [(local[name], each) for each in ("", *sorted(requirement.extras))]
-    return [wheel for wheel in dict.fromkeys(wheel for wheel, _ in visited) if wheel not in wheels]
-
-
-def _applies(requirement: Requirement, markers: dict[str, str]) -> bool:
-    return requirement.marker is None or requirement.marker.evaluate(markers)
+    if "provided" in how:
+        return []
+    del how["failures"]
+    return download_dependencies(host, wheels[0], python_version, index, **how)[0]

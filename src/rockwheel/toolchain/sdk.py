@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from rockwheel.core.errors import HostError
+from rockwheel.formats.wheel import parse_fields
 from rockwheel.system.host import Host
 
 _QUESTIONS = ("path --root", "path --bin", "path --cmake", "version", "targets")
@@ -48,6 +52,24 @@ class Sdk:
             if path.is_dir() and "devel" not in path.name
         )
 
+    @property
+    def device_targets(self) -> tuple[str, ...]:
+        """Those whose kernels come in a package of their own, `rocm-sdk-device-gfxN`. Older SDKs have none."""
+        files = self.site.glob("rocm-*.dist-info/METADATA")
+        extras = [
+            name for file in files for name in parse_fields(file.read_bytes()).get("provides-extra", ())
+        ]
+        return tuple(name.removeprefix("device-") for name in extras if name.startswith("device-gfx"))
+
+    def satisfies(self, wanted: Requirement) -> bool:
+        """Whether this SDK, as installed, meets a requirement on `rocm` or one of its packages."""
+        named = [canonicalize_name(wanted.name).removeprefix("rocm-sdk-"), *wanted.extras]
+        return wanted.specifier.contains(self.version, prereleases=True) and all(
+            any(self.site.glob(f"rocm_sdk_device_{target}-*.dist-info"))
+            for target in self.device_targets
+            if f"device-{target}" in named
+        )
+
 
 def find_sdk(host: Host, pythons: Sequence[Path], site: Path | None = None) -> Sdk:
     """The SDK in the folder `site`, or else that of the first of these Pythons to have one."""
@@ -79,7 +101,7 @@ def sdk_environment(sdk: Sdk) -> dict[str, str]:
     """What PyTorch and its extensions read to find the SDK."""
     variables = {"CMAKE_PREFIX_PATH": str(sdk.cmake), "ROCM_HOME": str(sdk.root), "ROCM_PATH": str(sdk.root)}
     bitcode, host_math = sdk.root / "lib/llvm/amdgcn/bitcode", sdk.root / "lib/host-math"
-    # An SDK that is not there yet, in a dry run, is taken to be whole.
+    # An SDK that is not there yet, in a dry run, is taken to be complete.
     if bitcode.exists() or not sdk.root.exists():
         variables["HIP_DEVICE_LIB_PATH"] = str(bitcode)
     if host_math.exists() or not sdk.root.exists():

@@ -20,6 +20,7 @@ def install_sdk(machine, llvm, stubs):
     shutil.copytree(source / "lib/include", root / "lib/clang" / ZIG_LLVM / "include")
     for name, command in {
         "clang-cl": [zig, "clang", "--driver-mode=cl"],
+        "clang++": [zig, "clang", "--driver-mode=g++"],
         "lld-link": [zig, "lld-link"],
         "llvm-lib": [zig, "lib"],
         "clang-offload-bundler": [machine.base_python, "-I", HERE / "offload_bundler.py"],
