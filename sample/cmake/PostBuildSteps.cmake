@@ -8,7 +8,7 @@ install(CODE "
 
 # Runtime DLLs
 if(WIN32 AND BUILD_PYTHON)
-  if(DEFINED ENV{libuv_ROOT})
+  if(USE_DISTRIBUTED)
     file(TO_CMAKE_PATH "$ENV{libuv_ROOT}/bin/uv.dll" _uv_dll)
     if(EXISTS "${_uv_dll}")
       install(FILES "${_uv_dll}" DESTINATION "${TORCH_INSTALL_LIB_DIR}")

@@ -14,11 +14,27 @@ else:
 for _dll in sorted(Path(__file__).with_name("lib").glob("*.dll")):
     ctypes.CDLL(str(_dll), winmode=0x1100)
 
-from . import cuda, nn, version  # noqa: E402
+from . import backends, cuda, distributed, nn, version  # noqa: E402
 from ._tensor import Tensor, call, float32, int8, int32, tensor  # noqa: E402
 from .version import __version__  # noqa: E402
 
-__all__ = ["Tensor", "__version__", "cuda", "float32", "int8", "int32", "nn", "tensor", "version"]
+__all__ = [
+    "Tensor",
+    "__version__",
+    "backends",
+    "cuda",
+    "distributed",
+    "float32",
+    "int8",
+    "int32",
+    "nn",
+    "tensor",
+    "version",
+]
+
+
+def bmm(left: Tensor, right: Tensor) -> Tensor:
+    return call("bmm", left, right)
 
 
 def _int_mm(left: Tensor, right: Tensor) -> Tensor:

@@ -1,16 +1,34 @@
-# aotriton and xz are external projects. Their files reach torch/lib only while the build runs.
+# aotriton, dlfcn-win32 and xz are external projects. Their files reach torch/lib only while the build runs.
 if(NOT __AOTRITON_INCLUDED)
   set(__AOTRITON_INCLUDED TRUE)
   include(ExternalProject)
 
+  set(__AOTRITON_VER "0.12b")
   set(__AOTRITON_SOURCE_DIR "${PROJECT_SOURCE_DIR}/third_party/aotriton")
   set(__AOTRITON_INSTALL_DIR "${PROJECT_SOURCE_DIR}/torch")
   set(__AOTRITON_IMAGE_LIST amd-gfx90a amd-gfx942 amd-gfx950 amd-gfx110x amd-gfx115x amd-gfx120x amd-gfx1250)
   add_library(__caffe2_aotriton INTERFACE)
 
   if(DEFINED ENV{AOTRITON_INSTALLED_PREFIX})
-    file(TO_CMAKE_PATH "$ENV{AOTRITON_INSTALLED_PREFIX}" __AOTRITON_INSTALL_DIR)
+    # As in PyTorch, the value is used as it comes, and the files go to the source tree.
+    install(DIRECTORY "$ENV{AOTRITON_INSTALLED_PREFIX}/lib" DESTINATION "${__AOTRITON_INSTALL_DIR}")
+    set(__AOTRITON_INSTALL_DIR "$ENV{AOTRITON_INSTALLED_PREFIX}")
   else()
+    set(__DLFCN_INSTALL_DIR "${CMAKE_CURRENT_BINARY_DIR}/dlfcn-win32-install/bin")
+    ExternalProject_Add(dlfcn-win32_external
+      PREFIX "${CMAKE_CURRENT_BINARY_DIR}/dlfcn-win32"
+      SOURCE_DIR "${PROJECT_SOURCE_DIR}/third_party/dlfcn-win32"
+      BINARY_DIR "${__DLFCN_INSTALL_DIR}"
+      CONFIGURE_COMMAND ""
+      BUILD_COMMAND "${CMAKE_CXX_COMPILER}" --target=x86_64-pc-windows-msvc /nologo /c /MD -- <SOURCE_DIR>/dlfcn.c
+      COMMAND "${CMAKE_LINKER}" /nologo /dll /manifest:no /out:dl.dll dlfcn.obj
+      INSTALL_COMMAND ""
+    )
+    ExternalProject_Add_Step(dlfcn-win32_external copy_to_aotriton
+      COMMAND "${CMAKE_COMMAND}" -E copy "${__DLFCN_INSTALL_DIR}/dl.dll" "${__AOTRITON_INSTALL_DIR}/lib/"
+      DEPENDEES install
+    )
+
     # The sample takes xz ready-made.
     set(__XZ_PREBUILT "${ROCM_PATH}/lib/rocm_sysdeps")
     set(__XZ_INSTALL_DIR "${CMAKE_CURRENT_BINARY_DIR}/xz-install")
@@ -29,12 +47,12 @@ if(NOT __AOTRITON_INCLUDED)
     ExternalProject_Add(aotriton_runtime
       PREFIX "${CMAKE_CURRENT_BINARY_DIR}/aotriton"
       SOURCE_DIR "${__AOTRITON_SOURCE_DIR}"
-      DEPENDS xz_external
+      DEPENDS dlfcn-win32_external xz_external
       CONFIGURE_COMMAND ""
       BUILD_COMMAND "${CMAKE_CXX_COMPILER}" --target=x86_64-pc-windows-msvc /nologo /c /O2 /MD /std:c++17
         /I<SOURCE_DIR>/include "/I${__XZ_INSTALL_DIR}/include" /Foflash.obj -- <SOURCE_DIR>/flash.cpp
       COMMAND "${CMAKE_LINKER}" /nologo /dll /manifest:no /out:aotriton_v2.dll
-        flash.obj "/libpath:${__XZ_INSTALL_DIR}/lib" lzma.lib
+        flash.obj "/libpath:${__XZ_INSTALL_DIR}/lib" lzma.lib "/libpath:${__DLFCN_INSTALL_DIR}" dl.lib
       INSTALL_COMMAND "${CMAKE_COMMAND}" -E copy aotriton_v2.dll aotriton_v2.lib "${__AOTRITON_INSTALL_DIR}/lib/"
       INSTALL_BYPRODUCTS "${__AOTRITON_INSTALL_DIR}/lib/aotriton_v2.lib"
     )

@@ -1,31 +1,29 @@
+set(PYTORCH_FOUND_HIP FALSE)
 set(PYTORCH_ROCM_ARCH "$ENV{PYTORCH_ROCM_ARCH}")
 if(NOT PYTORCH_ROCM_ARCH)
   message(FATAL_ERROR "Set PYTORCH_ROCM_ARCH to the GPU targets.")
 endif()
 file(TO_CMAKE_PATH "$ENV{ROCM_PATH}" ROCM_PATH)
-find_package(hip REQUIRED CONFIG)
+find_package(hip QUIET CONFIG)
+if(NOT hip_FOUND)
+  message(STATUS "There is no hip package. Building without ROCm support.")
+  return()
+endif()
+set(PYTORCH_FOUND_HIP TRUE)
 
-# Compiles HIP files by custom commands, which no compiler launcher wraps, and adds the objects to a target.
-function(hip_add_sources target)
-  list(TRANSFORM PYTORCH_ROCM_ARCH PREPEND "/clang:--offload-arch=" OUTPUT_VARIABLE arches)
-  foreach(source IN LISTS ARGN)
-    get_filename_component(name "${source}" NAME)
-    set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}_generated_${name}.obj")
-    add_custom_command(
-      OUTPUT "${object}"
-      COMMAND "${CMAKE_CXX_COMPILER}" --target=x86_64-pc-windows-msvc /nologo /c /O2 /Gy- /MD /std:c++17
-        -x hip ${arches} /clang:--offload-compress /clang:-nogpulib /clang:-nogpuinc -Wno-inconsistent-dllimport
-        # The default unit id hashes the file's path into the code.
-        "/clang:-cuid=${name}"
-        "/I$<JOIN:$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>,;/I>"
-        "/D$<JOIN:$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>,;/D>"
-        /clang:-MD "/clang:-MF${object}.d" "/clang:-MT${target}_generated_${name}.obj"
-        "/Fo${object}" -- "${source}"
-      DEPENDS "${source}"
-      DEPFILE "${object}.d"
-      COMMENT "Building HIPCC object ${name}.obj"
-      COMMAND_EXPAND_LISTS VERBATIM
-    )
-    target_sources(${target} PRIVATE "${object}")
-  endforeach()
-endfunction()
+# HIP is a language of its own, compiled by clang++ while C++ goes to clang-cl. CMake cannot detect such a
+# pair, so it is told what the compiler is and how to call it.
+find_program(CMAKE_HIP_COMPILER NAMES clang++ clang PATHS "$ENV{HIP_CLANG_PATH}" NO_DEFAULT_PATH REQUIRED)
+set(CMAKE_HIP_PLATFORM amd)
+set(CMAKE_HIP_ARCHITECTURES ${PYTORCH_ROCM_ARCH})
+set(CMAKE_HIP_COMPILER_ROCM_ROOT "${ROCM_PATH}")
+set(CMAKE_HIP_COMPILER_ID_RUN TRUE)
+set(CMAKE_HIP_COMPILER_FORCED TRUE)
+set(CMAKE_HIP_COMPILER_WORKS TRUE)
+enable_language(HIP)
+set(CMAKE_HIP_COMPILE_OBJECT "<CMAKE_HIP_COMPILER> <DEFINES> <INCLUDES> <FLAGS> -o <OBJECT> -x hip -c <SOURCE>")
+set(CMAKE_HIP_DEPFILE_FORMAT gcc)
+set(CMAKE_HIP_DEPENDS_USE_COMPILER TRUE)
+set(CMAKE_DEPFILE_FLAGS_HIP "-MD -MT <DEP_TARGET> -MF <DEP_FILE>")
+set(CMAKE_HIP_FLAGS "--target=x86_64-pc-windows-msvc -fms-runtime-lib=dll -std=c++17 -O2 --offload-compress")
+string(APPEND CMAKE_HIP_FLAGS " -nogpulib -nogpuinc $ENV{HIPFLAGS}")

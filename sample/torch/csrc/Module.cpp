@@ -2,7 +2,12 @@
 #include <Python.h>
 
 #include <ATen/core/Dispatcher.h>
-#include <c10/hip/HIPFunctions.h>
+#include <c10/cuda/CUDAFunctions.h>
+#include <torch/headeronly/Backend.h>
+
+namespace c10d {
+TORCH_API unsigned libuv_version();
+}
 
 constexpr int kMaxArity = 4;
 
@@ -45,16 +50,33 @@ static PyObject* call(PyObject*, PyObject* arguments) {
 }
 
 static PyObject* device_count(PyObject*, PyObject*) {
+#ifdef USE_CUDA
   return PyLong_FromLong(c10::cuda::device_count());
+#else
+  return PyLong_FromLong(0);
+#endif
 }
 
 static PyMethodDef methods[] = {
     {"call", call, METH_VARARGS, "Run an operator on a list of tensors."},
-    {"device_count", device_count, METH_NOARGS, "The number of GPUs."},
+    {"device_count", device_count, METH_NOARGS, "The number of GPUs, from " TORCH_DEVICE_COUNTER "."},
     {},
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "torch._C", nullptr, -1, methods};
 
 PyMODINIT_FUNC PyInit__C() {
-  return PyModule_Create(&definition);
+  PyObject* module = PyModule_Create(&definition);
+  if (module) {
+    PyModule_AddIntConstant(module, "has_lapack", AT_BUILD_WITH_LAPACK());
+#ifdef USE_DISTRIBUTED
+    PyModule_AddIntConstant(module, "libuv_version", c10d::libuv_version());
+#endif
+#ifdef USE_GLOO
+    PyModule_AddIntConstant(module, "has_gloo", 1);
+#endif
+#ifdef USE_OPENMP
+    PyModule_AddIntConstant(module, "has_openmp", 1);
+#endif
+  }
+  return module;
 }

@@ -84,6 +84,7 @@ def use_sample(configured: Configured, host: Host, folder: Path | None) -> tuple
             f"{settings.version_suffix}{'.' if '+' in settings.version_suffix else '+'}sample"
         )
     variables = stubs.developer_prompt
+    variables["libuv_ROOT"] = host.variable("libuv_ROOT") or str(stubs.libuv)
     if settings.build_triton:
         variables["LLVM_SYSPATH"] = str(find_llvm(host).bin.parent)
     return settings.model_copy(update=changes), host.with_variables(variables)

@@ -50,7 +50,7 @@ def apply_patches(
         pick = load_pick(host, tree, text)
         picks.setdefault(pick.diff, pick)  # one commit may be named in two ways
     patches = [*picks.values(), *_from_files(wanted)]
-    if lint:
+    if lint or (not lasting and "blas-native-headers" in wanted.names):  # until the build passes `lint`
         skip = {name.strip().lower() for name in wanted.skip}
         skipped = [each for each in patches if isinstance(each, PatternPatch) and each.name.lower() in skip]
         patches.append(KernelHeadersPatch(host.cache, skipped))

@@ -1,4 +1,5 @@
 #pragma once
+#include <ATen/Config.h>
 #include <c10/macros/Export.h>
 #include <stdint.h>
 

@@ -10,6 +10,10 @@
   dispatch:
     CUDA: mm_cuda
 
+- func: bmm(Tensor self, Tensor mat2) -> Tensor
+  dispatch:
+    CUDA: bmm_sparse_csr_cuda
+
 - func: _int_mm(Tensor self, Tensor mat2) -> Tensor
   dispatch:
     CUDA: _int_mm_cuda
@@ -37,6 +41,10 @@
 - func: miopen_ctc_loss(Tensor log_probs, Tensor targets) -> Tensor
   dispatch:
     CUDA: miopen_ctc_loss
+
+- func: _can_use_flash_attention(Tensor query) -> bool
+  dispatch:
+    CUDA: _can_use_flash_attention
 
 - func: _flash_attention_forward(Tensor query, Tensor key, Tensor value, Tensor image) -> Tensor
   dispatch:

@@ -4,6 +4,7 @@
 #ifndef AT_PER_OPERATOR_HEADERS
 #include <ATen/NativeFunctions.h>
 #else
+#include <ATen/ops/_can_use_flash_attention_native.h>
 #include <ATen/ops/_flash_attention_forward_native.h>
 #endif
 
@@ -15,6 +16,14 @@ namespace at::native {
 
 __global__ void scale_scores(double* scores, double factor) {
   scores[__builtin_amdgcn_workitem_id_x()] *= factor;
+}
+
+bool _can_use_flash_attention(const Tensor& query) {
+#ifdef USE_FLASH_ATTENTION
+  return true;
+#else
+  return false;
+#endif
 }
 
 // Gives an empty tensor where the image cannot be used.

@@ -1,0 +1,133 @@
+"""Builds the stubs for the ROCm SDK, Visual Studio and libuv, which the sample is compiled against.
+
+build.py text FOLDER TARGET...          needs no tools, so that a dry run can show its plan
+build.py binaries FOLDER LLVM RUNTIMES  LLVM's bin folder, and a prefix with Windows' libomp and liblzma
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+HERE = Path(__file__).parent
+TABLE = tomllib.loads((HERE / "stubs.toml").read_text(encoding="utf-8"))
+OPENMP = "libomp140.x86_64.dll"
+DLL_FLAGS = ["/dll", "/noentry", "/nodefaultlib", "/noimplib", "/Brepro"]
+
+
+def write_text(folder: Path, targets: list[str]) -> None:
+    for part in ("msvc", "sdk"):
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(HERE / part, folder / part, ignore=ignore)
+    site, version = folder / "sdk/site", TABLE["sdk-version"]
+    files = {folder / "msvc/include" / header: "#include <stub_crt.h>\n" for header in TABLE["crt-headers"]}
+    files[site / "rocm_sdk/_dist_info.py"] = f"__version__ = {version!r}\nTARGETS = {targets!r}\n"
+    for package in (*TABLE["dlls"], "_rocm_sdk_devel"):
+        files[site / package / "__init__.py"] = ""
+    for name in ("bin", "lib/llvm/amdgcn/bitcode"):
+        files[site / "_rocm_sdk_devel" / name / "README.txt"] = "The sample needs nothing here.\n"
+
+    extras = ["Provides-Extra: libraries", "Provides-Extra: devel"]
+    for target in targets:
+        requirement = f'rocm-sdk-device-{target}=={version}; extra == "device-{target}"'
+        extras += [f"Provides-Extra: device-{target}", f"Requires-Dist: {requirement}"]
+    for name in ("rocm", *(f"rocm-sdk-device-{target}" for target in targets)):
+        fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *extras * (name == "rocm")]
+        files[site / f"{name.replace('-', '_')}-{version}.dist-info/METADATA"] = "\n".join([*fields, ""])
+
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+
+
+class Tools:
+    def __init__(self, llvm: Path, scratch: Path) -> None:
+        self.llvm, self.scratch = llvm, scratch
+
+    def run(self, tool: str, *arguments: str | Path) -> None:
+        # CL, LINK and their kin would slip the caller's flags in.
+        env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TEMP") if name in os.environ}
+        if code := subprocess.call([self.llvm / tool, *arguments], cwd=self.scratch, env=env):
+            sys.exit(code)
+
+    def compile(self, source: Path) -> str:
+        flags = ["--target=x86_64-pc-windows-msvc", "/c", "/O1", "/GS-", "/Zl", "/Brepro"]
+        self.run("clang-cl", *flags, f"/Fo{source.stem}.obj", "--", source)
+        return f"{source.stem}.obj"
+
+    def definition(self, dll: str, exports: list[str]) -> str:
+        (self.scratch / f"{dll}.def").write_text("\n".join([f"LIBRARY {dll}", "EXPORTS", *exports, ""]))
+        return f"/def:{dll}.def"
+
+    def import_library(self, dll: str, exports: list[str], library: Path) -> Path:
+        library.parent.mkdir(parents=True, exist_ok=True)
+        self.run("llvm-lib", "/machine:x64", self.definition(dll, exports), f"/out:{library}")
+        return library
+
+
+def copy(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, destination)
+
+
+def build_msvc(tools: Tools, msvc: Path, runtimes: Path) -> None:
+    # LLVM's OpenMP runtime, under the name and in the folder that Visual Studio gives it.
+    redist = msvc / "redist/debug_nonredist/x64/Microsoft.VC143.OpenMP.LLVM"
+    copy(runtimes / "bin/libomp.dll", redist / OPENMP)
+    tools.import_library(OPENMP, TABLE["openmp-imports"], msvc / "lib/libomp.lib")
+    imports = [
+        tools.import_library(dll, names, tools.scratch / f"{dll}.lib").name
+        for dll, names in TABLE["crt-imports"].items()
+    ]
+    tools.run("llvm-lib", tools.compile(msvc / "startup.c"), *imports, f"/out:{msvc / 'lib/msvcrt.lib'}")
+    tools.run("llvm-lib", "/llvmlibempty", f"/out:{msvc / 'lib/oldnames.lib'}")
+
+
+def build_sdk(tools: Tools, sdk: Path, runtimes: Path, runtime: str) -> None:
+    libraries = sdk / "site/_rocm_sdk_devel/lib"
+    for name in ("bin/liblzma.dll", "lib/lzma.lib", "include/lzma.h"):
+        copy(runtimes / name, libraries / "rocm_sysdeps" / name)
+    shutil.copytree(runtimes / "include/lzma", libraries / "rocm_sysdeps/include/lzma", dirs_exist_ok=True)
+
+    for package, dlls in TABLE["dlls"].items():
+        (folder := sdk / "site" / package / "bin").mkdir(exist_ok=True)
+        for dll, row in dlls.items():
+            flags = [*DLL_FLAGS, f"/libpath:{libraries}"]
+            for library, function in row.get("imports", {}).items():
+                flags += [f"{library}.lib", f"/include:__imp_{function}"]
+            tools.run(
+                "lld-link", *flags, runtime, tools.definition(dll, row["exports"]), f"/out:{folder / dll}"
+            )
+            if "library" in row:
+                names = [export.partition("=")[0] for export in row["exports"]]
+                tools.import_library(dll, names, libraries / f"{row['library']}.lib")
+
+
+def build_libuv(tools: Tools, root: Path, runtime: str) -> None:
+    """The real one cannot be compiled against the stub C runtime."""
+    tools.import_library("uv.dll", ["uv_version"], root / "lib/uv.lib")
+    (root / "bin").mkdir(exist_ok=True)
+    definition = tools.definition("uv.dll", ["uv_version=succeed"])
+    tools.run("lld-link", *DLL_FLAGS, runtime, definition, f"/out:{root / 'bin/uv.dll'}")
+
+
+def build_binaries(folder: Path, llvm: Path, runtimes: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        tools = Tools(llvm, Path(scratch))
+        build_msvc(tools, folder / "msvc", runtimes)
+        runtime = tools.compile(folder / "sdk/runtime.c")
+        build_sdk(tools, folder / "sdk", runtimes, runtime)
+        build_libuv(tools, folder / "libuv", runtime)
+
+
+if sys.argv[1] == "text":
+    write_text(Path(sys.argv[2]), sys.argv[3:])
+else:
+    build_binaries(*map(Path, sys.argv[2:]))

@@ -1,0 +1,1 @@
+/* Tells that this OpenBLAS has LAPACK. */

@@ -1,0 +1,3 @@
+from . import cuda, openmp
+
+__all__ = ["cuda", "openmp"]

@@ -1,0 +1,11 @@
+#include <c10/macros/Export.h>
+
+extern "C" __declspec(dllimport) unsigned uv_version();
+
+namespace c10d {
+
+TORCH_API unsigned libuv_version() {
+  return uv_version();
+}
+
+} // namespace c10d

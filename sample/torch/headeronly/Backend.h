@@ -1,0 +1,4 @@
+#pragma once
+
+// Hipify rewrites this file in place.
+#define TORCH_DEVICE_COUNTER "cudaGetDeviceCount"
