@@ -17,5 +17,16 @@ set(CMAKE_AR "$ENV{ROCKWHEEL_LLVM_BIN}/llvm-lib")
 set(CMAKE_RC_COMPILER "$ENV{ROCKWHEEL_LLVM_BIN}/llvm-rc")
 set(CMAKE_MT "$ENV{ROCKWHEEL_LLVM_BIN}/llvm-mt")
 
-set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+# Probes link programs, as on Windows. They use the release runtime, which is all that some sysroots have.
+set(CMAKE_TRY_COMPILE_CONFIGURATION Release)
+# CMake's manifest step needs an llvm-mt with libxml2, and extensions need no manifest.
+foreach(_kind EXE SHARED MODULE)
+  set(CMAKE_${_kind}_LINKER_FLAGS_INIT /manifest:no)
+endforeach()
+
+# This machine's own headers and libraries are for Linux. The sysroot's are searched in their place.
+set(CMAKE_SYSTEM_IGNORE_PREFIX_PATH / /usr /usr/local)
+set(CMAKE_SYSTEM_INCLUDE_PATH $ENV{INCLUDE})
+set(CMAKE_SYSTEM_LIBRARY_PATH $ENV{LIB})
+
 list(PREPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}/Modules")

@@ -1,34 +1,59 @@
 # FindPython for cross builds. CMake's own module wants one installation for everything; here the
-# interpreter is the host's, and the headers and import library are the Windows Python's.
+# interpreter is the host's, and the headers and import libraries are the Windows Python's.
 
 if(NOT Python_EXECUTABLE)
   find_program(Python_EXECUTABLE NAMES python3 python)
 endif()
 set(_prefix "$ENV{ROCKWHEEL_PYTHON_PREFIX}")
 file(STRINGS "${_prefix}/include/patchlevel.h" _line REGEX "^#define PY_VERSION ")
-string(REGEX MATCH "([0-9]+)\\.([0-9]+)\\.[0-9]+" Python_VERSION "${_line}")
+string(REGEX MATCH "([0-9]+)\\.([0-9]+)\\.([0-9]+)" Python_VERSION "${_line}")
 set(Python_VERSION_MAJOR ${CMAKE_MATCH_1})
 set(Python_VERSION_MINOR ${CMAKE_MATCH_2})
+set(Python_VERSION_PATCH ${CMAKE_MATCH_3})
 set(Python_SOABI "cp${Python_VERSION_MAJOR}${Python_VERSION_MINOR}-win_amd64")
 set(Python_INCLUDE_DIRS "${_prefix}/include")
 set(Python_LIBRARIES "${_prefix}/libs/python${Python_VERSION_MAJOR}${Python_VERSION_MINOR}.lib")
+set(Python_SABI_LIBRARIES "${_prefix}/libs/python${Python_VERSION_MAJOR}.lib")
+
+function(_python_import target library)
+  if(NOT TARGET ${target})
+    add_library(${target} UNKNOWN IMPORTED)
+    set_target_properties(${target} PROPERTIES
+      IMPORTED_LOCATION "${library}"
+      INTERFACE_INCLUDE_DIRECTORIES "${Python_INCLUDE_DIRS}"
+      INTERFACE_LINK_DIRECTORIES "${_prefix}/libs"
+    )
+  endif()
+endfunction()
+
+if(Python_EXECUTABLE)
+  set(Python_Interpreter_FOUND TRUE)
+  if(NOT TARGET Python::Interpreter)
+    add_executable(Python::Interpreter IMPORTED)
+    set_target_properties(Python::Interpreter PROPERTIES IMPORTED_LOCATION "${Python_EXECUTABLE}")
+  endif()
+endif()
+if(EXISTS "${Python_LIBRARIES}")
+  foreach(_component Development Development.Module Development.Embed)
+    set(Python_${_component}_FOUND TRUE)
+  endforeach()
+  _python_import(Python::Module "${Python_LIBRARIES}")
+  _python_import(Python::Python "${Python_LIBRARIES}")
+endif()
+if(EXISTS "${Python_SABI_LIBRARIES}")
+  set(Python_Development.SABIModule_FOUND TRUE)
+  _python_import(Python::SABIModule "${Python_SABI_LIBRARIES}")
+endif()
+if("NumPy" IN_LIST Python_FIND_COMPONENTS)
+  include("${CMAKE_CURRENT_LIST_DIR}/WindowsNumPy.cmake")
+endif()
 
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(Python
   REQUIRED_VARS Python_EXECUTABLE Python_VERSION
   VERSION_VAR Python_VERSION
+  HANDLE_COMPONENTS
 )
-
-if(NOT TARGET Python::Module)
-  add_executable(Python::Interpreter IMPORTED)
-  set_target_properties(Python::Interpreter PROPERTIES IMPORTED_LOCATION "${Python_EXECUTABLE}")
-  add_library(Python::Module UNKNOWN IMPORTED)
-  set_target_properties(Python::Module PROPERTIES
-    IMPORTED_LOCATION "${Python_LIBRARIES}"
-    INTERFACE_INCLUDE_DIRECTORIES "${Python_INCLUDE_DIRS}"
-    INTERFACE_LINK_DIRECTORIES "${_prefix}/libs"
-  )
-endif()
 
 function(Python_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 _option "MODULE;WITH_SOABI" "" "")

@@ -12,7 +12,7 @@ from typing import TypeVar
 from rockwheel import data
 from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
-from rockwheel.toolchain.llvm import Llvm, find_llvm
+from rockwheel.toolchain.llvm import Llvm, find_llvm, hip_clang_folder
 from rockwheel.toolchain.msvc import msvc_environment
 from rockwheel.toolchain.python import TargetPython
 from rockwheel.toolchain.sdk import Sdk, find_sdk
@@ -39,7 +39,7 @@ class Toolchain:
 
     @property
     def build_tools(self) -> list[str]:
-        """The lent packages that make the wheel, with their versions."""
+        """The inherited packages that make the wheel, with their versions."""
         patterns = [f"{name}-*.dist-info" for name in ("cmake", "scikit_build_core", "setuptools")]
         return [
             path.name
@@ -77,11 +77,14 @@ def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
     if llvm.bin != bundled_llvm:
         path.insert(0, str(llvm.bin))
 
-    build_python, lent = python.executable, []
+    variables["HIP_CLANG_PATH"] = (
+        llvm.bin if sdk is _ABSENT_SDK else hip_clang_folder(host, llvm)
+    ).as_posix()
+    build_python, inherited = python.executable, []
     if not host.windows and sdk is not _ABSENT_SDK:
         # The target Python cannot drive a Linux compiler. Ours does, with the build tools that we depend on.
         build_python = Path(sys.executable)
-        lent = [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
+        inherited = [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
         path[:0] = _build_tool_folders()
         variables |= {
             "CMAKE_TOOLCHAIN_FILE": str(data.bundled("cmake") / "windows-clang-cl.toolchain.cmake"),
@@ -89,7 +92,7 @@ def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
             "ROCKWHEEL_PYTHON_PREFIX": str(python.executable.parent),
         }
     return Toolchain(
-        python, sdk, llvm, find_launcher(host), variables, tuple(path), build_python, tuple(lent)
+        python, sdk, llvm, find_launcher(host), variables, tuple(path), build_python, tuple(inherited)
     )
 
 

@@ -2,11 +2,14 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from rockwheel.system.files import size_and_time, write_if_changed
 from rockwheel.system.host import Host
+from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.conda import conda_prefix
 
 FETCHED_VERSION = 22
@@ -44,6 +47,23 @@ def find_llvm(host: Host, preferred: Path | None = None) -> Llvm:
 def compiler_version(host: Host, llvm: Llvm) -> str:
     banner = host.runner.capture([llvm.tool("clang-cl"), "--version"], timeout=120).text
     return banner.partition("\n")[0].partition(" (")[0].strip()
+
+
+def hip_clang_folder(host: Host, llvm: Llvm) -> Path:
+    """For HIP_CLANG_PATH. A build for Windows looks there for clang++.exe, and gives it no target."""
+    if host.windows:
+        return llvm.bin
+    compiler = llvm.tool("clang-cl").resolve()
+    script = host.cache / "hip-clang" / fingerprint(compiler)[:10] / "clang++.exe"
+    if host.may_fetch:
+        # Without -nostdsysteminc, the device pass reads this machine's /usr/include.
+        flags = "--driver-mode=g++ --target=x86_64-pc-windows-msvc -Xclang -nostdsysteminc"
+        # The comment changes with the compiler, so that a compiler cache sees an upgrade.
+        text = f'#!/bin/sh\n# {size_and_time(compiler)}\nexec {shlex.quote(str(compiler))} {flags} "$@"\n'
+        with host.lock(host.cache / "hip-clang.lock", "the HIP compiler's script"):
+            write_if_changed(script, text.encode())
+            script.chmod(0o755)
+    return script.parent
 
 
 def _candidates(host: Host, suffix: str) -> Iterator[Path]:

@@ -32,7 +32,7 @@ def msvc_environment(host: Host) -> dict[str, str]:
     else:
         raise HostError(
             "Visual Studio's headers and libraries are not on this machine.",
-            "Build PyTorch on Windows. To try rockwheel here, use --sample.",
+            "Build on Windows, or name a copy of them with --winsysroot DIR. To try rockwheel, use --sample.",
         )
     wanted = matcher(data.load("environment")["developer-prompt"]).match
     return {name.upper(): value for name, value in variables.items() if wanted(name.upper())}

@@ -21,6 +21,11 @@ _ESSENTIAL_ON_WINDOWS = (
     "PROGRAMDATA",
     "PROGRAMFILES",
 )
+_OVERRIDES = (
+    "winedbg.exe,mscoree,mshtml,winemenubuilder.exe=d",  # no debugger, installer dialogue or desktop entry
+    "wbemprox=d",  # WMI hangs Python's platform module
+    "ucrtbase,vcruntime140,vcruntime140_1,msvcp140=n,b",  # Microsoft's, where Python has them: Wine's are too old
+)
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,8 @@ def find_launcher(host: Host) -> Launcher | None:
             "LC_ALL": "C.UTF-8",
             "WINEPREFIX": str(host.cache / "wine"),
             "WINEDEBUG": "-all",
-            # No debugger, installer dialogue or desktop entry; WMI hangs Python's platform module.
-            "WINEDLLOVERRIDES": "wbemprox=d;winedbg.exe=d;mscoree=d;mshtml=d;winemenubuilder.exe=d",
+            "WINEDLLOVERRIDES": ";".join(_OVERRIDES),
+            "KMP_AFFINITY": "disabled",  # OpenMP runtimes fail on Wine's account of the processors
         },
     )
 
