@@ -95,7 +95,7 @@ class Settings(Strict):
     build_apex: Annotated[bool | None, About("refused: apex does not build on Windows")] = None
     recipe: Annotated[Paths, About("a recipe that adds a project or changes a built-in one", "FILE")] = ()
 
-    arch: Annotated[Words, About("a target, family or comma list; repeat for a wheel each", "A")] = ()
+    arch: Annotated[Words, About("a target, family, card, comma list or native; repeats", "A")] = ()
     pytorch_rocm_arch: Annotated[
         Text, About("the targets of one wheel, written straight into OUT", "LIST", "PYTORCH_ROCM_ARCH")
     ] = None

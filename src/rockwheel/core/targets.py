@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from rockwheel.core.errors import UsageError, did_you_mean
 
 _FEATURE = re.compile(r"(xnack|sramecc)[+-]")
+_BRAND_WORDS = re.compile(r"\((tm|r)\)|\b(amd|radeon|instinct|pro|ai|graphics)\b|\brx|(?<![a-z])(xtx?|gre)\b")
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,23 @@ class TargetTable:
                 members[family] = (*members.get(family, ()), target.name)
         return members
 
+    @property
+    def models(self) -> dict[str, str]:
+        """The target of each card, by its model number, such as `9070` or `mi300x`."""
+        return {
+            model: target.name
+            for target in self.targets.values()
+            for model in re.findall(r"\b[a-z]*\d{2,}[a-z]?\b", target.cards.lower())
+        }
+
     def images(self, target: str) -> str | None:
         known = self.targets.get(processor(target))
         return known.images if known else None
 
     def parse(self, text: str, also_known: Iterable[str] = ()) -> Arch:
-        """Read a target, a family or a list of them, as `--arch` takes it."""
-        words = [word for word in re.split(r"[\s,;]+", text.lower()) if word]
+        """Read a target, a family, a card or a list of them, as `--arch` takes it."""
+        models, bare = self.models, _BRAND_WORDS.sub(" ", text.lower())
+        words = [models.get(word, word) for word in re.split(r"[\s,;]+", bare) if word]
         if not words:
             raise UsageError("The GPU target is empty.", "Name one, as in --arch gfx1201.")
         names = {name: (name,) for name in (*self.targets, *map(processor, also_known))} | self.families
@@ -69,9 +80,15 @@ class TargetTable:
         for word in words:
             name, *features = word.split(":")
             if name not in spelled or not all(map(_FEATURE.fullmatch, features)):
+                # A card's number is no guide to its target, so only a target's misspelling gets a guess.
+                guess = (
+                    ""
+                    if re.fullmatch(r"\d+[a-z]?", name) and f"gfx{name}" not in names
+                    else did_you_mean(name, names)
+                )
                 raise UsageError(
-                    f"'{word}' is not a known GPU target or family.",
-                    f"{did_you_mean(name, names)}`rockwheel targets` lists them all.",
+                    f"'{word}' is not a known GPU target, family or card.",
+                    f"{guess}`rockwheel targets` lists them all.",
                 )
             suffix = "".join(f":{feature}" for feature in features)
             parts[spelled[name] + suffix] = tuple(target + suffix for target in names[spelled[name]])

@@ -1,21 +1,34 @@
 """Installs the ROCm SDK into the caller's Python environment, which nothing else in rockwheel touches."""
 
+import re
 import sys
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from rockwheel import data
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, UsageError
+from rockwheel.core.targets import processor
 from rockwheel.system.host import Host
 from rockwheel.system.pip import pip
 from rockwheel.system.process import decode
+from rockwheel.toolchain.gpus import native_targets, without_native
 from rockwheel.toolchain.sdk import Sdk, find_sdk
+
+
+def _device_extras(settings: Settings) -> list[str]:
+    """For the targets, or else this machine's card. pip passes over the extras that an older SDK lacks."""
+    text = without_native(",".join(settings.arch) or settings.pytorch_rocm_arch or ",".join(native_targets()))
+    # The SDK to come may know a target that our table lacks.
+    targets = data.target_table().parse(text, re.findall(r"gfx\d{4}\b", text)).targets if text else ()
+    return [f"device-{processor(target)}" for target in targets]
 
 
 def install_command(settings: Settings) -> list[str]:
     version = settings.rocm_sdk_version or ""
-    extras = ",".join(filter(None, ("libraries", "devel", settings.rocm_extras)))
+    wanted = ["libraries", "devel", *(settings.rocm_extras or "").split(","), *_device_extras(settings)]
+    extras = ",".join(dict.fromkeys(filter(None, map(str.strip, wanted))))
     requirement = f"rocm[{extras}]{'==' * version[:1].isdigit()}{version}"
     try:
         Requirement(requirement)

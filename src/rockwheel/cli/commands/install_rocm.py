@@ -9,7 +9,7 @@ from rockwheel.toolchain.install_rocm import install_rocm
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings(
-        parser, ("index_url", "find_links", "pip_cache_dir", "rocm_sdk_version", "pre", "rocm_extras")
+        parser, ("arch", "rocm_sdk_version", "rocm_extras", "pre", "index_url", "find_links", "pip_cache_dir")
     )
 
 
