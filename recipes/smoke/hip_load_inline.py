@@ -3,10 +3,12 @@
 Nothing is compiled, so this needs no GPU, compiler or SDK.
 """
 
+import importlib.util
 import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest import mock
@@ -52,11 +54,22 @@ def faults(extension: ModuleType) -> Iterator[str]:
 
 
 def main() -> None:
+    import torch.version
+
+    source = Path(torch.__file__).parent / "utils/cpp_extension.py"
+    if b"ROCm and Windows is not supported" in source.read_bytes():
+        return print("skipped: this version of torch refuses HIP extensions on Windows")
     # Without a target, torch would ask the GPU for one.
     os.environ.setdefault("PYTORCH_ROCM_ARCH", "gfx1201")
+    # Before Python 3.12 torch does not require setuptools, and composing flags does not use it.
+    if not importlib.util.find_spec("setuptools"):
+        for name in ("setuptools", "setuptools.command", "setuptools.command.build_ext"):
+            sys.modules[name] = mock.MagicMock(build_ext=object)
     from torch.utils import cpp_extension
 
     if found := list(faults(cpp_extension)):
+        if not torch.version.hip:
+            return print("skipped: this is not a ROCm build, so its HIP flags do not matter")
         sys.exit(f"A HIP extension cannot be built (patch hip-load-inline): {'; '.join(found)}.")
 
 

@@ -1,5 +1,6 @@
 """Merges the settings: a flag beats the environment, which beats rockwheel.toml."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,7 +87,9 @@ def _from_environment(host: Host) -> _Layer:
             for variable in filter(None, (described.variable, f"ROCKWHEEL_{name.upper()}")):
                 if text := host.variable(variable).strip():
                     several = get_origin(field.annotation) in (tuple, dict)
-                    layer[name] = _parse(name, text.split("|") if several else text, f"${variable}")
+                    layer[name] = _parse(
+                        name, re.split(r"[|\r\n]+", text) if several else text, f"${variable}"
+                    )
     if "arch" in layer:
         layer.pop("pytorch_rocm_arch", None)
     return layer

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding
 from rockwheel.core.targets import processor
@@ -11,7 +13,7 @@ from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.system.process import Completed
 from rockwheel.system.uv import Uv, windows_flags
-from rockwheel.toolchain.python import TargetPython
+from rockwheel.toolchain.python import CROSS_DEFAULT, TargetPython
 from rockwheel.toolchain.requirements import SDK_DISTRIBUTION, find_needs, resolve
 from rockwheel.toolchain.sdk import Sdk
 from rockwheel.toolchain.virtual_env import Venv
@@ -63,6 +65,20 @@ def fill(
     if sdk and not lacking:
         venv.inherit_sdk(sdk)
     return [*needs.excluded, *findings]
+
+
+def check_device_packages(host: Host, sdk: Sdk, targets: Sequence[str], index: Index) -> None:
+    """Before a compile: whether the import check will get the SDK's kernels for these targets."""
+    wanted = [Requirement(f"{SDK_DISTRIBUTION}-sdk-device-{processor(it)}=={sdk.version}") for it in targets]
+    if lacking := [str(each) for each in wanted if not sdk.satisfies(each)]:
+        flags = ["--no-deps", "--only-binary=:all:", *windows_flags(CROSS_DEFAULT)]
+        if Uv(host, index).fetch("compile", "-", *flags, stdin="\n".join(lacking)).code:
+            arch = ",".join(dict.fromkeys(map(processor, targets)))
+            raise HostError(
+                f"The import check needs {', '.join(lacking)}, and neither the installed SDK nor an index has it.",
+                f"Run `rockwheel install-rocm --arch {arch} --rocm-sdk-version {sdk.version} --index-url URL` "
+                "with AMD's index, or give this build that --index-url.",
+            )
 
 
 def _check(done: Completed, what: str, fix: str) -> None:

@@ -1,8 +1,11 @@
 """Imports a wheel in a clean environment of its Python, and runs its recipe's smoke tests."""
 
+import json
 import logging
+import os
+import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rockwheel.config.recipe_schema import Recipe
@@ -14,12 +17,14 @@ from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.system.process import Completed, decode
+from rockwheel.toolchain.msvc import msvc_environment
 from rockwheel.toolchain.python import TargetPython
-from rockwheel.toolchain.sdk import Sdk
+from rockwheel.toolchain.sdk import Sdk, sdk_environment
 from rockwheel.toolchain.virtual_env import Venv
 from rockwheel.toolchain.wine import Launcher, find_launcher, ready
 
 CHECK = "import"
+CHECKS = (CHECK, "smoke-test", "gpu")
 _LOGGER = logging.getLogger(__name__)
 _NO_MATCHING_GPU = 77
 _SKIPPED = "skipped: "
@@ -60,6 +65,8 @@ def check_import(
     launcher = find_launcher(host)
     if launcher is None:
         return [Skipped(CHECK, "Wine is not installed; on Debian, run `apt-get install wine wine64`")]
+    if host.windows and sdk and any(smoke.gpu for smoke in recipe.smoke):
+        launcher = replace(launcher, environment={**launcher.environment, **_offer_compiler(host, sdk)})
     venv = Venv(folder.absolute(), windows=True)
     try:
         remove(venv.folder)
@@ -75,6 +82,18 @@ def check_import(
             return [*unmet, *tests.results(targets, {each.option: each.check for each in on if each.check})]
     finally:
         remove(venv.folder)
+
+
+def _offer_compiler(host: Host, sdk: Sdk) -> dict[str, str]:
+    """In one variable, for a test that compiles. On the real PATH it could hide a missing DLL."""
+    try:
+        prompt = msvc_environment(host)
+    except HostError:
+        return {}  # that test then reports itself as skipped
+    llvm = sdk.root / "lib/llvm/bin"
+    path = os.pathsep.join([sysconfig.get_path("scripts"), str(sdk.bin), str(llvm), prompt.get("PATH", "")])
+    tools = {"CC": "clang-cl", "CXX": "clang-cl", "HIP_CLANG_PATH": llvm.as_posix(), "PATH": path}
+    return {"ROCKWHEEL_COMPILER_ENVIRONMENT": json.dumps({**prompt, **sdk_environment(sdk), **tools})}
 
 
 @dataclass(frozen=True)

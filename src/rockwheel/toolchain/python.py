@@ -1,6 +1,7 @@
 """Finds the Windows Python that a wheel is built for."""
 
 import json
+import os
 import re
 import sys
 from dataclasses import dataclass
@@ -67,7 +68,10 @@ def _installed(host: Host, version: str) -> TargetPython:
     commands: list[list[str | Path]] = [[sys.executable]]
     if launcher := host.which("py"):
         commands.append([launcher, f"-{version}"])
-    commands += [[path] for name in (f"python{version}", "python") if (path := host.which(name))]
+    # actions/setup-python puts each version on PATH as python.exe, in a folder of its own.
+    folders = dict.fromkeys(filter(None, host.variable("PATH").split(os.pathsep)))
+    programs = (Path(folder, f"{name}.exe") for name in (f"python{version}", "python") for folder in folders)
+    commands += [[path] for path in programs if os.path.isfile(path)]  # noqa: PTH113 - it never raises
     for command in commands:
         if (python := _ask(host, *command)) and python.version == version:
             return python

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding
-from rockwheel.formats.wheel import PLATFORM_MACHINES, read_metadata, windows_markers
+from rockwheel.formats.wheel import PLATFORM_MACHINES, parse_name, read_metadata, windows_markers
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index, download_wheel
 from rockwheel.system.process import Completed
@@ -40,12 +40,16 @@ def find_needs(
     python_version: str,
     *,
     at_hand: Sequence[Path] = (),
-    extras: Iterable[str] = (),
+    extras: Sequence[str] = (),
     platform: str = "win_amd64",
 ) -> Needs:
+    """`extras` are asked of every wheel. Of several at hand, the newest that fits is taken, or the last given."""
     markers = windows_markers(python_version, PLATFORM_MACHINES.get(platform, "x64"))
     metadata = {wheel: read_metadata(wheel) for wheel in (*at_hand, *wheels)}
-    local = {canonicalize_name(each.name): wheel for wheel, each in metadata.items()}
+    local: dict[str, list[Path]] = {}
+    for wheel in sorted(metadata, key=lambda wheel: parse_name(wheel).version):
+        local.setdefault(parse_name(wheel).name, []).append(wheel)
+    chosen: dict[str, Path] = {parse_name(wheel).name: wheel for wheel in wheels}
     sdk, others, excluded = [], {}, {}
     reached = [(wheel, extra) for extra in ("", *extras) for wheel in wheels]
     for wheel, extra in reached:  # grows as it is read
@@ -55,17 +59,21 @@ def find_needs(
             # A URL is dropped: a wheel must not make us fetch from where it likes.
             name, with_extras = canonicalize_name(wanted.name), ",".join(sorted(wanted.extras))
             text = f"{wanted.name}{f'[{with_extras}]' if with_extras else ''}{wanted.specifier}"
-            if found := local.get(name):
-                if not wanted.specifier.contains(metadata[found].version, prereleases=True):
+            if name in local:
+                fitting = [
+                    it for it in local[name] if wanted.specifier.contains(parse_name(it).version, True)
+                ]
+                found = chosen.setdefault(name, (fitting or local[name])[-1])
+                if found not in fitting:
                     fix = "Give wheels of one build together."
                     excluded[text] = _bad_requirement(wheel, text, f"which excludes {found.name}.", fix)
-                reached += [(found, each) for each in ("", *wanted.extras) if (found, each) not in reached]
+                reached += [(found, it) for it in ("", *extras, *wanted.extras) if (found, it) not in reached]
             elif name == SDK_DISTRIBUTION or name.startswith(f"{SDK_DISTRIBUTION}-sdk-"):
                 sdk.append(Requirement(text))
             else:
                 others[text] = wheel
     required = dict.fromkeys(wheel for wheel, _ in reached if wheel not in wheels)
-    return Needs(tuple(required), tuple(sdk), others, tuple(excluded.values()), tuple(local))
+    return Needs(tuple(required), tuple(dict.fromkeys(sdk)), others, tuple(excluded.values()), tuple(local))
 
 
 def resolve(
