@@ -1,96 +1,160 @@
 """Drives the build backend through configure, compile and install, and keeps its log."""
 
-import json
+import logging
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from typing import IO
 
 from rockwheel.build import backend_driver
 from rockwheel.build.diagnosis import explain_failure
 from rockwheel.build.job import Job
+from rockwheel.build.user_paths import UserPaths
+from rockwheel.core.errors import ToolError
 from rockwheel.core.secrets import mask, secret_values
-from rockwheel.pytorch.hipify import hipify_copies
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.process import decode
 
+_LOGGER = logging.getLogger(__name__)
 _NINJA_PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
 _PHASES = ("configured", "compiled", "listed", "finished")
 
 
-def driver_command(job: Job, python: Path) -> list[str]:
-    return [str(python), "-u", backend_driver.__file__, str(job.work / "request.json")]
+@dataclass
+class BuildLog:
+    """Where the tools' output goes: the file, the progress line and, with --verbose, the console."""
 
+    host: Host
+    path: Path
+    file: IO[str]
+    paths: UserPaths
+    secrets: Sequence[str]
 
-class RunningBackend:
-    def __init__(self, job: Job, host: Host, process: "subprocess.Popen[bytes]", log: IO[str]) -> None:
-        self._job, self._host, self._process, self._log = job, host, process, log
-        self._secrets = secret_values(job.environment.whole)
-        self._reached: str | None = None
-        self.wheel_dir = job.work / "tmp" / "dist"
-        self.listing = job.work / "tmp" / "listing.json"
-
-    def run_until(self, phase: str) -> None:
-        """Go on until the backend is at or past `phase`. A backend may skip any phase but the last."""
-        assert self._process.stdout
-        while not self._reached or _PHASES.index(self._reached) < _PHASES.index(phase):
-            self.release()
-            self._reached = self._follow(self._process.stdout)
-
-    def release(self) -> None:
-        """Let a paused backend go on, without waiting for it."""
-        assert self._process.stdin
-        if self._reached not in (None, "finished"):
-            self._reached = None
-            with suppress(OSError):  # if it has died, its output and exit code say more
-                self._process.stdin.write(b"go\n")
-                self._process.stdin.flush()
-
-    def _follow(self, output: IO[bytes]) -> str:
-        for raw in output:
-            line = mask(decode(raw).rstrip(), self._secrets)
-            if line.startswith(backend_driver.MARKER):
-                return line.removeprefix(backend_driver.MARKER)
-            self._log.write(line + "\n")
+    def follow(self, process: "subprocess.Popen[bytes]") -> str:
+        """Up to the next checkpoint, whose name it returns."""
+        assert process.stdout
+        for raw in process.stdout:
+            text = decode(raw).rstrip()
+            if text.startswith(backend_driver.MARKER):
+                return text.removeprefix(backend_driver.MARKER)
+            line = mask(self.paths.translate(text), self.secrets)
+            self.file.write(line + "\n")
+            _LOGGER.debug("%s", line)
             if counts := _NINJA_PROGRESS.match(line):
-                self._host.progress.update(line, int(counts[1]), int(counts[2]))
+                self.host.progress.update(line, int(counts[1]), int(counts[2]))
             elif line:
-                self._host.progress.update(line)
-        if code := self._process.wait():
-            self._log.flush()
-            raise explain_failure(self._job.log, code, hipify_copies(self._job.source))
+                self.host.progress.update(line)
+        if code := process.wait():
+            raise explain_failure(self.path, code)
         return "finished"
 
 
+@dataclass
+class RunningBackend:
+    process: "subprocess.Popen[bytes]"
+    log: BuildLog
+    scratch: Path
+    reached: str | None = None
+
+    @property
+    def wheel_dir(self) -> Path:
+        return self.scratch / "dist"
+
+    @property
+    def listing(self) -> Path:
+        return self.scratch / backend_driver.LISTING
+
+    def run_until(self, phase: str) -> None:
+        """Go on until the backend is at or past `phase`. A backend may skip any phase but the last."""
+        while not self.reached or _PHASES.index(self.reached) < _PHASES.index(phase):
+            self.release()
+            self.reached = self.log.follow(self.process)
+
+    def release(self) -> None:
+        """Let a paused backend go on, without waiting for it."""
+        if self.reached not in (None, "finished"):
+            self.reached = None
+            self._tell("go")
+
+    def build(self, targets: Sequence[str] = ()) -> None:
+        """Have a paused backend run its `cmake --build`, for these targets if any, and pause again."""
+        self._tell("\t".join(["build", *targets]))
+        self.log.follow(self.process)
+
+    def _tell(self, order: str) -> None:
+        assert self.process.stdin
+        with suppress(OSError):  # if it has died, its output and exit code say more
+            self.process.stdin.write(f"{order}\n".encode())
+            self.process.stdin.flush()
+
+
 @contextmanager
-def start_backend(job: Job, host: Host, python: Path) -> Iterator[RunningBackend]:
+def start_backend(
+    job: Job, host: Host, python: Path, paths: UserPaths, environment: Mapping[str, str]
+) -> Iterator[RunningBackend]:
+    """Leaving the block ends a backend that is paused, and waits for one that is not."""
     scratch = job.work / "tmp"
     remove(scratch)
     (scratch / "dist").mkdir(parents=True)
-    request = {
-        "backend": job.backend.name,
-        "backend-path": job.backend.path,
-        "config-settings": job.config_settings,
-        "scratch": str(scratch),
-        "wheel-dir": str(scratch / "dist"),
-        "listing": str(scratch / "listing.json") if job.backend.has_install_rules else None,
-    }
-    (job.work / "request.json").write_text(json.dumps(request, indent=1), encoding="utf-8")
-    env = job.environment.whole
+    env = dict(environment)
     if not job.backend.has_install_rules:
         # setuptools packs whatever an earlier build left in its folders, so it gets new ones.
-        (scratch / "setup.cfg").write_text(
-            f"[build]\nbuild_base = {scratch / 'b'}\n".replace("%", "%%"), "utf-8"
-        )
+        settings = f"[build]\nbuild_base = {scratch / 'b'}\n".replace("%", "%%")
+        (scratch / "setup.cfg").write_text(settings, "utf-8")
         env["DIST_EXTRA_CONFIG"] = str(scratch / "setup.cfg")
     remove(job.log)
-    with (
-        job.log.open("a", encoding="utf-8", buffering=1) as log,
-        host.runner.start(driver_command(job, python), cwd=job.source, env=env, own_group=True) as process,
-    ):
-        yield (backend := RunningBackend(job, host, process, log))
-        backend.run_until("finished")
+    with _build_wheel_hook(job, scratch / "dist") as (hook, variables):
+        mode = "list" if job.backend.has_install_rules else "pack"
+        command = [str(python), "-u", backend_driver.__file__, str(scratch), mode, *hook]
+        with (
+            job.log.open("a", encoding="utf-8", errors="backslashreplace", buffering=1) as file,
+            host.runner.start(command, cwd=job.source, env={**env, **variables}, own_group=True) as process,
+        ):
+            log = BuildLog(host, job.log, file, paths, secret_values(env))
+            yield (backend := RunningBackend(process, log, scratch))
+            if backend.reached is None:
+                backend.run_until("finished")
     remove(scratch)
+
+
+@contextmanager
+def _build_wheel_hook(job: Job, wheel_dir: Path) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
+    """The script and variables with which pyproject_hooks calls the hook. The block runs them.
+
+    Its call lasts until the backend ends, while we act between the phases, so it waits in a thread.
+    """
+    import pyproject_hooks  # a build with nothing to do never gets here
+
+    asked: Future[tuple[Sequence[str], Mapping[str, str]]] = Future()
+    ended = Event()
+
+    def run(
+        cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+    ) -> None:
+        asked.set_result((cmd[1:], extra_environ or {}))
+        ended.wait()
+
+    def call() -> None:
+        hooks = pyproject_hooks.BuildBackendHookCaller(
+            str(job.source), job.backend.name, job.backend.path, run
+        )
+        hooks.build_wheel(str(wheel_dir), job.config_settings)
+
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(call)
+        result.add_done_callback(lambda _: asked.cancel())
+        try:
+            yield asked.result()
+        finally:
+            ended.set()
+            if isinstance(error := result.exception(), (pyproject_hooks.BackendUnavailable, ValueError)):
+                raise ToolError(
+                    f"The build backend {job.backend.name} cannot be loaded: {error}",
+                    "Correct [build-system] in the tree's pyproject.toml.",
+                )

@@ -1,4 +1,4 @@
-"""Runs a PEP 517 backend in the build environment, and pauses it between its phases.
+"""Runs pyproject_hooks' script in the build environment, and pauses the backend between its phases.
 
 This is a script for another interpreter: it imports nothing of rockwheel. At each checkpoint it prints a
 marker and waits for a line on its input. End of input means that rockwheel has died, and ends the build.
@@ -11,7 +11,9 @@ import json
 import os
 import queue
 import re
+import runpy
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -19,8 +21,10 @@ from pathlib import Path
 from typing import Any
 
 MARKER = "::rockwheel-checkpoint::"
+LISTING = "listing.json"
 _CMAKE = re.compile(r"cmake(?:\.exe)?\"? (--build|--install) ", re.IGNORECASE)
-_permissions: "queue.Queue[bytes]" = queue.Queue()
+_TARGETS = re.compile(r" --target( [^-\s]\S*)+")
+_orders: "queue.Queue[bytes]" = queue.Queue()
 
 
 def follow_parent() -> None:
@@ -30,7 +34,7 @@ def follow_parent() -> None:
 
     def listen() -> None:
         for line in control:
-            _permissions.put(line)
+            _orders.put(line)
         if sys.platform == "win32":
             os._exit(1)  # rockwheel's job object ends the rest
         else:
@@ -39,26 +43,46 @@ def follow_parent() -> None:
     threading.Thread(target=listen, daemon=True).start()
 
 
-def checkpoint(name: str) -> None:
+def checkpoint(name: str) -> list[str]:
     print(f"\n{MARKER}{name}", flush=True)
-    _permissions.get()
+    return _orders.get().decode().rstrip("\r\n").split("\t")
+
+
+def for_targets(command: "str | list[str]", targets: list[str]) -> "str | list[str]":
+    """A `cmake --build DIR ...` with these targets in place of its own. Windows gives a command as one string."""
+    if not targets:
+        return command
+    if isinstance(command, str):
+        own, dashes, native = _TARGETS.sub("", command).partition(" -- ")
+        return f"{own} --target {subprocess.list2cmdline(targets)}{dashes}{native}"
+    native_words = command[command.index("--") :] if "--" in command else []
+    return [*command[: command.index("--build") + 2], "--target", *targets, *native_words]
 
 
 def pause_before_cmake() -> None:
-    """Python's audit events show each launch of CMake, whichever backend makes it."""
+    """Python's audit events show each launch of CMake, whichever backend makes it.
+
+    Nothing inside CMake could do this: its File API answers only after the last script has run.
+    """
     pending = {"--build": "configured", "--install": "compiled"}
+    build: list[Any] = []
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "subprocess.Popen":
-            command = arguments[1]
-            line = command if isinstance(command, str) else " ".join(map(os.fsdecode, command))
-            if (match := _CMAKE.search(line)) and match[1] in pending:
-                checkpoint(pending.pop(match[1]))
+        if event != "subprocess.Popen":
+            return
+        _, command, cwd, env = arguments
+        command = command if isinstance(command, str) else list(map(os.fsdecode, command))
+        match = _CMAKE.search(command if isinstance(command, str) else " ".join(command))
+        if match and (phase := pending.pop(match[1], None)):
+            build[:] = build or (command, cwd, env)
+            while (order := checkpoint(phase))[0] == "build":
+                if code := subprocess.call(for_targets(build[0], order[1:]), cwd=build[1], env=build[2]):
+                    os._exit(code)
 
     sys.addaudithook(hook)
 
 
-def list_instead_of_packing(listing: Path) -> bool:
+def list_instead_of_packing(listing: Path) -> None:
     """Have scikit-build-core name its files and pack only the metadata.
 
     WheelWriter is private. Where it does not have the shape that we know, the backend packs as usual.
@@ -67,9 +91,9 @@ def list_instead_of_packing(listing: Path) -> bool:
         writer = importlib.import_module("scikit_build_core.build._wheelfile").WheelWriter
         finish = writer.__exit__
         if list(inspect.signature(writer.write).parameters) != ["self", "filename", "arcname"]:
-            return False
+            return
     except (ImportError, AttributeError):
-        return False
+        return
     files: dict[str, str] = {}
 
     def write(self: object, filename: str, arcname: str | None = None) -> None:
@@ -82,23 +106,17 @@ def list_instead_of_packing(listing: Path) -> bool:
             checkpoint("listed")  # the backend deletes the installed files once we return
 
     writer.write, writer.__exit__ = write, finish_and_pause
-    return True
 
 
 def main() -> None:
-    request = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
-    sys.argv[1:] = []
-    sys.path[:0] = [str(Path(entry).absolute()) for entry in request["backend-path"]]
-    tempfile.tempdir = request["scratch"]
+    _, scratch, mode, *sys.argv = sys.argv
+    tempfile.tempdir = scratch
     gc.set_threshold(200_000)
     follow_parent()
     pause_before_cmake()
-    if request["listing"]:
-        list_instead_of_packing(Path(request["listing"]))
-    module, _, attribute = request["backend"].partition(":")
-    backend = importlib.import_module(module)
-    hooks = getattr(backend, attribute) if attribute else backend
-    hooks.build_wheel(request["wheel-dir"], request["config-settings"])
+    if mode == "list":
+        list_instead_of_packing(Path(scratch, LISTING))
+    runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 if __name__ == "__main__":

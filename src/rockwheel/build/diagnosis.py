@@ -1,7 +1,6 @@
 """Finds the first real error in a build log, and its cause where we know it."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from rockwheel import data
@@ -16,7 +15,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTEXT = 6
 
 
-def explain_failure(log: Path, code: int, hipify_copies: Iterable[str] = ()) -> ToolError:
+def explain_failure(log: Path, code: int) -> ToolError:
     lines = _COLOUR.sub("", log.read_text(encoding="utf-8", errors="replace")).splitlines()
     # Configure logs hold harmless errors from probes. Ninja names the command that really failed.
     failed = next((index for index, line in enumerate(lines) if line.startswith("FAILED:")), 0)
@@ -28,9 +27,7 @@ def explain_failure(log: Path, code: int, hipify_copies: Iterable[str] = ()) -> 
     for known in data.load("known_failures")["failure"]:
         if re.search(known["pattern"], text):
             return ToolError(f"{message}\nCause: {known['cause']}", f"{known['fix']} {where}")
-    copy = next((name for name in hipify_copies if name in message.replace("\\", "/")), None)
-    place = f" in the CUDA source that hipify writes {copy} from," if copy else ""
-    return ToolError(message, f"Mend that error{place} and run again; compiled work is kept. {where}")
+    return ToolError(message, f"Correct that error and run again; compiled work is kept. {where}")
 
 
 def first_error(lines: list[str]) -> str:

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from rockwheel.build.backend import driver_command
 from rockwheel.build.job import Job
 from rockwheel.build.plan import Plan
 from rockwheel.build.run_plan import job_identity
@@ -12,16 +11,12 @@ from rockwheel.build.venv import build_venv, install_commands
 from rockwheel.core.report import Report
 from rockwheel.core.secrets import mask_environment
 from rockwheel.pytorch.hipify import hipify_command
-from rockwheel.source.patch_set import apply_patches
 from rockwheel.toolchain.install_rocm import install_command
 
 
 def describe_plan(plan: Plan, settings: Mapping[str, Any]) -> Report:
     jobs = [_describe(job, plan) for job in plan.preview()]
-    checked = [
-        apply_patches(plan.host, each.source, each.patches, check=True, lasting=False)
-        for each in plan.projects
-    ]
+    checked = [each.patched for each in plan.projects]
     return Report(
         error=next((each.error for each in checked if each.error), None),
         patches=tuple(result for each in checked for result in each.results),
@@ -34,14 +29,13 @@ def _describe(job: Job, plan: Plan) -> dict[str, Any]:
     hipify = job.recipe.hipify
     commands = [
         *([install_command(plan.settings)] if plan.settings.install_rocm else []),
-        *([hipify_command(hipify)] if hipify and (job.source / hipify.script).is_file() else []),
+        *([hipify_command(hipify)] if hipify and (job.checkout / hipify.script).is_file() else []),
         [str(job.toolchain.build_python), "-m", "venv", "--without-pip", str(venv.folder)],
         *(["pip", *arguments] for arguments in install_commands(job, venv)),
-        driver_command(job, venv.python),
     ]
     return {
         **job_identity(job),
-        "source": str(job.source),
+        "source": str(job.checkout),
         "version": job.version,
         "targets": job.arch.targets,
         "tag": job.toolchain.python.tag,

@@ -14,6 +14,7 @@ from rockwheel.toolchain.host_facts import measure_host
 from rockwheel.toolchain.msvc import msvc_environment
 from rockwheel.toolchain.python import find_python
 from rockwheel.toolchain.sdk import find_sdk
+from rockwheel.toolchain.sysroot import with_winsysroot
 from rockwheel.toolchain.wine import find_launcher
 
 
@@ -28,6 +29,7 @@ def examine(settings: Settings, host: Host) -> list[HostCheck]:
     except HostError as error:
         checks.append(HostCheck("rocm-sdk", lacking, error.message, error.fix))
     try:
+        host = with_winsysroot(host, settings.winsysroot)
         host = host.with_variables(msvc_environment(host))
         checks.append(HostCheck("developer-prompt", "ok", "x64"))
     except HostError as error:

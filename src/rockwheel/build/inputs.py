@@ -1,23 +1,18 @@
-"""What a run takes from outside its source trees: downloads, a prebuilt aotriton, earlier wheels."""
+"""What a run takes from outside its source trees: downloads and earlier wheels."""
 
 import json
-import re
 from pathlib import Path
 
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from rockwheel import data
 from rockwheel.config.projects import Project
 from rockwheel.config.recipes import expand
-from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
-from rockwheel.core.targets import Arch
 from rockwheel.formats.wheel import wheels_in
 from rockwheel.system.download import fetch_archive
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_text
-from rockwheel.verification.checks.attention_images import serves
 
 
 def fetch_downloads(host: Host, project: Project) -> dict[str, Path]:
@@ -48,43 +43,6 @@ def _key(file: Path | None) -> object:
         return json.loads(text) if file and file.suffix == ".json" else text
     except ValueError as error:
         raise UsageError(f"{file} is not valid JSON: {error}.", "Restore it with git.") from error
-
-
-def image_folders(project: Project, prebuilt: Path | None, arch: Arch) -> tuple[str, ...]:
-    """aotriton's folders for these targets. Its releases group targets differently, so the tree is asked first."""
-    recipe, layout = project.recipe, data.load("gpu_code")["attention"]
-    if prebuilt:
-        text = " ".join(path.name for path in prebuilt.glob(f"lib/{layout['folder']}/*"))
-    else:
-        listing = project.source / (recipe.images_list or "")
-        text = read_text(listing) if listing.is_file() else ""
-    families = set(re.findall(rf"\b{layout['prefix']}(gfx\w+)", text))
-    folders = set()
-    for target in arch.targets:
-        named = [layout["prefix"] + family for family in families if serves(family, target)]
-        folders.add(min(named, default=data.target_table().images(target)))
-    return tuple(sorted(filter(None, folders)))
-
-
-def prebuilt_aotriton(settings: Settings, host: Host) -> Path | None:
-    if not settings.aotriton:
-        return None
-    if "://" not in settings.aotriton:
-        folder = Path(settings.aotriton).resolve()
-    elif re.fullmatch(r"[0-9a-fA-F]{64}", settings.aotriton_sha256 or ""):
-        folder = fetch_archive(host, settings.aotriton, settings.aotriton_sha256)
-        if not host.may_fetch:
-            return folder
-    else:
-        raise UsageError(
-            "A URL for --aotriton needs its SHA-256.", "Add --aotriton-sha256 with 64 hex digits."
-        )
-    if not (folder / "lib" / "aotriton_v2.lib").is_file():
-        raise UsageError(
-            f"{settings.aotriton} is not a Windows build of aotriton: it has no lib/aotriton_v2.lib.",
-            "Give aotriton's install folder, which holds lib and include.",
-        )
-    return folder
 
 
 def earlier_wheel(name: str, tag: str, folder: Path) -> Path:

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rockwheel.config.projects import Backend, PatchSet
+from rockwheel.config.projects import Backend
 from rockwheel.config.recipe_schema import Recipe, StagedFile
 from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
+from rockwheel.pytorch.features import probe_definitions
+from rockwheel.source.patch_set import PatchOutcome  # type: ignore[attr-defined, unused-ignore]
 from rockwheel.system.pip import Index
 from rockwheel.toolchain.compiler_cache import CompilerCache
 from rockwheel.toolchain.discover import Toolchain
@@ -42,21 +44,21 @@ class Environment:
         return {**self.neutral, **self.deciding}
 
 
-def cmake_folder(recipe: Recipe, backend: Backend, source: Path, work: Path) -> Path:
+SOURCE = "src"
+"""The copy of the checkout, in the work folder. Short, since PyTorch's paths come close to Windows' limit."""
+LAUNCHER = "launch.py"
+
+
+def cmake_folder(recipe: Recipe, backend: Backend, work: Path) -> Path:
     """An old setup.py insists on a folder in its tree."""
     in_tree = recipe.setuptools_cmake_dir
-    return source / in_tree if in_tree and not backend.has_install_rules else work / "build"
-
-
-def aotriton_folder(work: Path) -> Path:
-    """The prebuilt aotriton as one job may see it: with its own targets' images alone."""
-    return work / "aotriton"
+    return work / SOURCE / in_tree if in_tree and not backend.has_install_rules else work / "build"
 
 
 @dataclass(frozen=True)
 class Job:
     recipe: Recipe
-    source: Path
+    checkout: Path
     backend: Backend
     arch: Arch
     toolchain: Toolchain
@@ -65,7 +67,7 @@ class Job:
     epoch: int
     flash_attention: bool
     image_folders: tuple[str, ...]
-    patches: PatchSet
+    patched: PatchOutcome
     staged: tuple[Staging, ...]
     environment: Environment
     downloads: tuple[Path, ...]
@@ -77,9 +79,8 @@ class Job:
     index: Index
     allow: tuple[Allowance, ...]
     import_check: bool
-    threads: int
     work: Path
-    """Shared by the targets of one project and Python, so that they share host objects."""
+    """Shared by all targets and Pythons of a checkout, so that they share objects."""
     output: Path
     ours: tuple[Path, ...]
     """The work and output folders, which may lie inside the tree."""
@@ -89,13 +90,18 @@ class Job:
         return f"{self.recipe.name} {self.arch.label} {self.toolchain.python.abi}"
 
     @property
+    def source(self) -> Path:
+        return self.work / SOURCE
+
+    @property
     def cmake_dir(self) -> Path:
-        return cmake_folder(self.recipe, self.backend, self.source, self.work)
+        return cmake_folder(self.recipe, self.backend, self.work)
 
     @property
     def folder(self) -> Path:
-        """Holds this job's wheel, log and record. A project without ROCm makes one wheel for all targets."""
-        return self.work / "wheels" / (self.arch.folder if self.recipe.rocm else "any")
+        """Holds this job's wheels and log. A project without ROCm makes one wheel for all targets."""
+        targets = self.arch.folder if self.recipe.rocm else "any"
+        return self.work / "wheels" / f"{targets}-{self.toolchain.python.abi}"
 
     @property
     def log(self) -> Path:
@@ -105,7 +111,17 @@ class Job:
     def config_settings(self) -> dict[str, str]:
         if not self.backend.has_install_rules:
             return {}
-        return {"build-dir": self.cmake_dir.as_posix(), "wheel.tags": self.toolchain.python.tag}
+        probe = probe_definitions(self.recipe.feature, self.work)
+        return {
+            "build-dir": self.cmake_dir.as_posix(),
+            "install.strip": "false",  # a DLL has nothing to strip, and llvm-strip writes the time into it
+            "wheel.tags": self.toolchain.python.tag,
+            **{f"cmake.define.{name}": value for name, value in probe.items()},
+        }
+
+    @property
+    def staged_paths(self) -> list[str]:
+        return [each.file.path for each in self.staged if each.sources or each.content is not None]
 
     @property
     def required(self) -> tuple[str, ...]:

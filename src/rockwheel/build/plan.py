@@ -10,11 +10,12 @@ from packaging.utils import parse_wheel_filename
 
 from rockwheel import data
 from rockwheel.build.environment import compose_environment
-from rockwheel.build.inputs import earlier_wheel, fetch_downloads, image_folders, prebuilt_aotriton
-from rockwheel.build.job import Environment, Job, Staging, aotriton_folder, cmake_folder
+from rockwheel.build.inputs import earlier_wheel, fetch_downloads
+from rockwheel.build.job import LAUNCHER, Environment, Job, Staging, cmake_folder
 from rockwheel.build.matrix import excludes
+from rockwheel.build.patched_project import PatchedProject, read_patched
 from rockwheel.build.venv import build_venv
-from rockwheel.config.projects import Project, choose_projects
+from rockwheel.config.projects import choose_projects
 from rockwheel.config.recipe_schema import StagedFile
 from rockwheel.config.recipes import expand
 from rockwheel.config.settings import Settings
@@ -23,10 +24,12 @@ from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
 from rockwheel.core.versions import TAGGED_WITH_COMMIT, build_version, sdk_suffix
 from rockwheel.formats.zip_writer import EARLIEST
-from rockwheel.system.host import Host, cores
+from rockwheel.pytorch import features, flash_attention
+from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.compiler_cache import CompilerCache, find_compiler_cache
 from rockwheel.toolchain.discover import Toolchain, discover, discover_sdk
+from rockwheel.toolchain.libuv import find_libuv
 from rockwheel.toolchain.python import find_python
 from rockwheel.toolchain.resources import default_jobs
 from rockwheel.toolchain.sdk import Sdk, sdk_environment
@@ -61,7 +64,7 @@ class BuildConfig:
 class Plan:
     settings: Settings
     host: Host
-    projects: tuple[Project, ...]
+    projects: tuple[PatchedProject, ...]
     rows: tuple[BuildConfig, ...]
     unavailable: Mapping[str, HostError]
     """Pythons that were asked for and that this host lacks. The others still build."""
@@ -70,15 +73,20 @@ class Plan:
     aotriton: Path | None
     downloads: Mapping[str, Mapping[str, Path]]
 
-    def job(self, row: BuildConfig, project: Project, made: Mapping[str, BuiltWheel]) -> Job:
+    def job(self, row: BuildConfig, project: PatchedProject, made: Mapping[str, BuiltWheel]) -> Job:
         """`made` holds the row's earlier wheels, whose exact versions this one pins."""
         settings, recipe, toolchain = self.settings, project.recipe, row.toolchain
-        work = settings.work_dir / f"{recipe.name}-{toolchain.python.abi}-{fingerprint(project.source)[:4]}"
-        flash = bool(recipe.images) and _flash_attention(settings, row.arch)
+        # CMake and hipify resolve links. On Windows that would undo the `subst` that keeps paths short.
+        top = settings.work_dir if self.host.windows else settings.work_dir.resolve()
+        work = top / f"{recipe.name}-{fingerprint(project.source)[:4]}"
+        targets = row.arch.targets
+        flash = flash_attention.is_enabled(recipe, targets, settings.enable_pytorch_flash_attention)
         version = self._version(project, toolchain.sdk)
         epoch = next(
             each for each in (settings.source_date_epoch, project.commit_time, EARLIEST) if each is not None
         )
+        asked = {**self.host.environment, **recipe.environment, **settings.env}
+        distributed = "USE_DISTRIBUTED" in features.wanted_features(recipe.feature, asked)
         fields = {
             "version": version or "",
             "build_number": str(settings.pytorch_build_number),
@@ -87,16 +95,16 @@ class Plan:
             "pins": "".join(f"|{name}=={made[name].version}" for name in recipe.pins if name in made),
             **{f"{name}_version": made[name].version for name in recipe.needs if name in made},
             "redist": toolchain.environment.get("VCTOOLSREDISTDIR", ""),
-            "libuv": self.host.variable("libuv_ROOT"),
-            "build": str(cmake_folder(recipe, project.backend, project.source, work)),
-            "aotriton": str(aotriton_folder(work)) if flash and self.aotriton else "",
+            "libuv": find_libuv(self.host, settings.winsysroot).as_posix() if distributed else "",
+            "build": str(cmake_folder(recipe, project.backend, work)),
+            "aotriton": flash_attention.staged_prefix(work) if flash and self.aotriton else "",
             "sep": os.sep,
             **{name: str(folder) for name, folder in self.downloads[recipe.name].items()},
         }
         others = [other.source for other in self.projects]
         return Job(
             recipe=recipe,
-            source=project.source,
+            checkout=project.source,
             backend=project.backend,
             arch=row.arch,
             toolchain=toolchain,
@@ -104,8 +112,10 @@ class Plan:
             version=version,
             epoch=epoch,
             flash_attention=flash,
-            image_folders=image_folders(project, self.aotriton, row.arch) if flash else (),
-            patches=project.patches,
+            image_folders=flash_attention.choose_images(recipe, project.source, self.aotriton, targets)
+            if flash
+            else (),
+            patched=project.patched,
             staged=tuple(
                 self._staging(file, fields) for file in recipe.stage if flash or not file.flash_attention
             ),
@@ -117,7 +127,6 @@ class Plan:
             index=settings.index,
             allow=(*settings.allowances, *[_CHOSEN_LABEL] * bool(settings.version_suffix)),
             import_check=settings.import_check,
-            threads=cores(),
             work=work,
             output=row.output,
             ours=(settings.work_dir, settings.output_dir, *others),
@@ -140,7 +149,7 @@ class Plan:
         direct = {each for recipe in recipes for each in (*recipe.needs, *recipe.pins)}
         return direct.union(*map(self._below, direct))
 
-    def _version(self, project: Project, sdk: Sdk) -> str | None:
+    def _version(self, project: PatchedProject, sdk: Sdk) -> str | None:
         if project.base_version is None:
             return None
         commit = project.commit if self.settings.release_type in TAGGED_WITH_COMMIT else None
@@ -163,22 +172,30 @@ class Plan:
         return Staging(file, tuple(expand(text, literal) for text in usable), content)
 
     def _environment(
-        self, row: BuildConfig, project: Project, work: Path, fields: Mapping[str, str], epoch: int
+        self, row: BuildConfig, project: PatchedProject, work: Path, fields: Mapping[str, str], epoch: int
     ) -> Environment:
         toolchain, recipe = row.toolchain, project.recipe
-        path = [str(build_venv(work, self.host).scripts), *toolchain.path]
+        venv = build_venv(work, self.host)
+        # aotriton unpacks with an option that Git Bash's tar rejects, so Windows' own comes first.
+        system = [str(Path(self.host.variable("SystemRoot"), "System32"))] if self.host.windows else []
+        path = [str(venv.scripts), *system, *toolchain.path]
+        neutral = dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(self.compilers))
         composed = {"PYTHONUTF8": "1", "SOURCE_DATE_EPOCH": str(epoch), **toolchain.environment}
         if recipe.rocm:
             path.insert(0, str(toolchain.sdk.bin))
             compiler = str(toolchain.llvm.tool("clang-cl"))
+            launcher = f"{venv.python.as_posix()};-I;-S;{(work / LAUNCHER).as_posix()}"
             composed |= sdk_environment(toolchain.sdk) | {
                 "CC": compiler,
                 "CXX": compiler,
-                "HIP_CLANG_PATH": toolchain.llvm.bin.as_posix(),
                 "PYTORCH_ROCM_ARCH": ";".join(row.arch.targets),
                 "CMAKE_GENERATOR": "Ninja",
-                **(self.compiler_cache.environment if self.compiler_cache else {}),
+                "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+                **{f"CMAKE_{language}_COMPILER_LAUNCHER": launcher for language in ("C", "CXX", "HIP")},
             }
+            neutral |= self.compiler_cache.environment(work) if self.compiler_cache else {}
+        if not project.backend.has_install_rules:  # setup.py forwards CMAKE_* variables
+            composed |= features.probe_definitions(recipe.feature, work)
         composed |= {
             "PATH": os.pathsep.join(dict.fromkeys(filter(None, path))),
             "_LINK_": "/Brepro",  # a hash in place of the linker's time stamp
@@ -186,20 +203,9 @@ class Plan:
             **self.settings.env,
         }
         defaults = {name: expand(text, fields) for name, text in recipe.default_environment.items()}
-        neutral = dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(self.compilers))
         return compose_environment(
             self.host.environment, composed, defaults, recipe.pass_environment, neutral
         )
-
-
-def _flash_attention(settings: Settings, arch: Arch) -> bool:
-    table = data.target_table()
-    supported = any(table.images(target) for target in arch.targets)
-    if settings.enable_pytorch_flash_attention and not supported:
-        raise UsageError(
-            f"aotriton supports none of {', '.join(arch.targets)}.", "Drop --enable-pytorch-flash-attention."
-        )
-    return supported and settings.enable_pytorch_flash_attention is not False
 
 
 def _arches(settings: Settings, sdk: Sdk) -> dict[Arch, Path]:
@@ -213,7 +219,7 @@ def _arches(settings: Settings, sdk: Sdk) -> dict[Arch, Path]:
     raise UsageError("No GPU target is given, and the SDK lists none.", "Name one, as in --arch gfx1201.")
 
 
-def _check_named_dlls(settings: Settings, projects: list[Project]) -> None:
+def _check_named_dlls(settings: Settings, projects: list[PatchedProject]) -> None:
     known = [file.name for project in projects for file in project.recipe.stage if file.content is None]
     for name, path in settings.dll.items():
         if name.lower() not in map(str.lower, known):
@@ -223,13 +229,6 @@ def _check_named_dlls(settings: Settings, projects: list[Project]) -> None:
             )
         if not path.is_file():
             raise UsageError(f"--dll {name} names {path}, which is not a file.", "Check the path.")
-        for project in projects:
-            places = (*project.recipe.per_target, *(file.path for file in project.recipe.stage))
-            if any(path.resolve().is_relative_to((project.source / place).resolve()) for place in places):
-                raise UsageError(
-                    f"--dll {name} names {path}, which builds overwrite and remove.",
-                    "Copy it out of the source tree, and name the copy.",
-                )
 
 
 def _rows(
@@ -264,7 +263,7 @@ def _rows(
 
 
 def make_plan(settings: Settings, host: Host) -> Plan:
-    projects = choose_projects(settings, host)
+    projects = [read_patched(host, project) for project in choose_projects(settings, host)]
     _check_named_dlls(settings, projects)
     cache = next((name for name in ("ccache", "sccache") if getattr(settings, f"use_{name}")), None)
     unbuilt = {name for each in projects for name in each.recipe.needs} - {
@@ -279,6 +278,6 @@ def make_plan(settings: Settings, host: Host) -> Plan:
         unavailable,
         compilers=settings.jobs or default_jobs(),
         compiler_cache=find_compiler_cache(host, cache) if cache else None,
-        aotriton=prebuilt_aotriton(settings, host),
+        aotriton=flash_attention.find_prebuilt(host, settings),
         downloads={project.recipe.name: fetch_downloads(host, project) for project in projects},
     )

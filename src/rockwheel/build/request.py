@@ -13,6 +13,7 @@ from rockwheel.core.report import Report
 from rockwheel.sample.settings import use_sample
 from rockwheel.system.host import Host
 from rockwheel.toolchain.install_rocm import install_rocm
+from rockwheel.toolchain.sysroot import with_winsysroot
 
 
 def build(
@@ -20,6 +21,7 @@ def build(
 ) -> Report:
     """`sample` is the folder of the user's copy, or empty for the bundled one."""
     settings, host = configured.settings, replace(host, may_fetch=not dry_run)
+    host = with_winsysroot(host, settings.winsysroot)
     if sample is not None:
         settings, host = use_sample(configured, host, Path(sample).resolve() if sample else None)
     elif not settings.root_checkout_dir:

@@ -29,20 +29,24 @@ def run_plan(plan: Plan) -> Report:
     cleaned: set[Path] = set()
     told: set[str] = set()
     interrupted: RockwheelError | None = None
+    stops = plan.settings.until or plan.settings.cmake_target
     try:
         for row in plan.rows:
             made = dict(row.earlier)
             lost: set[str] = set()
             for project in plan.projects:
                 recipe = project.recipe
-                if missing := lost.intersection((*recipe.needs, *recipe.pins)):
-                    lost.add(recipe.name)
+                missing = lost.intersection((*recipe.needs, *recipe.pins))
+                has_cmake = project.backend.has_install_rules or recipe.setuptools_cmake_dir
+                if missing or (stops and (recipe.needs or not has_cmake)):
+                    lost.update([recipe.name] if missing else [])
+                    reason = f"it needs {min(missing)}" if missing else "this run stops before any wheel"
                     where = {
                         "project": recipe.name,
                         "arch": row.arch.label,
                         "python": row.toolchain.python.version,
                     }
-                    rows.append({**where, "status": "skipped", "reason": f"it needs {min(missing)}"})
+                    rows.append({**where, "status": "skipped", "reason": reason})
                     continue
                 job = plan.job(row, project, made)
                 outcomes.append(outcome := Outcome(job))
@@ -51,13 +55,15 @@ def run_plan(plan: Plan) -> Report:
                     if line not in told:
                         told.add(line)
                         progress.note(line)
-                JobRun(outcome, plan.host).run(clean=plan.settings.clean and job.work not in cleaned)
+                JobRun(outcome, plan.host, plan.settings).run(
+                    clean=plan.settings.clean and job.work not in cleaned
+                )
                 progress.end_job()
                 cleaned.add(job.work)
                 rows.append(_summary(outcome))
                 if outcome.wheel and outcome.status in ("built", "reused"):
                     made[recipe.name] = BuiltWheel.of(job.folder / Path(outcome.wheel.path).name)
-                else:
+                elif not outcome.stopped:
                     lost.add(recipe.name)
     except KeyboardInterrupt:
         caveat = "; --clean would start over" if plan.settings.clean else ""
@@ -74,7 +80,9 @@ def run_plan(plan: Plan) -> Report:
             for each in plan.projects
         ]
     errors = [interrupted, *(each.error for each in outcomes), *plan.unavailable.values()]
-    patches = {(each.job.source, patch.name): patch for each in reversed(outcomes) for patch in each.patches}
+    patches = {
+        (each.job.checkout, patch.name): patch for each in reversed(outcomes) for patch in each.patches
+    }
     return Report(
         error=next(filter(None, errors), None),
         steps=tuple(step for each in outcomes for step in each.steps),

@@ -13,7 +13,7 @@ from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
-from rockwheel.system.text import read_text, read_toml, validate
+from rockwheel.system.text import read_toml, validate
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,7 @@ class PatchSet:
 class Project:
     recipe: Recipe
     source: Path
-    backend: Backend
     patches: PatchSet
-    base_version: str | None
     commit: str | None
     commit_time: int | None
 
@@ -117,15 +115,11 @@ def patch_set(settings: Settings, recipe: Recipe) -> PatchSet:
 
 def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path) -> Project:
     check_tree(recipe, tree)
-    if recipe.needs:
-        # torch's hipify compares resolved paths with the current folder (ROCm/pytorch#3561).
-        tree = tree.resolve()
     if tree.resolve() == settings.work_dir.resolve():
         raise UsageError(f"The work folder is the source tree {tree} itself.", "Choose another --work-dir.")
-    version = read_text(tree / recipe.version_file).strip() if recipe.version_file else None
     commit, time = Git(host.runner, tree).head() or (None, None)
     patches = patch_set(settings, recipe)
-    return Project(recipe, tree, _backend(tree), patches, version, commit, time)
+    return Project(recipe, tree, patches, commit, time)
 
 
 class _BuildSystem(BaseModel):
@@ -135,12 +129,12 @@ class _BuildSystem(BaseModel):
     path: tuple[str, ...] = Field((), alias="backend-path")
 
 
-def _backend(tree: Path) -> Backend:
-    file = tree / "pyproject.toml"
+def read_backend(file: Path) -> Backend:
+    """`file` is a pyproject.toml, which a tree need not have."""
     table = validate(read_toml(file).get("build-system", {}) if file.exists() else {}, _BuildSystem, file)
     try:
         for text in table.requires:
             Requirement(text)
     except InvalidRequirement as error:
-        raise UsageError(f"{file} has a bad build requirement: {error}", "Mend [build-system].") from error
+        raise UsageError(f"{file} has a bad build requirement: {error}", "Correct its `requires`.") from error
     return Backend(table.name, table.requires, table.path)

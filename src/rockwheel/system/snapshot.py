@@ -24,6 +24,14 @@ def _signature(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def signature(file: str | Path) -> str:
+    """Empty for a file that is not there."""
+    try:
+        return _signature(os.stat(file))  # noqa: PTH116 - a Path costs more
+    except OSError:
+        return ""
+
+
 def matcher(patterns: Iterable[str]) -> re.Pattern[str]:
     """Shell patterns in which `*` also crosses folders."""
     return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
@@ -36,23 +44,25 @@ def snapshot(root: Path, exclude: Iterable[str] = ()) -> Snapshot:
     root = any_length(root)
     excluded = matcher(exclude).match
     files: Snapshot = {}
-    followed = {os.path.realpath(root)}
-    pending = [(os.fspath(root), "")]
+    pending: list[tuple[str, str, tuple[str, ...]]] = [(os.fspath(root), "", ())]
     while pending:
-        folder, prefix = pending.pop()
+        folder, prefix, links_in = pending.pop()
         with os.scandir(folder) as entries:
             for entry in entries:
                 name = prefix + entry.name
                 if entry.name in _NEVER_INPUT or excluded(name):
                     continue
-                if not entry.is_dir():
+                if entry.is_file():
                     with suppress(FileNotFoundError):
                         files[name] = _signature(entry.stat())
-                elif not is_link(entry):
-                    pending.append((entry.path, name + "/"))
-                elif (target := os.path.realpath(entry.path)) not in followed:
-                    followed.add(target)
-                    pending.append((entry.path, name + "/"))
+                        if entry.is_symlink():  # it may be pointed at a file of the same size and times
+                            files[name] += os.path.realpath(entry.path)
+                elif entry.is_dir() and not is_link(entry):
+                    pending.append((entry.path, name + "/", links_in))
+                elif entry.is_dir():
+                    above = (*links_in, os.path.realpath(folder))
+                    if not any(Path(each).is_relative_to(os.path.realpath(entry.path)) for each in above):
+                        pending.append((entry.path, name + "/", above))
     return files
 
 

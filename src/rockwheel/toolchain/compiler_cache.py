@@ -10,6 +10,7 @@ from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
 
 _INSTALL = {"ccache": "Ccache.Ccache", "sccache": "Mozilla.sccache"}
+_KEEP_SERVER = {"SCCACHE_IDLE_TIMEOUT": "0"}  # a long link would outlast the server
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,15 @@ class CompilerCache:
     name: str
     program: Path
 
-    @property
-    def environment(self) -> dict[str, str]:
-        variables = {f"CMAKE_{language}_COMPILER_LAUNCHER": str(self.program) for language in ("C", "CXX")}
-        if self.name == "ccache":  # it cannot cache /Zi
-            return variables | {"CMAKE_MSVC_DEBUG_INFORMATION_FORMAT": "Embedded"}
-        return variables | {"SCCACHE_IDLE_TIMEOUT": "0"}  # a long link would outlast the server
+    def environment(self, work: Path) -> dict[str, str]:
+        """Our compiler launcher reads the first. Older trees compile HIP with hipcc, which reads the second."""
+        variables = dict.fromkeys(("ROCKWHEEL_COMPILER_CACHE", "HIP_CLANG_LAUNCHER"), str(self.program))
+        return variables | ({"CCACHE_BASEDIR": str(work)} if self.name == "ccache" else _KEEP_SERVER)
+
+    @staticmethod
+    def identity(host_tools: str, device_tools: str) -> dict[str, str]:
+        """ccache would go by the compiler's time stamp, which every install moves, and miss the device libraries."""
+        return {"CCACHE_COMPILERCHECK": f"string:{host_tools}+device:{device_tools}"}
 
     def counts(self, host: Host) -> Counter[str]:
         """Hits and misses so far. The counters are read, never zeroed: other builds may share them."""
@@ -36,7 +40,7 @@ class CompilerCache:
             )
         # Started here, the server is no child of the build and holds none of its pipes.
         host.runner.capture(
-            [self.program, "--start-server"], env={**host.environment, **self.environment}, timeout=60
+            [self.program, "--start-server"], env={**host.environment, **_KEEP_SERVER}, timeout=60
         )
         done = host.runner.capture([self.program, "--show-stats", "--stats-format=json"], timeout=60)
         if done.code:

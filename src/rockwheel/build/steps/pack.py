@@ -10,14 +10,13 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from rockwheel.build.backend import RunningBackend
-from rockwheel.build.content_cache import kept_memo
 from rockwheel.build.job import Job
 from rockwheel.core.errors import ToolError
 from rockwheel.formats.packing import Content, EarlierWheel, Member, measure, write_wheel
 from rockwheel.formats.wheel import parse_fields, parse_name
 from rockwheel.release.sbom import SBOM_NAME, sbom
 from rockwheel.system.files import replacing
-from rockwheel.system.host import Host
+from rockwheel.system.host import Host, cores
 
 
 def pack(job: Job, host: Host, backend: RunningBackend, previous: Path | None) -> Path:
@@ -56,12 +55,11 @@ def pack(job: Job, host: Host, backend: RunningBackend, previous: Path | None) -
         assert isinstance(metadata, Path)
         contents[f"{dist_info}/METADATA"] = _with_pins(job, metadata.read_bytes())
 
-    with kept_memo(job, "sums") as memo:
-        members = measure(contents, job.threads, memo)
+    members = measure(contents, cores())
     members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
     wheel = job.folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
     with replacing(wheel) as scratch:
-        write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=job.threads, previous=earlier)
+        write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=cores(), previous=earlier)
     return wheel
 
 

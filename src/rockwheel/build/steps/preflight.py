@@ -4,11 +4,11 @@ import configparser
 import tempfile
 from pathlib import Path
 
-from rockwheel.build.job import Job
-from rockwheel.build.reuse import MADE_BY_US
 from rockwheel.core.errors import UsageError
 from rockwheel.system.state import private_folder
 from rockwheel.system.text import read_text
+
+_MADE_BY_US = ".rockwheel-made"
 
 
 def check_submodules(tree: Path) -> None:
@@ -40,15 +40,12 @@ def check_output_folder(folder: Path) -> None:
         raise
 
 
-def claim_work_folder(job: Job) -> None:
+def claim_work_folder(work: Path) -> None:
     """Everything in it may be deleted later, so it must be ours."""
-    mark = job.work / MADE_BY_US
+    mark = work / _MADE_BY_US
     if not mark.exists():
-        if job.work.is_dir() and any(job.work.iterdir()):
-            raise UsageError(
-                f"{job.work} exists and rockwheel did not make it.", "Choose another --work-dir."
-            )
-        job.work.mkdir(parents=True, exist_ok=True)
+        if work.is_dir() and any(work.iterdir()):
+            raise UsageError(f"{work} exists and rockwheel did not make it.", "Choose another --work-dir.")
+        work.mkdir(parents=True, exist_ok=True)
         mark.touch()
-    private_folder(job.work)
-    job.folder.mkdir(parents=True, exist_ok=True)
+    private_folder(work)

@@ -1,21 +1,49 @@
-"""Puts the recipe's files into the source tree, and clears what another target left there."""
+"""Puts the recipe's files into the copy of the tree, and clears what another target left there."""
 
 import glob
-import re
-import shutil
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
-from rockwheel.build.job import Job, Staging, aotriton_folder
+from rockwheel.build import compiler_launcher
+from rockwheel.build.cmake_folder import Tools, discard_outdated, is_configuration
+from rockwheel.build.job import LAUNCHER, Job, Staging
+from rockwheel.build.state import CMakeRecord
+from rockwheel.build.venv import prepare_build_venv
 from rockwheel.core.errors import HostError, RefusedError
 from rockwheel.core.findings import Finding
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.pe import machine_of
-from rockwheel.system.files import link_or_copy, remove, write_if_changed
+from rockwheel.pytorch import features, flash_attention
+from rockwheel.source.sync import Sync, SyncRecord
+from rockwheel.system.files import remove, write_if_changed
+from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint, snapshot
-from rockwheel.system.state import STATE_FOLDER, load_state, save_state
+from rockwheel.toolchain.libuv import provide_libuv
 
 _MACHINE = "x64"
-_STEERING = re.compile("_ARCH|^AOTRITON_|_ATTENTION$", re.IGNORECASE)
+
+
+def stage(job: Job, sync: Sync, record: CMakeRecord, host: Host) -> Path:
+    """All but the recipe's files. Returns the build environment's Python."""
+    tools = Tools.of(job.toolchain, job.environment.deciding)
+    discard_outdated(job.cmake_dir, record, tools, configuration(job, sync.record), host.progress.warn)
+    _clear_leftovers(job, record)
+    sync.repair()
+    flash_attention.stage_prebuilt(job.aotriton, job.image_folders, job.work)
+    features.write_probe(job.recipe.feature, job.work)
+    write_if_changed(job.work / LAUNCHER, Path(compiler_launcher.__file__).read_bytes())
+    venv = prepare_build_venv(job, host)
+    provide_libuv(host, job.environment.whole)
+    return venv.python
+
+
+def configuration(job: Job, source: SyncRecord) -> str:
+    """A digest of what CMake's cache was, or would be, filled from."""
+    python = job.toolchain.python.executable
+    return fingerprint(
+        [job.environment.deciding, job.config_settings, python, source.digest(is_configuration)]
+    )
 
 
 def candidates(staging: Staging) -> list[Path]:
@@ -44,9 +72,10 @@ def choose_source(staging: Staging) -> Path | None:
     raise RefusedError([Finding(code, "error", staging.file.path, name, message, fix)])
 
 
-def stage(job: Job) -> None:
-    """Stage each file whose source exists by now. Called before configure, and again after compiling."""
-    for staging in job.staged:
+def stage_files(staged: Sequence[Staging], tree: Path) -> dict[str, str]:
+    """Stage each file whose source exists by now. Returns their SHA-256 by their paths."""
+    hashes = {}
+    for staging in staged:
         file = staging.file
         if staging.content is not None:
             content = staging.content.encode()
@@ -59,54 +88,26 @@ def stage(job: Job) -> None:
             )
         else:
             continue
-        write_if_changed(job.source / file.path, content)
+        write_if_changed(tree / file.path, content)
+        hashes[file.path] = hashlib.sha256(content).hexdigest()
+    return hashes
 
 
-def stage_aotriton(job: Job) -> None:
-    """PyTorch ships every image of a prebuilt aotriton, so it is shown one without the other families'."""
-    view = aotriton_folder(job.work)
-    remove(view)
-    if job.aotriton:
-        images = Path(job.recipe.images or "").name
-
-        def other_families(folder: str, names: list[str]) -> set[str]:
-            return set(names) - set(job.image_folders) if Path(folder).name == images else set()
-
-        shutil.copytree(
-            job.aotriton,
-            view,
-            ignore=other_families,
-            copy_function=lambda a, b: link_or_copy(Path(a), Path(b)),
-        )
-
-
-def _record(job: Job) -> Path:
-    return job.source / STATE_FOLDER / "outputs.json"
-
-
-def _ownership(job: Job) -> str:
+def per_target_owner(job: Job) -> str:
     """Names the build that made the tree's per-target files, and the state it left them in."""
-    files = [snapshot(job.source / path) for path in job.recipe.per_target]
-    release = snapshot(job.source / job.recipe.images_list) if job.recipe.images_list else None
-    steering = {name: value for name, value in job.environment.deciding.items() if _STEERING.search(name)}
-    return fingerprint([job.cmake_dir, job.arch.targets, job.staged, files, release, steering])
+    listed = (*job.recipe.per_target, *filter(None, [job.recipe.images_list]))
+    steering = flash_attention.steering_variables(job.environment.deciding)
+    return fingerprint(
+        [job.arch.targets, job.staged, [snapshot(job.source / path) for path in listed], steering]
+    )
 
 
-def clear_leftovers(job: Job, *, always: bool) -> None:
-    """Remove per-target files unless this very job left them, with the stamps that would stop their return."""
-    state = load_state(_record(job))
-    if always or state.get("owner") != _ownership(job):
+def _clear_leftovers(job: Job, record: CMakeRecord) -> None:
+    """Remove per-target files unless a job like this left them, with the stamps that would stop their return."""
+    if record.per_target_owner != per_target_owner(job):
         for pattern in job.recipe.stamps:
             for stamp in list(job.cmake_dir.glob(pattern)):
                 remove(stamp)
-        for path in (*job.recipe.per_target, *state.get("staged", ())):
+        for path in (*job.recipe.per_target, *record.staged):
             remove(job.source / path)
-    save_state(_record(job), {"staged": _staged_paths(job)})
-
-
-def claim_outputs(job: Job) -> None:
-    save_state(_record(job), {"owner": _ownership(job), "staged": _staged_paths(job)})
-
-
-def _staged_paths(job: Job) -> list[str]:
-    return [staging.file.path for staging in job.staged if staging.sources or staging.content is not None]
+    record.staged, record.per_target_owner = job.staged_paths, ""

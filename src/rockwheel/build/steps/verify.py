@@ -3,10 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rockwheel.build.content_cache import kept_memo
 from rockwheel.build.import_check import CHECK, check_import
 from rockwheel.build.job import Job
-from rockwheel.core.errors import RefusedError
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import WheelReport
 from rockwheel.source.lint_fix import lint_tree
@@ -14,25 +12,23 @@ from rockwheel.system.files import size_and_time
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint, snapshot
 from rockwheel.verification.allowances import waive
-from rockwheel.verification.provenance import check_install_rules
 from rockwheel.verification.run_checks import Expectations, check_wheel
 
 
-def stop_without_install_rules(job: Job) -> None:
-    """Right after configure, so that nobody waits an hour for a wheel that must be refused."""
-    if job.backend.has_install_rules and job.required:
-        findings = check_install_rules(
-            job.cmake_dir, job.required, job.config_settings, job.environment.whole
-        )
-        if findings:
-            raise RefusedError(findings)
-
-
-def proof_key(job: Job) -> str:
+def verification_inputs(job: Job) -> str:
     """What a proof depends on, besides the wheel."""
-    scripts = [snapshot(smoke.script) for smoke in job.recipe.smoke]
+    scripts = [snapshot(smoke.script.parent) for smoke in job.recipe.smoke]
     siblings = [(wheel.name, size_and_time(wheel)) for wheel in job.siblings]
-    return fingerprint([siblings, job.allow, job.import_check, bool(job.toolchain.launcher), scripts])
+    return fingerprint(
+        [
+            siblings,
+            job.allow,
+            job.import_check,
+            bool(job.toolchain.launcher),
+            scripts,
+            [snapshot(package) for package in job.toolchain.sdk.runtime_packages],
+        ]
+    )
 
 
 def is_final(job: Job, report: WheelReport) -> bool:
@@ -46,27 +42,25 @@ def _headers_to_add(job: Job) -> str:
     findings = lint_tree(job.source) if job.recipe.lint else ()
     suspects = [each for each in findings if each.severity == "error"] or findings
     advice = [f"{each.subject}: {each.fix}" for each in suspects]
-    return " ".join([*advice, f'`rockwheel lint --fix "{job.source}"` does that.']) if advice else ""
+    return " ".join([*advice, f'`rockwheel lint --fix "{job.checkout}"` does that.']) if advice else ""
 
 
-def prove(job: Job, host: Host, wheel: Path) -> WheelReport:
+def verify(job: Job, host: Host, wheel: Path) -> WheelReport:
     ruled = job.backend.has_install_rules
-    with kept_memo(job, "members") as memo:
-        report = check_wheel(
-            wheel,
-            Expectations(
-                targets=job.arch.targets if job.recipe.gpu_code else (),
-                siblings=(*job.siblings, *job.toolchain.sdk.runtime_packages),
-                build_dir=job.cmake_dir if ruled else None,
-                config_settings=job.config_settings,
-                build_env=job.environment.whole,
-                required=job.required,
-                forbidden=job.forbidden,
-                allow=job.allow,
-                memo=memo,
-                explain_dead_imports=lambda: _headers_to_add(job),
-            ),
-        )
+    report = check_wheel(
+        wheel,
+        Expectations(
+            targets=job.arch.targets if job.recipe.gpu_code else (),
+            siblings=(*job.siblings, *job.toolchain.sdk.runtime_packages),
+            build_dir=job.cmake_dir if ruled else None,
+            config_settings=job.config_settings,
+            build_env=job.environment.whole,
+            required=job.required,
+            forbidden=job.forbidden,
+            allow=job.allow,
+            explain_dead_imports=lambda: _headers_to_add(job),
+        ),
+    )
     why = Skipped(
         "provenance", f"{job.backend.name} packs whole folders, so there are no install rules to check"
     )

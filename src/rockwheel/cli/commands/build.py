@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sample", nargs="?", const="", metavar="DIR", help="build the sample, or your copy of it"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, commands and environment")
-    add_settings(parser, (name for name in Settings.model_fields if name != "ref"))
+    add_settings(parser, (name for name in Settings.model_fields if name not in ("ref", "keep")))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:

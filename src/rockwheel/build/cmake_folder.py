@@ -1,0 +1,130 @@
+"""Discards what ninja and CMake would wrongly trust in a CMake folder, and no more."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rockwheel.build.state import CMakeRecord
+from rockwheel.formats.ninja import Graph, read_graph
+from rockwheel.system.files import remove, sha256
+from rockwheel.system.snapshot import Snapshot, fingerprint, matcher, signature
+from rockwheel.toolchain.discover import Toolchain
+
+is_configuration = matcher(["*CMakeLists.txt", "*.cmake", "pyproject.toml"]).match
+
+HOST, DEVICE, LINK = "host", "device", "link"
+_OUTPUTS = {DEVICE: (".hip.obj", ".cu.obj", ".hip.o", ".cu.o"), LINK: (".dll", ".pyd", ".exe")}
+_REASONS = {
+    HOST: "The compiler or the C++ toolset has changed, so everything is compiled again.",
+    DEVICE: "The HIP compiler or its device libraries have changed, so the kernels are compiled again.",
+    LINK: "The linker or its libraries have changed, so the binaries are linked again.",
+}
+_VARIABLES = {
+    HOST: ("INCLUDE", "EXTERNAL_INCLUDE", "CL", "_CL_", "CPATH", "CCC_OVERRIDE_OPTIONS"),
+    DEVICE: ("HIPCC_COMPILE_FLAGS_APPEND",),
+    LINK: ("LIB", "LINK", "_LINK_", "HIPCC_LINK_FLAGS_APPEND"),
+}
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What changes an output although its command and its inputs stay the same."""
+
+    files: Mapping[str, list[Path]]
+    variables: Mapping[str, list[str]]
+
+    @classmethod
+    def of(cls, toolchain: Toolchain, environment: Mapping[str, str]) -> "Tools":
+        named = {name.upper(): value for name, value in environment.items()}
+        bitcode = Path(named["HIP_DEVICE_LIB_PATH"]).glob("*.bc") if "HIP_DEVICE_LIB_PATH" in named else ()
+        files = {
+            HOST: [toolchain.llvm.tool("clang-cl")],
+            DEVICE: [toolchain.llvm.tool("clang++"), *sorted([*toolchain.sdk.bin.glob("hipcc*"), *bitcode])],
+            LINK: [toolchain.llvm.tool("lld-link")],
+        }
+        return cls(files, {kind: [named.get(name, "") for name in _VARIABLES[kind]] for kind in files})
+
+    def signatures(self) -> str:
+        return fingerprint(
+            [[[(p, signature(p)) for p in each] for each in self.files.values()], self.variables]
+        )
+
+    def digests(self) -> dict[str, str]:
+        """By content, so that the same tools, installed again, are the same."""
+        contents = {kind: [sha256(p) for p in paths if p.is_file()] for kind, paths in self.files.items()}
+        return {kind: fingerprint([contents[kind], self.variables[kind]]) for kind in contents}
+
+
+def discard_outdated(
+    folder: Path, record: CMakeRecord, tools: Tools, configuration: str, say: Callable[[str], None]
+) -> None:
+    digests = record.tools if record.tool_signatures == tools.signatures() else tools.digests()
+    changed = [kind for kind, digest in digests.items() if record.tools.get(kind) != digest]
+    if not folder.exists():
+        record.per_target_owner = ""
+    elif HOST in changed:
+        say(_REASONS[HOST])
+        remove(folder)
+        record.per_target_owner = ""
+    else:
+        moved = [path for path, mark in record.outside.items() if signature(path) != mark]
+        # ninja sees only files that are newer than its outputs. A restored backup is older.
+        backdated = {path for path in moved if 0 < _modified(path) <= record.ended}
+        graph = read_graph(folder) if changed or backdated else Graph([], [], {})
+        for kind in changed:
+            say(_REASONS[kind])
+            _remove_outputs(folder, (path for path in graph.outputs() if path.endswith(_OUTPUTS[kind])))
+        if backdated:
+            say(f"{min(backdated)} has changed but looks old, so what was made from it is made again.")
+            _remove_outputs(
+                folder, graph.readers({p for p in graph.inputs() if _full(folder, p) in backdated})
+            )
+        # The cache keeps a variable that is no longer set, and an option's old default.
+        if changed or record.configuration != configuration or any(map(is_configuration, moved)):
+            remove(folder / "CMakeCache.txt")
+        # With this note, scikit-build-core deletes objects whenever it finds itself in another folder.
+        remove(folder / ".skbuild-info.json")
+    folder.mkdir(parents=True, exist_ok=True)
+    record.tools, record.tool_signatures, record.configuration = digests, tools.signatures(), ""
+
+
+def note_files_read(folder: Path, work: Path, record: CMakeRecord, started: int) -> None:
+    """A file that was saved since `started` may have been read in either state, and matches none."""
+    ours = work.as_posix() + "/"
+    record.outside = {}
+    for path in read_graph(folder).inputs():
+        if not (full := _full(folder, path)).startswith(ours):
+            record.outside[full] = signature(full) if _modified(full) < started else "unknown"
+    record.ended = time.time_ns()
+
+
+def unchanged(outside: Snapshot) -> bool:
+    return all(signature(path) == mark for path, mark in outside.items())
+
+
+def generated_late(folder: Path, started: int) -> bool:
+    """Whether the build rewrote a header in the source tree.
+
+    Compiles report it by a relative path, which ninja does not take for its generator's absolute one.
+    """
+    paths = read_graph(folder).paths
+    return any(_modified(folder / path) >= started for path in paths if path.startswith(".."))
+
+
+def _full(folder: Path, path: str) -> str:
+    return os.path.normpath(os.path.join(folder, path)).replace("\\", "/")  # noqa: PTH118
+
+
+def _modified(path: str | Path) -> int:
+    try:
+        return os.stat(path).st_mtime_ns  # noqa: PTH116 - a Path costs more
+    except OSError:
+        return 0
+
+
+def _remove_outputs(folder: Path, outputs: Iterable[str]) -> None:
+    for path in (folder / name for name in outputs):
+        if path.is_relative_to(folder) and path.is_file():
+            remove(path)

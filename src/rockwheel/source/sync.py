@@ -1,0 +1,239 @@
+"""Keeps a patched and hipified copy of a checkout, which it only reads."""
+
+import glob
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from xxhash import xxh3_128_hexdigest
+
+from rockwheel.config.recipe_schema import Hipify
+from rockwheel.core.errors import ToolError
+from rockwheel.pytorch import hipify
+from rockwheel.system.files import any_length, remove, write_if_changed
+from rockwheel.system.git import Git
+from rockwheel.system.host import Host
+from rockwheel.system.snapshot import Snapshot, signature, snapshot
+from rockwheel.system.state import STATE_FOLDER, load_state
+
+_NEVER_INPUT = ("build", "dist", "*.egg-info", "*.whl", "*.report.json", ".rockwheel.lock*")
+_UNKNOWN = ("", "")
+
+
+@dataclass
+class SyncRecord:
+    """Every file that the sync put into the copy. Any other file there is the build's."""
+
+    inputs: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The signature in the checkout, and the digest of what was read."""
+    placed: Snapshot = field(default_factory=dict)
+    """Signatures in the copy."""
+    hip_copies: dict[str, str] = field(default_factory=dict)
+    """What hipify created, each with its CUDA source if we know it."""
+    hip_edited: list[str] = field(default_factory=list)
+    hipified: bool = False
+
+    def digest(self, wanted: Callable[[str], object] = bool) -> str:
+        """Of the names and contents of the wanted inputs."""
+        rows = sorted(f"{name}\0{entry[1]}" for name, entry in self.inputs.items() if wanted(name))
+        return xxh3_128_hexdigest("\0".join(rows).encode(errors="surrogatepass"))
+
+
+@dataclass(frozen=True)
+class Sync:
+    host: Host
+    checkout: Path
+    copy: Path
+    patched: Mapping[str, bytes | None]
+    """The files that patches change; None for one that they delete."""
+    executables: Collection[str]
+    excluded: Collection[str]
+    rule: Hipify | None
+    record: SyncRecord
+    save: Callable[[], None]
+    """Stores the record, so that a killed sync leaves no file unaccounted for."""
+
+    def run(self) -> None:
+        record, wanted = self.record, self._scan()
+        stale = [name for name, mark in wanted.items() if record.inputs.get(name, _UNKNOWN)[0] != mark]
+        gone = record.inputs.keys() - wanted.keys()
+        if not (stale or gone):
+            return
+        changed = {name for name in stale if self._differs(name)}
+        record.inputs |= {name: (wanted[name], record.inputs[name][1]) for name in set(stale) - changed}
+        record.inputs |= dict.fromkeys([*changed, *gone], _UNKNOWN)
+        self.save()
+        self.host.progress.update(f"copying {len(changed)} files")
+        for name in gone:
+            self._remove(name)
+        changed |= self._hipify(wanted, changed, gone)
+        for name in changed:
+            if record.inputs[name] == _UNKNOWN:
+                content = self._read(name)
+                # The signature is older than the bytes, so a file that is saved meanwhile is read again.
+                record.inputs[name] = (wanted[name], xxh3_128_hexdigest(content))
+                if name not in record.hip_copies:
+                    self._place(name, content)
+        for name in gone:
+            del record.inputs[name]
+        self.save()
+
+    def repair(self) -> None:
+        """Restore what somebody other than a build has changed in the copy."""
+        record, present = self.record, snapshot(self.copy)
+        altered = [name for name, mark in record.placed.items() if present.get(name) != mark]
+        for name in altered:
+            record.inputs[record.hip_copies.get(name) or name] = _UNKNOWN
+        if altered:
+            self.run()
+
+    def accept_build_output(self) -> None:
+        """A build may rewrite a file of the tree. Restoring it would recompile its users every time."""
+        present = snapshot(self.copy)
+        self.record.placed = {name: present.get(name, "") for name in self.record.placed}
+
+    def _scan(self) -> Snapshot:
+        files = snapshot(self.checkout, [*_NEVER_INPUT, *map(glob.escape, self.excluded)])
+        # Version 0.1 built in the checkout, and noted what it left there.
+        hipified, built = (
+            load_state(self.checkout / STATE_FOLDER / f"{n}.json") for n in ("hipify", "written")
+        )
+        with suppress(AttributeError, KeyError, TypeError):
+            left = {name: hipified["files"][name] for name in hipified.get("created", ())}
+            for name, mark in (left | built.get("files", {})).items():
+                if files.get(name) == mark:
+                    del files[name]
+        for name, content in self.patched.items():
+            if content is None:
+                files.pop(name, None)
+            else:
+                files[name] = xxh3_128_hexdigest(content)
+        return files
+
+    def _read(self, name: str) -> bytes:
+        content = self.patched.get(name)
+        return any_length(self.checkout / name).read_bytes() if content is None else content
+
+    def _differs(self, name: str) -> bool:
+        known = self.record.inputs.get(name, _UNKNOWN)[1]
+        return not known or known != xxh3_128_hexdigest(self._read(name))
+
+    def _place(self, name: str, content: bytes) -> None:
+        """Unchanged content keeps its time stamp. Changed content is newer than any object."""
+        path = any_length(self.copy / name)
+        if path.is_file() and name in self.record.placed:
+            write_if_changed(path, content)
+        else:
+            if path.exists():
+                remove(path)
+            _write(path, content)
+        original = any_length(self.checkout / name)
+        executable = name in self.executables or (original.is_file() and original.stat().st_mode & 0o100)
+        if bool(executable) != bool(path.stat().st_mode & 0o100):
+            path.chmod(0o755 if executable else 0o644)
+        self.record.placed[name] = signature(path)
+
+    def _remove(self, name: str) -> None:
+        with suppress(NotADirectoryError):
+            remove(self.copy / name)
+        self.record.placed.pop(name, None)
+        with suppress(OSError):  # a folder that is not empty ends it
+            for folder in Path(name).parents[:-1]:
+                (self.copy / folder).rmdir()
+
+    def _hipify(self, wanted: Snapshot, changed: set[str], gone: set[str]) -> set[str]:
+        """Convert what has changed, or everything. Returns the inputs that a HIP copy no longer hides."""
+        rule, record = self.rule, self.record
+        if rule and rule.script not in wanted:
+            rule = None
+        whole = (
+            not record.hipified
+            or not rule
+            or any(
+                hipify.is_tool(name, rule)
+                or (name in gone and hipify.is_source(name))
+                or name in record.hip_copies
+                for name in changed | gone
+            )
+        )
+        if not rule and not record.hipified:
+            return set()
+        if rule and not whole:
+            names = {name for name in changed if hipify.is_input(name, rule) or name in record.hip_edited}
+            with suppress(ToolError):  # a script may insist on a file that did not change
+                if names:
+                    self._convert(rule, wanted, names, stubs=set(record.hip_edited) - names)
+                return set()
+        earlier = {*record.hip_copies, *record.hip_edited}
+        record.hipified = False
+        self.save()
+        names = {name for name in wanted if rule and hipify.may_read(name, rule)}
+        made = self._convert(rule, wanted, names, stubs=set()) if rule else set()
+        for name in earlier - made - wanted.keys():
+            self._remove(name)
+        uncovered = (earlier - made) & wanted.keys()
+        record.inputs |= dict.fromkeys(uncovered, _UNKNOWN)
+        record.hip_copies = {name: source for name, source in record.hip_copies.items() if name in made}
+        record.hip_edited = [name for name in record.hip_edited if name in made]
+        record.hipified = bool(rule)
+        return uncovered
+
+    def _convert(self, rule: Hipify, wanted: Snapshot, names: set[str], stubs: set[str]) -> set[str]:
+        """In a scratch folder, where hipify meets no file of the build's, and moves no time stamp."""
+        record, scratch = self.record, any_length(self.copy.with_name("hipify"))
+        self.host.progress.update("hipify")
+        sources = hipify.sources_by_copy(wanted)
+        names = (names | {name for name in wanted if hipify.is_tool(name, rule)}) - sources.keys()
+        remove(scratch)
+        for folder in {name.rpartition("/")[0] for name in record.hip_copies.values()}:
+            (scratch / folder).mkdir(parents=True, exist_ok=True)
+        for name in stubs - names:
+            _write(scratch / name, b"")
+        read = {}
+        for name in names:
+            content = self._read(name)
+            read[name] = (wanted[name], xxh3_128_hexdigest(content))
+            _write(scratch / name, content)
+        hipify.run(self.host, self.copy.with_name("hipify"), rule)
+        created = snapshot(scratch).keys() - names - stubs
+        record.hip_copies |= {name: sources.get(name, "") for name in created}
+        self.save()
+        edited = set()
+        for name in names:
+            content = (scratch / name).read_bytes()
+            if xxh3_128_hexdigest(content) != read[name][1]:
+                edited.add(name)
+            self._place(name, content)
+        for name in created:
+            source = record.hip_copies[name]
+            original = (scratch / source).read_bytes() if source in names else b""
+            self._place(name, hipify.with_source_lines((scratch / name).read_bytes(), original))
+        record.inputs |= read
+        record.hip_edited = sorted({*record.hip_edited, *edited})
+        remove(scratch)
+        return created | edited
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def mirror_commit(host: Host, checkout: Path, copy: Path, commit: str | None) -> None:
+    """PyTorch asks git for its commit. The copy answers from a repository that only borrows objects."""
+    folder = copy / ".git"
+    if not commit:
+        remove(folder)
+    elif not (folder / "HEAD").is_file() or (folder / "HEAD").read_bytes() != f"{commit}\n".encode():
+        common = checkout / Git(host.runner, checkout).run("rev-parse", "--git-common-dir")
+        (folder / "refs").mkdir(parents=True, exist_ok=True)
+        _write(folder / "objects/info/alternates", f"{(common / 'objects').as_posix()}\n".encode())
+        _write(folder / "shallow", f"{commit}\n".encode())
+        _write(folder / "HEAD", f"{commit}\n".encode())
+
+
+def inside(checkout: Path, folders: Iterable[Path]) -> list[str]:
+    """Those of the folders that lie in the checkout, by their names there."""
+    top = checkout.resolve()
+    return [path.relative_to(top).as_posix() for path in map(Path.resolve, folders) if top in path.parents]
