@@ -4,15 +4,15 @@ import sys
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal
+from rockwheel.cli.escapes import printable
 from rockwheel.cli.markdown import escape, findings_table, table, wheel_section
 from rockwheel.cli.render import JOB_HEADINGS, job_row
 from rockwheel.core.report import Report
-from rockwheel.core.secrets import mask
 
 
 def _command(name: str, message: str = "", title: str = "") -> None:
     def quoted(text: str, special: str = "") -> str:
-        return "".join(f"%{ord(each):02X}" if each in "%\r\n" + special else each for each in mask(text))
+        return "".join(f"%{ord(each):02X}" if each in "%\r\n" + special else each for each in printable(text))
 
     properties = f" title={quoted(title, ':,')}" if title else ""
     print(f"::{name}{properties}::{quoted(message)}", file=sys.stderr, flush=True)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
+from rockwheel.cli.escapes import one_line, printable
 from rockwheel.core.progress import Progress
 from rockwheel.core.report import Report
-from rockwheel.core.secrets import mask
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bars
@@ -57,7 +57,7 @@ def _console(stderr: bool) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")  # a narrow code page must not crash us
-    width = None if stream.isatty() else _WIDTH_OF_A_LOG
+    width = None if stream.isatty() or os.environ.get("COLUMNS") else _WIDTH_OF_A_LOG
     return _Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
@@ -78,25 +78,25 @@ class Terminal(Progress):
         self._clear_live_line()
 
     def say(self, text: str = "", style: str | None = None) -> None:
-        self.out.print(mask(text), style=style, soft_wrap=True)
+        self.out.print(printable(text), style=style, soft_wrap=True)
 
     def fail(self, message: str, fix: str) -> None:
-        self._err.print(Text.assemble(("error: ", "bold red"), mask(message)), soft_wrap=True)
-        self._err.print(Text.assemble(("fix: ", "bold"), mask(fix)), soft_wrap=True)
+        self._err.print(Text.assemble(("error: ", "bold red"), printable(message)), soft_wrap=True)
+        self._err.print(Text.assemble(("fix: ", "bold"), printable(fix)), soft_wrap=True)
 
     def conclude(self, report: Report) -> None:
         if report.error:
             self.fail(report.error.message, report.error.fix)
 
     def note(self, text: str) -> None:
-        self._err.print(mask(text), soft_wrap=True)
+        self._err.print(printable(text), soft_wrap=True)
 
     def warn(self, text: str) -> None:
-        self._err.print(mask(text), style="yellow", soft_wrap=True)
+        self._err.print(printable(text), style="yellow", soft_wrap=True)
 
     def begin_job(self, title: str) -> None:
         self._clear_live_line()
-        self._err.print(title, style="bold", soft_wrap=True)
+        self._err.print(one_line(title), style="bold", soft_wrap=True)
 
     def begin_step(self, name: str) -> None:
         self._step, self._last_line = name, time.monotonic()
@@ -107,13 +107,13 @@ class Terminal(Progress):
             # A log has no live line, so it gets a sign of life now and then.
             if text and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LOG_LINES:
                 self._last_line = time.monotonic()
-                self.note(f"  {self._step:10} {text[:150]}")
+                self.note(f"  {self._step:10} {one_line(text)[:150]}")
             return
         bars = self._bars = self._bars or self._start_live_line()
         task = bars.tasks[0]
         bars.update(
             task.id,
-            description=mask(text),
+            description=one_line(text),
             step=self._step,
             completed=done if total else None,
             total=total or None,

@@ -3,7 +3,6 @@
 import argparse
 import gc
 import importlib
-import json
 import os
 import sys
 from collections.abc import Sequence
@@ -12,9 +11,9 @@ from types import ModuleType
 from typing import NoReturn
 
 from rockwheel.cli.console import Terminal, set_verbose
+from rockwheel.cli.escapes import json_text
 from rockwheel.core.errors import InterruptedByUserError, RockwheelError, UsageError, did_you_mean
 from rockwheel.core.report import Report
-from rockwheel.core.secrets import mask
 from rockwheel.system.faults import explain_os_error
 from rockwheel.system.host import Host
 
@@ -105,7 +104,7 @@ def run_command(argv: Sequence[str], script_dir: Path | None = None) -> int:
 
     try:
         if as_json:
-            print(mask(json.dumps(report.to_json(), indent=1)), flush=True)
+            print(json_text(report.to_json()), flush=True)
         elif module:
             module.show(report, arguments, terminal)
     except OSError:  # the reader has gone, as `head` does, or its disk is full

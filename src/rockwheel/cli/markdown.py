@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rockwheel.cli.dll_tree import leading_to_faults, mermaid
+from rockwheel.cli.escapes import printable
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
-from rockwheel.core.secrets import mask
 
 _MOST_EDGES = 150  # more cannot be read, and Mermaid refuses 500
 
 
 def escape(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", mask(text)).replace("\n", "<br>")
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", printable(text)).replace("\n", "<br>")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -1,16 +1,20 @@
 """Prints the parts of a report that several commands share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.dll_tree import leading_to_faults, trees
+from rockwheel.cli.escapes import one_line
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import PatchResult, WheelReport
 from rockwheel.core.secrets import mask
 
+_GAP = 2
 JOB_HEADINGS = ("Project", "Target", "Python", "Result", "Time", "Wheel or log")
 
 
@@ -19,37 +23,88 @@ def job_row(job: dict[str, Any]) -> tuple[str, ...]:
     return job["project"], job["arch"], job["python"], job["status"], f"{job.get('seconds', 0):.1f} s", where
 
 
-def show_table(terminal: Terminal, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.table import Table  # a sound wheel needs no table, and verify's start-up counts
+def show_table(
+    terminal: Terminal,
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    styles: Mapping[str, str] | None = None,
+) -> None:
+    """No word is broken: where columns cannot fit, each row is a block. `styles` colours a row by its first cell."""
+    from rich.table import Table  # a valid wheel needs no table, and verify's start-up counts
 
-    table = Table(box=None, pad_edge=False, padding=(0, 1))
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(mask(cell)) for cell in row))
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = _widths(list(zip(headings, *cells, strict=True)), terminal.out.width)
+    if widths is None:
+        for first, *rest in cells:
+            terminal.say(first, (styles or {}).get(first, "bold"))
+            for heading, cell in zip(headings[1:], rest, strict=True):
+                if cell:
+                    terminal.say(f"  {heading}: {cell}")
+        return
+    table = Table(box=None, pad_edge=False, padding=(0, _GAP // 2))
+    for heading, width in zip(headings, widths, strict=True):
+        table.add_column(heading, width=width)
+    for row in cells:
+        table.add_row(*map(Text, row), style=(styles or {}).get(row[0]))
     for line in terminal.out.render_lines(table, pad=False):
         text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         text.rstrip()
         terminal.out.print(text, soft_wrap=True)
 
 
+def _widths(columns: Sequence[Sequence[str]], room: int) -> list[int] | None:
+    """None if even the longest words do not fit side by side."""
+    widths = [max(map(cell_len, column)) for column in columns]
+    least = [max(map(cell_len, " ".join(column).split()), default=0) for column in columns]
+    room -= _GAP * (len(columns) - 1)
+    if sum(least) > room:
+        return None
+    widths = [min(width, room) for width in widths]
+    while sum(widths) > room:
+        widths[max(range(len(widths)), key=lambda index: widths[index] - least[index])] -= 1
+    return widths
+
+
+def show_settings(terminal: Terminal, settings: Mapping[str, Mapping[str, Any]]) -> None:
+    rows = [(name, _spelled(row["value"]), row["from"]) for name, row in settings.items()]
+    show_table(terminal, ("Setting", "Value", "From"), [row for row in rows if row[1]])
+
+
+def _spelled(value: Any) -> str:
+    """As a person would write it."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list):
+        return ", ".join(map(_spelled, value))
+    if isinstance(value, dict):
+        return " ".join(f"{key}={each}" for key, each in value.items() if each is not None)
+    return "" if value is None else str(value)
+
+
 def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
     for finding in sorted(findings, key=lambda finding: finding.severity):
         style = "bold red" if finding.severity == "error" else "yellow"
-        terminal.say(f"{finding.severity} {finding.code}:{finding.subject}  in {finding.file}", style)
-        terminal.say(f"  {finding.message}")
+        terminal.say(
+            one_line(f"{finding.severity} {finding.code}:{finding.subject}  in {finding.file}"), style
+        )
+        _show_detail(terminal, finding.message)
         if len(finding.chain) > 1:
-            terminal.say(f"  chain: {' -> '.join(finding.chain)}")
-        terminal.say(f"  allowed: {finding.allowed}" if finding.allowed else f"  fix: {finding.fix}")
+            _show_detail(terminal, f"chain: {' -> '.join(finding.chain)}")
+        _show_detail(terminal, f"allowed: {finding.allowed}" if finding.allowed else f"fix: {finding.fix}")
+
+
+def _show_detail(terminal: Terminal, text: str) -> None:
+    """Further lines are marked, since a name in the text may hold a line break."""
+    terminal.say("  " + mask(text).replace("\n", "\n  | "))
 
 
 def has_conflict(patches: Iterable[PatchResult]) -> bool:
     return any(patch.status == "conflict" for patch in patches)
 
 
-def show_patches(terminal: Terminal, patches: Sequence[PatchResult]) -> None:
+def show_patches(terminal: Terminal, patches: Sequence[PatchResult], *, written: bool = True) -> None:
     if patches:
-        held_back = {"applied": "fits", "reverted": "fits"} if has_conflict(patches) else {}
+        held_back = {} if written and not has_conflict(patches) else {"applied": "fits", "reverted": "fits"}
         rows = [
             (patch.name, held_back.get(patch.status, patch.status), patch.reason or ", ".join(patch.files))
             for patch in patches
@@ -59,16 +114,20 @@ def show_patches(terminal: Terminal, patches: Sequence[PatchResult]) -> None:
 
 def show_wheel(terminal: Terminal, wheel: WheelReport, *, whole_graph: bool = False) -> None:
     terminal.say(
-        f"{'OK' if wheel.ok else 'REFUSED'}  {short(wheel.path)}", "bold green" if wheel.ok else "bold red"
+        f"{'OK' if wheel.ok else 'REFUSED'}  {one_line(short(wheel.path))}",
+        "bold green" if wheel.ok else "bold red",
     )
     if wheel.gpu_targets:
-        terminal.say(f"GPU code: {', '.join(wheel.gpu_targets)}")
+        terminal.say(one_line(f"GPU code: {', '.join(wheel.gpu_targets)}"))
     if wheel.required:
         rows = [(file.path, file.shipped_by.kind, file.shipped_by.rule or "") for file in wheel.required]
         show_table(terminal, ("Required file", "Shipped by", "Rule"), rows)
     show_findings(terminal, wheel.findings)
     if whole_graph or not wheel.ok:
-        for tree in trees(wheel.links if whole_graph else leading_to_faults(wheel.links)):
+        links = wheel.links if whole_graph else leading_to_faults(wheel.links)
+        for tree in trees(
+            [replace(it, importer=one_line(it.importer), target=one_line(it.target)) for it in links]
+        ):
             terminal.out.print(tree)
     for skipped in wheel.skipped:
-        terminal.say(f"skipped {skipped.check}: {skipped.reason}", "dim")
+        terminal.say(one_line(f"skipped {skipped.check}: {skipped.reason}"), "dim")

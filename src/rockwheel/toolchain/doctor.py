@@ -1,4 +1,4 @@
-"""Judges a machine's facts. Each fault comes with the command that mends it."""
+"""Judges a machine's facts. Each fault comes with the command that fixes it."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from rockwheel import data
+from rockwheel.core.errors import HostError
+from rockwheel.system.host import Host
+from rockwheel.toolchain import libuv
+from rockwheel.toolchain.gpus import find_gpus
 from rockwheel.toolchain.host_facts import HostFacts, WindowsFacts
 from rockwheel.toolchain.resources import GIB
 
@@ -53,6 +57,30 @@ def diagnose(facts: HostFacts) -> list[HostCheck]:
     if facts.windows:
         return [*checks, *_windows(facts, facts.windows)]
     return [*checks, *(HostCheck(name, "skipped", "this is not Windows") for name in _WINDOWS_CHECKS)]
+
+
+def check_gpu() -> HostCheck:
+    """A build needs none, so it does not wait for the driver's answer."""
+    try:
+        found = find_gpus()
+    except HostError as error:
+        return HostCheck("gpu", "warning", error.message, error.fix)
+    if not found:
+        return HostCheck("gpu", "skipped", "no AMD GPU; builds work, and skip the GPU tests")
+    known = data.target_table().targets
+    return HostCheck(
+        "gpu", "ok", "; ".join(f"{it} ({known[it].cards})" if it in known else it for it in found)
+    )
+
+
+def check_libuv(host: Host, winsysroot: Path | None) -> HostCheck:
+    root = libuv.find_libuv(host, winsysroot)
+    if libuv.is_complete(root):
+        return HostCheck("libuv", "ok", str(root))
+    if not host.variable(libuv.VARIABLE):
+        return HostCheck("libuv", "ok", f"the first build of PyTorch compiles libuv {libuv.VERSION}")
+    message = f"{libuv.VARIABLE} is {root}, which has no bin/uv.dll for torch.distributed."
+    return HostCheck("libuv", "warning", message, f"Unset {libuv.VARIABLE}, and rockwheel compiles its own.")
 
 
 def _resources(facts: HostFacts) -> Iterator[HostCheck]:

@@ -4,23 +4,29 @@ from dataclasses import asdict, replace
 from rockwheel.build.host_check import examine, refusal
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
+from rockwheel.cli.render import show_table
 from rockwheel.core.report import Report
 from rockwheel.system.host import Host
+from rockwheel.toolchain.doctor import check_gpu, check_libuv
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red", "skipped": "dim"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_settings(parser, ("python", "work_dir", "sdk_site"))
+    add_settings(parser, ("python", "work_dir", "sdk_site", "winsysroot"))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
-    checks = examine(read_settings(arguments, host).settings, replace(host, may_fetch=False))
+    settings, host = read_settings(arguments, host).settings, replace(host, may_fetch=False)
+    libuv = check_libuv(host.with_variables(settings.env), settings.winsysroot)
+    checks = [check_gpu(), *examine(settings, host), libuv]
     return Report(error=refusal(checks), details={"checks": [asdict(check) for check in checks]})
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    for check in report.details["checks"]:
-        terminal.say("{status:8} {name:18} {message}".format_map(check), _STYLES[check["status"]])
-        if check["fix"]:
-            terminal.say(f"{'':27} fix: {check['fix']}")
+    checks = report.details["checks"]
+    rows = [(check["status"], check["name"], check["message"]) for check in checks]
+    show_table(terminal, ("Status", "Check", "Found"), rows, _STYLES)
+    # Outside the table, where a command can be copied in one piece.
+    if fixes := [f"fix {check['name']}: {check['fix']}" for check in checks if check["fix"]]:
+        terminal.say("\n".join(["", *fixes]))

@@ -1,0 +1,77 @@
+"""What people and the Actions runner get to see."""
+
+import json
+
+import pytest
+
+from rockwheel.cli.actions import ActionsTerminal
+from rockwheel.cli.console import Terminal
+from rockwheel.cli.escapes import json_text
+from rockwheel.cli.main import run_command
+from rockwheel.cli.render import show_patches, show_settings, show_table, show_wheel
+from rockwheel.config.merge import configure
+from rockwheel.core.findings import Finding, Skipped
+from rockwheel.core.report import Link, PatchResult, Report, WheelReport
+
+HOSTILE = "a\n::stop-commands::x\n  ::error::x\nOK  forged\r# Heading\x1b[2J\x9b\u202e##[error]x.dll"
+
+
+def test_a_name_stays_text_everywhere(capsys, tmp_path):
+    finding = Finding("missing-dll", "error", HOSTILE, HOSTILE, f"{HOSTILE} is gone", HOSTILE, (HOSTILE,) * 2)
+    link = Link(HOSTILE, HOSTILE + "2", "missing", fault="missing-dll")
+    wheel = WheelReport(HOSTILE, (HOSTILE,), (Skipped("symbols", HOSTILE),), (finding,), links=(link,))
+    terminal, report = ActionsTerminal(str(tmp_path / "summary")), Report(wheels=(wheel,))
+    show_wheel(terminal, wheel)
+    show_table(terminal, ("Name",), [(HOSTILE,)])
+    terminal.conclude(report)
+    document = json_text(report.to_json())
+    summary = (tmp_path / "summary").read_bytes().decode().replace("\r\n", "\n")
+    log = "".join(capsys.readouterr()) + document
+
+    assert [each for each in ("\r", "\x1b", "\x9b", "\u202e", "##[") if each in log + summary] == []
+    (command,) = (line for line in log.splitlines() if line.lstrip().startswith(("::", "OK")))
+    assert command.startswith("::error title=missing-dll")
+    assert [line[:11] for line in summary.splitlines() if line.startswith("#")] == ["## Refused:"]
+    assert json.loads(document)["wheels"][0]["path"] == HOSTILE
+
+
+def test_a_tools_output_cannot_command_the_runner(capsys):
+    Terminal().note("first\n\t::add-mask::x\nstd::vector")
+    assert capsys.readouterr().err.split() == ["first", r":\:add-mask::x", "std::vector"]
+
+
+def test_at_80_columns_no_word_is_broken(capsys, monkeypatch):
+    words = []
+    for columns in ("80", "500"):
+        monkeypatch.setenv("COLUMNS", columns)
+        assert run_command(["targets"]) == 0
+        printed = capsys.readouterr().out
+        assert max(map(len, printed.splitlines())) <= int(columns)
+        words.append(sorted(printed.split()))
+    assert words[0] == words[1]
+
+
+def test_a_row_that_cannot_fit_becomes_a_block(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    show_table(Terminal(), ("File", "Rule"), [("f" * 50, "r" * 50)])
+    assert capsys.readouterr().out == f"{'f' * 50}\n  Rule: {'r' * 50}\n"
+
+
+def test_a_dry_run_shows_no_python_values_and_applies_nothing(capsys, host, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    flags = {"arch": ["gfx1200", "9070"], "env": ["A=1"], "allow": ["missing-dll:a.dll"]}
+    show_settings(Terminal(), configure(host, flags).described())
+    show_patches(Terminal(), [PatchResult("one", "applied")], written=False)
+    printed = capsys.readouterr().out
+    assert "gfx1200, 9070" in printed
+    assert [each for each in ("[", "{", "True", "False", "None", "applied") if each in printed] == []
+
+
+@pytest.mark.parametrize(("variable", "status"), [("", "ok"), ("nowhere", "warning")])
+def test_doctor_shows_the_card_and_libuv(capsys, monkeypatch, variable, status):
+    monkeypatch.setenv("ROCM_BOOTSTRAP_FORCE_GFX_ARCH", "gfx1201")
+    monkeypatch.setenv("libuv_ROOT", variable)
+    run_command(["doctor", "--json"])
+    checks = {check["name"]: check for check in json.loads(capsys.readouterr().out)["checks"]}
+    assert checks["gpu"]["message"].startswith("gfx1201 (Radeon RX 9070")
+    assert checks["libuv"]["status"] == status
