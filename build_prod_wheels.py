@@ -12,5 +12,10 @@ try:
 
     sys.exit(main(script_dir=HERE))
 except ModuleNotFoundError as missing:
-    print(f'error: {missing}.\nfix: Run `python -m pip install "{HERE}"`.', file=sys.stderr)
+    # rockwheel is installed from its source, and a copy of this script may lie anywhere.
+    if (HERE / "src" / "rockwheel").is_dir():
+        fix = f'Run `"{sys.executable}" -m pip install "{HERE}"`.'
+    else:
+        fix = f'In the folder of your rockwheel checkout, run `"{sys.executable}" -m pip install .`'
+    print(f"error: {missing}.\nfix: {fix}", file=sys.stderr)
     sys.exit(3)

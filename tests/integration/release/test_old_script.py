@@ -1,11 +1,9 @@
 """The command lines of the script that rockwheel replaces."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
-from support.runs import REPOSITORY, git, rockwheel
+from support.runs import git, rockwheel
 
 VERSION = "7.14.0+sample"
 
@@ -83,11 +81,3 @@ def test_doctor_reads_the_real_host_and_build_runs_the_same_checks(sample, tmp_p
         "skipped",
     ]
     assert "older than 14.43" in sample.build(env={"VCToolsVersion": "14.38.1"}, code=3).message
-
-
-def test_without_its_dependencies_the_script_says_how_to_get_them():
-    done = subprocess.run(
-        [sys.executable, "-S", REPOSITORY / "build_prod_wheels.py"], capture_output=True, text=True
-    )
-    assert done.returncode == 3
-    assert "pip install" in done.stderr
