@@ -3,6 +3,7 @@ import shutil
 import socket
 import subprocess
 
+import platformdirs
 import pytest
 
 from rockwheel.sample.stubs import find_stubs
@@ -12,6 +13,15 @@ from rockwheel.toolchain.llvm import find_llvm
 from rockwheel.toolchain.python import find_python
 from rockwheel.toolchain.wine import find_launcher, ready
 from support.runs import REPOSITORY, Sample, WindowsPython
+
+
+def pytest_configure():
+    """The tests see none of the user's settings, and keep their tools in a cache of their own."""
+    for name in list(os.environ):
+        if name.startswith("ROCKWHEEL_") and not name.startswith(("ROCKWHEEL_TESTS_", "ROCKWHEEL_CONDA_")):
+            del os.environ[name]
+    own = os.environ.get("ROCKWHEEL_TESTS_CACHE_DIR") or platformdirs.user_cache_dir("rockwheel-tests", False)
+    os.environ["ROCKWHEEL_CACHE_DIR"] = own
 
 
 @pytest.hookimpl(tryfirst=True)
