@@ -35,7 +35,7 @@ def install_commands(job: Job, venv: Venv) -> list[list[str]]:
     return [["install", *wanted] for wanted in (own, job.recipe.build_requires) if wanted]
 
 
-def prepare_build_venv(job: Job, host: Host, _unused: object = None) -> Venv:
+def prepare_build_venv(job: Job, host: Host) -> Venv:
     """The job's kept environment, made anew when what it should hold has changed."""
     venv, toolchain = build_venv(job.work, host), job.toolchain
     siblings = job.siblings if job.recipe.needs else ()

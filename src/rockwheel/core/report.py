@@ -29,7 +29,7 @@ class ShippedFile:
 
 @dataclass(frozen=True)
 class Link:
-    """An edge of the DLL graph. Sound imports of Windows and Python are left out."""
+    """An edge of the DLL graph. Valid imports of Windows and Python are left out."""
 
     importer: str
     target: str

@@ -2,23 +2,23 @@
 
 import re
 import tarfile
-import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from rockwheel.core.errors import HostError, UsageError
-from rockwheel.core.secrets import mask
+from rockwheel.core.secrets import mask, mask_urls
 from rockwheel.system import files
 from rockwheel.system.host import Host
+from rockwheel.system.retry import retry
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.system.state import load_state, save_state
 
 Result = TypeVar("Result")
 PAUSES = (0.5, 2.0, 5.0, 10.0)
 SECONDS_OF_SILENCE = 60.0
-_TRANSIENT = (408, 416, 429, 500, 502, 503, 504)
+_TEMPORARY = (408, 416, 429, 500, 502, 503, 504)
 
 
 def fetch_archive(host: Host, url: str, sha256: str | None = None) -> Path:
@@ -26,14 +26,14 @@ def fetch_archive(host: Host, url: str, sha256: str | None = None) -> Path:
 
     With no `sha256`, a checksum that the server publishes as `<url>.sha256` is used.
     """
-    folder = host.cache / "downloads" / (sha256 or fingerprint(mask(url)))[:16].lower()
+    folder = host.cache / "downloads" / (sha256 or fingerprint(mask_urls(url)))[:16].lower()
     if folder.exists() or not host.may_fetch:
         return folder
     with host.lock(folder.with_suffix(".lock"), f"the download of {mask(url)}"):
         if not folder.exists():
             archive = folder.with_suffix(".part")
-            expected = sha256 or _persist(url, archive, lambda: _published_checksum(url))
-            _persist(url, archive, lambda: _resume(host, url, archive))
+            expected = sha256 or _retrying(url, archive, lambda: _published_checksum(url))
+            _retrying(url, archive, lambda: _resume(host, url, archive))
             actual = files.sha256(archive)
             try:
                 if expected and expected.lower() != actual:
@@ -50,27 +50,35 @@ def fetch_archive(host: Host, url: str, sha256: str | None = None) -> Path:
     return folder
 
 
-def _persist(url: str, partial: Path, request: Callable[[], Result]) -> Result:
-    """A try that brings new bytes does not count as a failure."""
+def _retrying(url: str, partial: Path, request: Callable[[], Result]) -> Result:
     import requests  # slow to import, and seldom needed
 
-    pauses, best = iter(PAUSES), 0
+    def status_of(error: Exception) -> int | None:
+        return getattr(getattr(error, "response", None), "status_code", None)
+
+    def is_temporary(error: Exception) -> bool:
+        return isinstance(error, requests.RequestException) and status_of(error) in (None, *_TEMPORARY)
+
+    try:
+        return retry(request, _pauses(partial), is_temporary)
+    except requests.RequestException as error:
+        reason = f"HTTP {status}" if (status := status_of(error)) else type(error).__name__
+        raise HostError(
+            f"Cannot download {mask(url)}: {reason}.",
+            "Check the URL and the network, then run again; it resumes where it stopped.",
+        ) from None
+
+
+def _pauses(partial: Path) -> Iterator[float]:
+    """A try that brings new bytes does not count as a failure."""
+    failures = best = 0
     while True:
-        try:
-            return request()
-        except requests.RequestException as error:
-            status = error.response.status_code if error.response is not None else None
-            if status == 416:
-                files.remove(partial)
-            if partial.exists() and partial.stat().st_size > best:
-                pauses, best = iter(PAUSES), partial.stat().st_size
-            pause = next(pauses, None) if status is None or status in _TRANSIENT else None
-            if pause is None:
-                raise HostError(
-                    f"Cannot download {mask(url)}: {f'HTTP {status}' if status else type(error).__name__}.",
-                    "Check the URL and the network, then run again; it resumes where it stopped.",
-                ) from None
-            time.sleep(pause)
+        if partial.exists() and partial.stat().st_size > best:
+            failures, best = 0, partial.stat().st_size
+        if failures == len(PAUSES):
+            return
+        yield PAUSES[failures]
+        failures += 1
 
 
 def _resume(host: Host, url: str, partial: Path) -> None:
@@ -84,6 +92,8 @@ def _resume(host: Host, url: str, partial: Path) -> None:
         if version := load_state(record).get("version"):
             headers["If-Range"] = version  # a file that has changed since is sent whole
     with requests.get(url, headers=headers, stream=True, timeout=SECONDS_OF_SILENCE) as response:
+        if response.status_code == 416:  # what we have is no part of this file
+            files.remove(partial)
         response.raise_for_status()
         have = have if response.status_code == 206 else 0
         total = have + int(response.headers.get("Content-Length", 0))
@@ -102,7 +112,7 @@ def _published_checksum(url: str) -> str | None:
     import requests
 
     response = requests.get(f"{url}.sha256", timeout=SECONDS_OF_SILENCE)
-    if response.status_code in _TRANSIENT:  # a busy server is no proof that it has none
+    if response.status_code in _TEMPORARY:  # a busy server may still have one
         response.raise_for_status()
     found = re.match(r"[0-9a-fA-F]{64}\b", response.text) if response.ok else None
     return found[0] if found else None
@@ -131,10 +141,10 @@ def _unpack(archive: Path, folder: Path, url: str) -> None:
                 zipped.extractall(scratch)
         entries = list(scratch.iterdir())
         wrapped = len(entries) == 1 and entries[0].is_dir() and entries[0].name not in ("bin", "lib")
-        files.patiently(lambda: (entries[0] if wrapped else scratch).rename(folder))
+        retry(lambda: (entries[0] if wrapped else scratch).rename(folder))
     except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
         raise UsageError(
-            f"{mask(url)} is not a sound tar or zip archive: {error}.", "Check the URL."
+            f"{mask(url)} is not a valid tar or zip archive: {error}.", "Check the URL."
         ) from error
     finally:
         files.remove(scratch)

@@ -40,4 +40,4 @@ def explain_os_error(error: OSError) -> RockwheelError:
         return HostError(f"A path is too long. {what}", "Use shorter folders; see `rockwheel doctor`.")
     if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST):
         return UsageError(what, "Check that path: it is absent, or a file stands where a folder should.")
-    return HostError(what, "Mend that and run again.")
+    return HostError(what, "Check the disk or network drive that holds it, then run again.")

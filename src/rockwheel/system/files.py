@@ -1,33 +1,17 @@
 """File operations that leave the old state or the new one, never a mixture."""
 
-import errno
 import hashlib
 import os
 import shutil
 import stat
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
-Result = TypeVar("Result")
-_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+from rockwheel.system.retry import retry
 
-
-def patiently(action: Callable[[], Result]) -> Result:
-    """Retry while another program, usually a virus scanner, holds a file open."""
-    for pause in _PAUSES:
-        try:
-            return action()
-        except OSError as error:
-            # Windows lists a deleted file in its folder until the last program lets go of it.
-            lingering = sys.platform == "win32" and error.errno == errno.ENOTEMPTY
-            if not (lingering or isinstance(error, PermissionError)):
-                raise
-        time.sleep(pause)
-    return action()
+patiently = retry
 
 
 def sha256(path: Path) -> str:
@@ -81,14 +65,14 @@ def remove(path: Path) -> None:
             _make_writable(path)
             raise
 
-    patiently(attempt)
+    retry(attempt)
 
 
 def rename_over(source: Path, destination: Path) -> None:
     """Windows will not replace a file that is read-only or, for the moment, open."""
     if sys.platform == "win32" and destination.is_file() and not os.access(destination, os.W_OK):
         _make_writable(destination)
-    patiently(lambda: source.replace(destination))
+    retry(lambda: source.replace(destination))
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel.core.errors import HostError
-from rockwheel.system.files import patiently
 from rockwheel.system.host import Host
 from rockwheel.system.process import Completed
+from rockwheel.system.retry import retry
 
 
 @dataclass(frozen=True)
@@ -56,4 +56,4 @@ def download_wheel(host: Host, requirement: str, python_version: str, platform: 
                 "Name an index that has it with --index-url, or a folder with --find-links.",
             )
         (wheel,) = Path(scratch).glob("*.whl")
-        return patiently(lambda: wheel.replace(folder / wheel.name))
+        return retry(lambda: wheel.replace(folder / wheel.name))

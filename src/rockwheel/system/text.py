@@ -46,7 +46,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        fix = f"Mend that line. {_QUOTE_PATHS}" if "\\" in text else "Mend that line."
+        fix = _QUOTE_PATHS if "\\" in text else 'Write each line as name = "text", or name = ["a", "b"].'
         raise UsageError(f"{path} is not valid TOML: {error}.", fix) from error
 
 
@@ -118,7 +118,9 @@ def validate(table: Mapping[str, Any], model: type[Model], path: Path) -> Model:
     try:
         return model.model_validate(table, context=path.parent)
     except ValidationError as error:
-        raise UsageError(f"{path}: {explain(error)}", "Mend that in the file.") from error
+        raise UsageError(
+            f"{path}: {explain(error)}", f"Correct or remove that key in {path.name}."
+        ) from error
 
 
 def explain(error: ValidationError) -> str:

@@ -1,4 +1,4 @@
-"""Judges a machine's facts. Each fault comes with the command that fixes it."""
+"""Checks a machine's facts. Each fault comes with the command that fixes it."""
 
 import re
 from collections.abc import Iterator

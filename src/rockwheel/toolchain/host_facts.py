@@ -1,4 +1,4 @@
-"""Measures the things about a machine that break builds. doctor.py judges them."""
+"""Measures the things about a machine that break builds. doctor.py checks them."""
 
 import ctypes
 import shutil

@@ -94,12 +94,12 @@ def test_doctor_finds_the_tools_and_the_faults_of_this_machine(machine, installe
 
 def test_a_failing_vcvars_is_quoted(machine, installed):
     (vcvars,) = machine.home.glob("*/VC/Auxiliary/Build/vcvars64.bat")
-    sound = vcvars.read_bytes()
+    original = vcvars.read_bytes()
     vcvars.write_bytes(b"@echo [ERROR:vcvars.bat] Toolset directory not found. 1>&2\r\n@exit /b 1\r\n")
     try:
         assert "Toolset directory not found" in machine.rockwheel(*BUILD, code=HostError.exit_code).message
     finally:
-        vcvars.write_bytes(sound)
+        vcvars.write_bytes(original)
 
 
 def programs_in(folder):
@@ -120,7 +120,7 @@ def test_killing_rockwheel_ends_the_build(machine, built):
     tree = machine.home / "py torch"
     (work,) = machine.home.glob("rockwheel-work/torch-*")
     script, started = tree / "third_party/aotriton/write_images.py", machine.home / "started"
-    sound = script.read_bytes()
+    original = script.read_bytes()
     script.write_text(f"import time; open({windows_path(started)!a}, 'w').close(); time.sleep(3600)")
     try:
         with machine.start(machine.python, "-m", "rockwheel", *BUILD) as redirector:
@@ -131,7 +131,7 @@ def test_killing_rockwheel_ends_the_build(machine, built):
                     each.kill()
             assert eventually(lambda: not programs_in(work) and not programs_in(tree))
     finally:
-        script.write_bytes(sound)
+        script.write_bytes(original)
 
 
 def test_the_sample_flag_needs_only_llvm(machine, installed, host):

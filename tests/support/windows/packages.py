@@ -1,4 +1,4 @@
-"""Gets the Windows packages that the machine needs. Downloads are kept in rockwheel's cache."""
+"""Gets the Windows packages that the machine needs. Downloads are kept in the tests' cache."""
 
 import subprocess
 import sys
@@ -8,7 +8,7 @@ from rockwheel.formats.wheel import read_metadata
 from rockwheel.system.files import link_or_copy, replacing
 from rockwheel.system.pip import Index, download_wheel
 from rockwheel.system.snapshot import fingerprint
-from rockwheel.toolchain.requirements import gather_dependencies
+from rockwheel.toolchain.requirements import download_dependencies
 from support.runs import REPOSITORY
 from support.wheels import make_wheel
 
@@ -41,7 +41,9 @@ def dependencies_folder(host, wheel):
 
     def fill(folder):
         wishes = make_wheel(wheel.parent, {}, name="wishes", requires=wanted)
-        for each in gather_dependencies(host, [wishes], PYTHON, Index()):
+        wheels, unmet = download_dependencies(host, wishes, PYTHON, Index())
+        assert unmet == []
+        for each in wheels:
             link_or_copy(each, folder / each.name)
 
     return _kept(host, f"wheels-{fingerprint([PYTHON, wanted])[:10]}", fill)

@@ -95,7 +95,7 @@ def test_errors_name_the_cause_and_no_password(own, tmp_path, monkeypatch, filte
         with pytest.raises(HostError, match="HTTP 404") as caught:
             fetch_archive(own, url.replace("//", "//me:hunter2@") + "/absent")
         for name in ("page", "climbs"):
-            with pytest.raises(UsageError, match="not a sound tar or zip"):
+            with pytest.raises(UsageError, match="not a valid tar or zip"):
                 fetch_archive(own, f"{url}/{name}")
     assert "hunter2" not in caught.value.message
     with pytest.raises(HostError, match="ConnectionError"):

@@ -20,7 +20,7 @@ WINDOWS = WindowsFacts(
     False,
     False,
 )
-SOUND = HostFacts(
+READY = HostFacts(
     GIT, (Path("C:/py/python.exe"),), "1.13.2", "14.44.35207", "", Path("w"), 99 * GIB, 64 * GIB, WINDOWS
 )
 
@@ -29,10 +29,10 @@ def on_windows(**changes):
     return {"windows": replace(WINDOWS, **changes)}
 
 
-def test_a_sound_host_passes_and_windows_checks_are_skipped_elsewhere():
-    checks = diagnose(SOUND)
+def test_a_ready_host_passes_and_windows_checks_are_skipped_elsewhere():
+    checks = diagnose(READY)
     assert {check.status for check in checks} == {"ok"}
-    elsewhere = {check.name: check.status for check in diagnose(replace(SOUND, windows=None))}
+    elsewhere = {check.name: check.status for check in diagnose(replace(READY, windows=None))}
     assert set(elsewhere) == {check.name for check in checks}
     assert elsewhere["long-paths"] == "skipped"
 
@@ -64,7 +64,7 @@ def test_a_sound_host_passes_and_windows_checks_are_skipped_elsewhere():
     ],
 )
 def test_each_fault_is_found_alone_with_its_fix(changes, name, status, fix):
-    checks = diagnose(replace(SOUND, **changes))
+    checks = diagnose(replace(READY, **changes))
     (found,) = (check for check in checks if check.status != "ok")
     assert (found.name, found.status) == (name, status)
     assert fix in found.fix
