@@ -13,7 +13,7 @@ set(PYTORCH_FOUND_HIP TRUE)
 
 # HIP is a language of its own, compiled by clang++ while C++ goes to clang-cl. CMake cannot detect such a
 # pair, so it is told what the compiler is and how to call it.
-find_program(CMAKE_HIP_COMPILER NAMES clang++ clang PATHS "$ENV{HIP_CLANG_PATH}" NO_DEFAULT_PATH REQUIRED)
+file(TO_CMAKE_PATH "$ENV{HIP_CLANG_PATH}/clang++.exe" CMAKE_HIP_COMPILER)
 set(CMAKE_HIP_PLATFORM amd)
 set(CMAKE_HIP_ARCHITECTURES ${PYTORCH_ROCM_ARCH})
 set(CMAKE_HIP_COMPILER_ROCM_ROOT "${ROCM_PATH}")
@@ -25,5 +25,5 @@ set(CMAKE_HIP_COMPILE_OBJECT "<CMAKE_HIP_COMPILER> <DEFINES> <INCLUDES> <FLAGS> 
 set(CMAKE_HIP_DEPFILE_FORMAT gcc)
 set(CMAKE_HIP_DEPENDS_USE_COMPILER TRUE)
 set(CMAKE_DEPFILE_FLAGS_HIP "-MD -MT <DEP_TARGET> -MF <DEP_FILE>")
-set(CMAKE_HIP_FLAGS "--target=x86_64-pc-windows-msvc -fms-runtime-lib=dll -std=c++17 -O2 --offload-compress")
+set(CMAKE_HIP_FLAGS "-fms-runtime-lib=dll -std=c++17 -O2 --offload-compress")
 string(APPEND CMAKE_HIP_FLAGS " -nogpulib -nogpuinc $ENV{HIPFLAGS}")

@@ -30,7 +30,7 @@ class BuildHip(build_ext):
         source = Path(extension.sources[0]).absolute()
         subprocess.run([os.environ["CXX"], *flags, "--", source], cwd=compiled.parent, check=True)
         libraries = [f"/libpath:{TORCH / 'lib'}", f"/libpath:{ROCM / 'lib'}", "torch_cpu.lib", "amdhip64.lib"]
-        linker = Path(os.environ["HIP_CLANG_PATH"], "lld-link")
+        linker = Path(os.environ["CXX"]).with_name("lld-link")
         subprocess.run([linker, "/dll", "/noimplib", f"/out:{dll}", compiled, *libraries], check=True)
 
 
