@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from rockwheel.data import bundled
-from rockwheel.source.patches.engine import PatchOutcome, load_patches
+from rockwheel.source.patches.engine import PatchOutcome
+from rockwheel.source.patches.pattern_patch import load_patches
 
 NAMES = sorted(path.stem for path in bundled("patches").glob("*.toml"))
 PATCHES = load_patches(NAMES)

@@ -1,11 +1,11 @@
 """The shape of a recipe. docs/recipes.md describes each key."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from rockwheel.system.text import LocalPath, Strict, TreePath
+from rockwheel.system.text import LocalPath, Strict, TreePath, canonical_key
 
 
 class StagedFile(Strict):
@@ -25,8 +25,19 @@ class StagedFile(Strict):
 class Hipify(Strict):
     script: TreePath
     inputs: tuple[TreePath, ...]
-    witness: TreePath
+    sentinel: TreePath
     """A file that exists once the tree has been hipified."""
+
+    @property
+    def witness(self) -> str:
+        return self.sentinel
+
+    @model_validator(mode="before")
+    @classmethod
+    def _former_name(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        return {"sentinel" if canonical_key(key) == "witness" else key: value for key, value in table.items()}
 
 
 class Download(Strict):
@@ -72,6 +83,7 @@ class Recipe(Strict):
     title: str = ""
     module: str
     source: LocalPath | None = None
+    folder: TreePath | None = None
     origin: Origin | None = None
     markers: tuple[TreePath, ...] = ()
     version_file: TreePath | None = None
@@ -99,3 +111,12 @@ class Recipe(Strict):
     stamps: tuple[TreePath, ...] = ()
     setuptools_cmake_dir: TreePath | None = None
     smoke: tuple[Smoke, ...] = ()
+
+    @model_validator(mode="after")
+    def _needed_features_come_first(self) -> "Recipe":
+        for place, feature in enumerate(self.feature):
+            for option in set(feature.needs) - {each.option for each in self.feature[:place]}:
+                raise ValueError(
+                    f"{feature.option} needs {option}, which no feature above it has as its option"
+                )
+        return self

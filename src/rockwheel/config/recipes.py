@@ -21,7 +21,7 @@ def load_recipes(files: Sequence[Path] = ()) -> dict[str, Recipe]:
             inherited = {canonical_key(key): value for key, value in base if key != "format"}
             table = {**inherited, **table, "name": base.name}
         recipe = validate(table, Recipe, path)
-        if not (base or recipe.source):
+        if not (base or recipe.source or recipe.folder):
             raise UsageError(
                 f"{path} adds the project '{recipe.name}' but does not say where its tree is.",
                 f"{did_you_mean(recipe.name, recipes)}Add `source = 'FOLDER'`.",

@@ -15,6 +15,7 @@ from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import content_fingerprint
 from rockwheel.system.state import private_folder
+from rockwheel.toolchain.gpus import parse_arch
 from rockwheel.toolchain.llvm import find_llvm
 
 # Fixed, so that every copy has the same commit and builds the same bytes.
@@ -65,7 +66,7 @@ def use_sample(configured: Configured, host: Host, folder: Path | None) -> tuple
     if settings.install_rocm:
         raise UsageError("The sample has its own stub SDK.", "Drop --install-rocm.")
     for text in settings.arch:
-        data.target_table().parse(text)  # a typing error should not cost a download
+        parse_arch(host, text)  # a typing error should not cost a download
     if folder is None:
         kept = private_folder(settings.work_dir / "samples")
         folder = kept / content_fingerprint(data.bundled("sample"))[:8]

@@ -5,7 +5,7 @@ from pathlib import Path
 from rockwheel.config.projects import patch_set
 from rockwheel.config.recipes import check_tree, load_recipes
 from rockwheel.config.settings import Settings
-from rockwheel.pytorch.hipify import hipify_if_stale
+from rockwheel.pytorch.hip_copies import read_sources, refresh_copies
 from rockwheel.source.patch_set import apply_patches, lock_tree
 from rockwheel.source.patches.engine import PatchOutcome, revert_tree
 from rockwheel.system.host import Host
@@ -25,8 +25,10 @@ def patch_source(host: Host, settings: Settings, tree: Path, *, check: bool, rev
     if check:
         return act()
     with lock_tree(host, tree):
-        outcome = act()
         # A tree that nobody has hipified stays so; one that has been must not keep stale copies.
-        if not outcome.error and recipe.hipify and (tree / recipe.hipify.witness).exists():
-            hipify_if_stale(host, tree, recipe.hipify)
+        rule = recipe.hipify if recipe.hipify and (tree / recipe.hipify.sentinel).exists() else None
+        earlier = read_sources(tree, rule) if rule else {}
+        outcome = act()
+        if rule and not outcome.error:
+            refresh_copies(host, tree, rule, earlier)
     return outcome

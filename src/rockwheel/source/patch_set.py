@@ -1,18 +1,20 @@
-"""Brings a tree to its patched state."""
+"""Gathers the patches that a recipe and the options ask for, and applies them to a tree."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from rockwheel.config.projects import PatchSet
 from rockwheel.core.errors import UsageError
 from rockwheel.core.secrets import mask
 from rockwheel.formats.diffs import Diff
+from rockwheel.source.patches import kernel_headers
 from rockwheel.source.patches.diff_patch import SUFFIXES, load_folder, patch_files
-from rockwheel.source.patches.engine import STAYS, Patch, PatchOutcome, load_patches, patch_tree, spell_names
-from rockwheel.source.patches.journal import read_journal
-from rockwheel.source.patches.kernel_headers import NAME, KernelHeadersPatch
-from rockwheel.source.patches.pattern_patch import PatternPatch
+from rockwheel.source.patches.engine import STAYS, Patch, patch_tree, spell_names
+from rockwheel.source.patches.engine import PatchOutcome as PatchOutcome
+from rockwheel.source.patches.pattern_patch import load_patches
 from rockwheel.source.patches.picks import load_pick, parse_pick
+from rockwheel.source.patches.record import read_record
 from rockwheel.system.host import Host
 from rockwheel.system.state import STATE_FOLDER, private_folder
 
@@ -25,46 +27,38 @@ def check_patch_set(tree: Path, wanted: PatchSet, *, lint: bool) -> None:
     """Refuse what is wrong whatever the tree holds, before anything is fetched or moved."""
     for text in wanted.cherry_picks:
         parse_pick(text)
-    names = [patch.name for patch in _from_files(wanted)] + [
-        mask(text.strip()) for text in wanted.cherry_picks
-    ]
-    spell_names(wanted.skip, [*names, *[NAME] * lint, *read_journal(tree).patches])
-
-
-def _from_files(wanted: PatchSet) -> list[Patch]:
-    """Diffs go first: they need their exact lines, and ours then see whether they are still needed."""
-    diffs = [patch for folder in dict.fromkeys(wanted.folders) for patch in load_folder(folder)]
-    return [*diffs, *load_patches(wanted.names, wanted.folders)]
+    names = [patch.name for patch in (*_diffs(wanted), *load_patches(wanted.names, wanted.folders))]
+    names += [mask(text.strip()) for text in wanted.cherry_picks]
+    spell_names(wanted.skip, [*names, *[kernel_headers.NAME] * lint, *read_record(tree).patches])
 
 
 def preview_patches(host: Host, checkout: Path, wanted: PatchSet, *, lint: bool = False) -> PatchOutcome:
     """The checkout as it would be after patching. Only reads it."""
-    return apply_patches(host, checkout, wanted, lint=lint, check=True, lasting=False)
+    return apply_patches(host, checkout, wanted, lint=lint, check=True)
 
 
 def apply_patches(
-    host: Host, tree: Path, wanted: PatchSet, *, lint: bool = False, check: bool = False, lasting: bool = True
+    host: Host, tree: Path, wanted: PatchSet, *, lint: bool = False, check: bool = False
 ) -> PatchOutcome:
     picks: dict[Diff, Patch] = {}
     for text in wanted.cherry_picks:
         pick = load_pick(host, tree, text)
         picks.setdefault(pick.diff, pick)  # one commit may be named in two ways
-    patches = [*picks.values(), *_from_files(wanted)]
-    if lint or (not lasting and "blas-native-headers" in wanted.names):  # until the build passes `lint`
-        skip = {name.strip().lower() for name in wanted.skip}
-        skipped = [each for each in patches if isinstance(each, PatternPatch) and each.name.lower() in skip]
-        patches.append(KernelHeadersPatch(host.cache, skipped))
+    named = load_patches(wanted.names, wanted.folders)
+    headers = kernel_headers.KernelHeadersPatch(host.cache, named, wanted.skip)
+    # Diffs go first: they need their exact lines, and the others then see whether they are still needed.
+    patches = [*picks.values(), *_diffs(wanted), *named, *[headers] * lint]
     names = [patch.name for patch in patches]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"Two patches are named {twice}.", "Rename one of the files.")
     for folder in wanted.folders:
-        named = {path.stem.lower() for path in patch_files(folder, ".toml")} & set(map(str.lower, names))
-        if not (named or patch_files(folder, *SUFFIXES)):
+        used = {path.stem.lower() for path in patch_files(folder, ".toml")} & set(map(str.lower, names))
+        if not (used or patch_files(folder, *SUFFIXES)):
             host.progress.warn(
                 f"{folder} gives no patch: it has no {', '.join(SUFFIXES)} file, "
                 "and no .toml file that the recipe's `patches` names. Its subfolders are not read."
             )
-    outcome = patch_tree(tree, patches, skip=wanted.skip, check=check, lasting=lasting)
+    outcome = patch_tree(tree, patches, skip=wanted.skip, check=check)
     for name in outcome.lost:
         host.progress.warn(
             f"The patch {name}, which an earlier run applied, is no longer in {tree}. "
@@ -73,4 +67,8 @@ def apply_patches(
     for result in outcome.results:
         if result.reason == STAYS:
             host.progress.warn(f"--skip-patch {result.name} changes nothing: {STAYS}.")
-    return outcome
+    return replace(outcome, findings=headers.findings)
+
+
+def _diffs(wanted: PatchSet) -> list[Patch]:
+    return [patch for folder in dict.fromkeys(wanted.folders) for patch in load_folder(folder)]

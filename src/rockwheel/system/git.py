@@ -50,13 +50,16 @@ class Git:
     def run(self, *arguments: str | Path, **variables: str) -> str:
         done = self.attempt(*arguments, env=variables)
         if done.code:
-            raise ToolError(f"git failed in {self.folder}: {done.complaint}", "Mend that and run again.")
+            raise ToolError(
+                f"git failed in {self.folder}: {done.complaint}",
+                "Run `git status` there to see what state the repository is in.",
+            )
         return done.text
 
-    def persist(self, *arguments: str | Path, mend: Callable[[], None] = lambda: None) -> str:
-        """Run a command that uses the network, trying again if it fails. `mend` runs before each try."""
+    def run_with_retries(self, *arguments: str | Path, repair: Callable[[], None] = lambda: None) -> str:
+        """Run a command that uses the network, trying again if it fails. `repair` runs before each try."""
         for pause in _PAUSES:
-            mend()
+            repair()
             done = self.attempt(*arguments)
             if not done.code:
                 return done.text

@@ -81,7 +81,7 @@ def test_every_tree_is_shallow_pinned_patched_and_hipified(checkout, remotes, tm
     run = checkout()
     commits = {row["project"]: row["commit"] for row in run.json["checkouts"]}
     assert [commits[name] for name in ("torchvision", "torchaudio", "triton")] == list(remotes.values())
-    assert list(run.patches.values()) == ["applied"] * 7
+    assert list(run.patches.values()) == ["applied"] * 8
     tree = tmp_path / "root/pytorch"
     assert_ready(tree)
     assert git(tree, "rev-list", "--count", "HEAD") == "1"
@@ -185,3 +185,49 @@ def test_a_companion_is_named_by_its_project_or_its_folder(checkout, tmp_path):
     run = checkout("--source", f"pytorch_vision={tmp_path / 'vision'}@main")
     assert run.json["checkouts"][3]["commit"] == git(tmp_path / "vision", "rev-parse", "HEAD")
     assert "no companion" in checkout("--source", "apex=url@main", code=2).message
+
+
+def test_torch_and_a_recipes_project_are_named_as_sources(checkout, sample, tmp_path):
+    (tmp_path / "mine.toml").write_text('format = 1\nname = "mine"\nmodule = "mine"\nfolder = "my_kernels"\n')
+    sources = ["--source", f"torch={sample.tree}@main", "--source", f"mine={tmp_path / 'inner'}@main"]
+    rockwheel("checkout", tmp_path / "root", *sources, "--recipe", tmp_path / "mine.toml", env=checkout.env)
+    assert_ready(tmp_path / "root/pytorch")
+    assert (tmp_path / "root/my_kernels/inner.txt").exists()
+
+
+def test_an_update_refreshes_and_removes_only_the_copies_that_hipify_made(checkout, sample, tmp_path):
+    checkout()
+    tree = tmp_path / "root/pytorch"
+    copies, module = tree / "aten/src/ATen/native/hip", "torch/csrc/Module.cpp"
+    mine = {"Ownership.h": "// new\n", "ScaledBlas.cpp": "// rewritten\n", "int4mm.hip": "// rewritten too\n"}
+    for name, text in mine.items():
+        (copies / name).write_text(text)
+    gone = dict.fromkeys(BLAS.replace("Blas.cpp", name) for name in ("ScaledBlas.cpp", "Fill.cu"))
+    newer = {name: (sample.tree / name).read_text() + "// cudaSuccess\n" for name in (BLAS, module)}
+    commit(sample.tree, "Move on", gone | newer)
+    assert "ScaledBlas.cpp" in checkout().stderr
+    assert {name: (copies / name).read_text() for name in mine} == mine
+    assert not (copies / "Fill.hip").exists()
+    assert all("// hipSuccess" in path.read_text() for path in (copies / "Blas.cpp", tree / module))
+    commit(sample.tree, "And on", {module: "// newest\n"})
+    checkout()
+    assert (tree / module).read_text() == "// newest\n"
+
+
+def test_an_ignored_file_of_the_users_blocks_a_move_that_would_overwrite_it(checkout, sample, tmp_path):
+    checkout()
+    (mine := tmp_path / "root/pytorch/torch/_rocm_init.py").write_text("mine")
+    commit(sample.tree, "Track it", {".gitignore": "", "torch/_rocm_init.py": "theirs"})
+    assert "_rocm_init.py" in checkout(code=2).message
+    assert mine.read_text() == "mine"
+
+
+def test_a_file_saved_while_hipify_runs_stays_the_users(checkout, sample, tmp_path):
+    script = "tools/amd_build/build_amd.py"
+    saving = '(ROOT / "README.md").write_text("mine")\n'
+    original = (sample.tree / script).read_text()
+    commit(sample.tree, "Save meanwhile", {script: original + saving})
+    checkout()
+    commit(sample.tree, "Move on", {script: original})
+    checkout()
+    assert (tmp_path / "root/pytorch/README.md").read_text() == "mine"

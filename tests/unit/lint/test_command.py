@@ -1,7 +1,8 @@
 import pytest
 
-from rockwheel.source.lint_fix import lint_tree
-from rockwheel.source.patches.engine import load_patches, patch_tree, revert_tree
+from rockwheel.pytorch.lint.run import lint_tree
+from rockwheel.source.patches.engine import patch_tree, revert_tree
+from rockwheel.source.patches.pattern_patch import load_patches
 from support.runs import git, rockwheel, tree_bytes
 
 UNDECLARED = {
@@ -10,14 +11,15 @@ UNDECLARED = {
     "_grouped_mm_cuda",
     "_scaled_mm_cuda_v2",
     "_use_miopen_ctc_loss",
+    "bmm_sparse_csr_cuda",
 }
 
 
-def test_the_sample_has_the_faults_that_the_header_patches_mend(sample):
+def test_the_sample_has_the_faults_that_the_header_patches_fix(sample):
     run = rockwheel("lint", sample.tree, code=1)
     assert run.errors == {("kernel-without-header", name) for name in UNDECLARED}
     assert git(sample.tree, "status", "--porcelain", "--ignored") == ""
-    patch_tree(sample.tree, load_patches(["blas-native-headers", "ctc-native-header"]))
+    rockwheel("patch", sample.tree)
     assert rockwheel("lint", sample.tree).findings == []
 
 
@@ -35,7 +37,7 @@ def test_reverting_patches_keeps_what_fix_added(sample):
     patch_tree(sample.tree, load_patches(["blas-native-headers", "ctc-native-header"]))
     assert "mm_cuda" in rockwheel("lint", sample.tree, "--fix", as_json=False).stdout
     assert revert_tree(sample.tree).error is None
-    assert {finding.subject for finding in lint_tree(sample.tree)} == UNDECLARED
+    assert {finding.subject for finding in lint_tree(sample.tree)} == UNDECLARED - {"bmm_sparse_csr_cuda"}
 
 
 def test_warnings_alone_exit_0(tree):

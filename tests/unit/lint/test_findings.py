@@ -1,7 +1,7 @@
 import pytest
 
 from rockwheel.core.errors import UsageError
-from rockwheel.source.lint_fix import lint_tree
+from rockwheel.pytorch.lint.run import lint_tree
 
 HEADER = "#include <ATen/ops/op_native.h>\n"
 BODY = "Tensor op_cuda(const Tensor& self, IntArrayRef size) { return self; }\n"

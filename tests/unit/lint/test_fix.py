@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from rockwheel.core.errors import HostError
+from rockwheel.pytorch.lint.run import lint_tree
 from rockwheel.source.lint_fix import fix_tree
 from support.runs import tree_bytes
 
@@ -33,10 +34,10 @@ def test_only_the_marked_lines_are_added(host, tree, marked, bom, line_end):
 
     lines = marked.split("\n")
     root = tree({"cuda/Op.cpp": encoded(line for line in lines if not line.startswith("+"))})
-    outcome = fix_tree(host, root)
-    assert [finding.subject for finding in outcome.fixed] == ["op_cuda", "other_cuda"]
-    assert outcome.left == ()
-    written = (root / outcome.fixed[0].file).read_bytes()
+    fixed = fix_tree(host, root)
+    assert [finding.subject for finding in fixed] == ["op_cuda", "other_cuda"]
+    assert lint_tree(root) == ()
+    written = (root / fixed[0].file).read_bytes()
     assert written == encoded(line.removeprefix("+") for line in lines)
 
 

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from rockwheel.data import bundled
-from rockwheel.source.patches.engine import load_patches, patch_tree, revert_tree
+from rockwheel.source.patches.engine import patch_tree, revert_tree
+from rockwheel.source.patches.pattern_patch import load_patches
 from support.trees import (
     AOTRITON,
     BLAS,
@@ -142,6 +143,15 @@ def test_rules_for_dlls_that_appear_during_the_build(tree, rule, expected):
     loop = f"foreach(dll IN ITEMS aotriton_v2.dll liblzma.dll)\n{rule}\nendforeach()\n"
     write(tree, {AOTRITON: UNFIXED[AOTRITON] + loop})
     assert status(tree, "install-aotriton-dlls") == expected
+
+
+@pytest.mark.parametrize(
+    ("version", "needed"), [("0.9b", True), ("0.12b", True), ("0.13b", False), ("1.0", False)]
+)
+def test_dl_dll_gets_a_rule_while_aotriton_imports_it(tree, version, needed):
+    head = f'set(__AOTRITON_VER "{version}")\nfile(COPY bin/dl.dll DESTINATION lib)\n'
+    patch_tree(write(tree, {AOTRITON: head + UNFIXED[AOTRITON]}), PATCHES)
+    assert ('torch/lib/dl.dll" DESTINATION lib OPTIONAL' in (tree / AOTRITON).read_text()) == needed
 
 
 def test_rocm_init_needs_a_rule_or_a_place_for_one(tree):

@@ -38,7 +38,7 @@ def test_context_alone_proves_nothing(tmp_path, text, hunks, status):
     assert contents(tmp_path) == {"f": text.encode()}
 
 
-def test_a_twin_function_that_has_the_fix_does_not_stand_in_for_the_right_one(tmp_path):
+def test_a_twin_function_that_has_the_fix_does_not_count_for_the_right_one(tmp_path):
     shifted = "\n" * 9
     patch_tree(write(tmp_path, {"f": shifted + twins("  fix();\n", "")}), diff(IN_SECOND))
     assert (tmp_path / "f").read_text() == shifted + twins("  fix();\n", "  fix();\n")
@@ -70,11 +70,11 @@ def test_a_deleted_file_comes_back_with_its_mode(tmp_path):
 def test_an_edited_diff_stays_and_is_not_reverted_by_halves(tmp_path):
     patch_tree(write(tmp_path, {"f": "a\nb\n"}), diff(THREE_LINES))
     write(tmp_path, {"f": "a\none = 1\ntwo = 22\nthree = 3\nb\n"})
-    assert statuses(patch_tree(tmp_path, [], lasting=False)) == {"mine": "present"}
+    assert statuses(patch_tree(tmp_path, [])) == {"mine": "present"}
     assert "near line 2 were edited" in revert_tree(tmp_path).error.message
 
 
-def test_a_lasting_diff_that_was_wiped_is_told_of_once(tmp_path):
+def test_a_diff_that_was_wiped_is_told_of_once(tmp_path):
     patch_tree(write(tmp_path, {"f": "a\nb\n"}), diff(THREE_LINES))
     write(tmp_path, {"f": "a\nb\n"})
     assert [patch_tree(tmp_path, []).lost for _ in range(2)] == [("mine",), ()]

@@ -1,9 +1,11 @@
 import codecs
 import os
+from types import SimpleNamespace
 
 import pytest
 
-from rockwheel.core.errors import UsageError
+from rockwheel.core.errors import HostError, UsageError
+from rockwheel.core.report import PatchResult
 from rockwheel.source.patches.engine import patch_tree, revert_tree
 from support.trees import (
     BLAS,
@@ -137,7 +139,7 @@ def test_skipping_an_applied_patch_is_like_never_having_applied_it(tmp_path, tre
     assert contents(tree) == contents(write(tmp_path / "fresh", UNFIXED))
 
 
-def test_upstreams_fix_outlives_skip_and_revert_though_the_journal_remembers_ours(tmp_path):
+def test_upstreams_fix_outlives_skip_and_revert_though_the_record_remembers_ours(tmp_path):
     tree = write(tmp_path, {BLAS: UNFIXED[BLAS]})
     patch_tree(tree, PATCHES)
     write(tree, {BLAS: UPSTREAM_BLAS})
@@ -173,31 +175,38 @@ def test_a_missing_tree_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "journal",
+    "record",
     [
         "{",
         '{"format": 2}',
         '{"splices": [{"patch": "p", "hunk": "h", "file": "../x", "old": [], "new": ["a"]}]}',
     ],
 )
-def test_an_unreadable_journal_is_explained(tree, journal):
-    before = contents(write(tree, {".rockwheel/patches.json": journal}))
+def test_an_unreadable_record_is_explained(tree, record):
+    before = contents(write(tree, {".rockwheel/patches.json": record}))
     with pytest.raises(UsageError, match=r"patches\.json is damaged, or comes from a newer"):
         patch_tree(tree, PATCHES)
     assert contents(tree) == before
 
 
-def test_what_only_a_build_asked_for_goes_when_no_build_asks(tree):
-    original = contents(tree)
-    patch_tree(tree, PATCHES, lasting=False)
-    assert set(statuses(patch_tree(tree, [], lasting=False)).values()) == {"reverted"}
-    assert contents(tree) == original
-
-
-def test_what_was_applied_for_good_stays_and_is_reported(tree):
-    patch_tree(tree, PATCHES, lasting=False)
+def test_what_an_earlier_run_applied_stays_and_is_reported(tree):
     patch_tree(tree, PATCHES)
-    patch_tree(tree, PATCHES, lasting=False)
-    assert statuses(patch_tree(tree, [], lasting=False)) == dict.fromkeys(NAMES, "present")
+    assert statuses(patch_tree(tree, [])) == dict.fromkeys(NAMES, "present")
     write(tree, UNFIXED)
-    assert statuses(patch_tree(tree, [], lasting=False)) == {}
+    assert statuses(patch_tree(tree, [])) == {}
+
+
+def test_a_check_gives_the_bytes_that_patching_writes(tree):
+    files = patch_tree(tree, PATCHES, check=True).files
+    patch_tree(tree, PATCHES)
+    assert files == {file: (tree / file).read_bytes() for file in UNFIXED if file != "pyproject.toml"}
+
+
+def test_a_file_that_is_saved_meanwhile_is_not_overwritten(tree):
+    def save(overlay):
+        write(tree, {BLAS: "mine"})
+        return PatchResult("editor", "present")
+
+    with pytest.raises(HostError, match=r"Blas\.cpp was saved"):
+        patch_tree(tree, [*PATCHES, SimpleNamespace(name="editor", upstream=(), apply=save)])
+    assert contents(tree) == {file: text.encode() for file, text in (UNFIXED | {BLAS: "mine"}).items()}

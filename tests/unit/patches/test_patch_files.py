@@ -1,12 +1,13 @@
 import pytest
 
 from rockwheel.core.errors import UsageError
-from rockwheel.source.patches.engine import load_patches, patch_tree, revert_tree
+from rockwheel.source.patches.engine import patch_tree, revert_tree
+from rockwheel.source.patches.pattern_patch import load_patches
 from support.trees import contents, write
 
 MINE = r"""
 format = 1
-summary = "mends it"
+summary = "fixes it"
 
 [[hunk]]
 name = "only"

@@ -16,26 +16,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--ref",
         dest="torch_ref",
-        default="nightly",
         metavar="REF",
         help="a branch, tag or commit (default: nightly)",
     )
     add("--repo", metavar="URL", help="default: ROCm/pytorch for release/*, else pytorch/pytorch")
-    add(
-        "--source",
-        action="append",
-        default=[],
-        metavar="NAME=URL@REF",
-        help="a companion, in place of its pin",
-    )
     switches = (project.switch for project in BUILT_IN if project.switch)
-    add_settings(parser, (*switches, "skip_patch", "cherry_pick", "patch_dir", "recipe"))
+    add_settings(parser, (*switches, "source", "skip_patch", "cherry_pick", "patch_dir", "recipe"))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     settings = read_settings(arguments, host).settings
     root = arguments.root.resolve()
-    return check_out(host, settings, root, arguments.repo, arguments.torch_ref, arguments.source)
+    return check_out(host, settings, root, arguments.repo, arguments.torch_ref)
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:

@@ -5,7 +5,9 @@ from pathlib import Path
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.report import Report
-from rockwheel.source.lint_fix import fix_tree, lint_tree
+from rockwheel.pytorch.lint.omissions import CODE
+from rockwheel.pytorch.lint.run import lint_tree
+from rockwheel.source.lint_fix import fix_tree
 from rockwheel.system.host import Host
 
 
@@ -16,10 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     tree = arguments.folder.resolve()
-    if not arguments.fix:
-        return Report(findings=lint_tree(tree))
-    outcome = fix_tree(host, tree)
-    return Report(findings=outcome.left, details={"fixed": [asdict(finding) for finding in outcome.fixed]})
+    details = {"fixed": [asdict(finding) for finding in fix_tree(host, tree)]} if arguments.fix else {}
+    return Report(findings=lint_tree(tree), details=details)
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
@@ -29,7 +29,7 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
     show_findings(terminal, findings)
     if findings:
         errors = sum(finding.severity == "error" for finding in findings)
-        hint = "" if arguments.fix else " --fix adds the includes."
+        hint = " --fix adds the includes." * any(finding.code == CODE for finding in findings)
         terminal.say(f"Errors: {errors}. Warnings: {len(findings) - errors}.{hint}")
     else:
         terminal.say("Every kernel is defined with its header.")

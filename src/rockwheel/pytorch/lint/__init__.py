@@ -1,1 +1,1 @@
-"""Finds kernels that are defined without their generated header, from the source alone."""
+"""Finds what breaks a clang-cl build of PyTorch, from the source alone."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from rockwheel.core.findings import Finding
 from rockwheel.pytorch.lint.kernels import Kernel, read_kernels
 from rockwheel.pytorch.lint.remedy import ALL_KERNELS, Remedy, find_remedy
-from rockwheel.pytorch.lint.risk import judge
+from rockwheel.pytorch.lint.risk import assess
 from rockwheel.pytorch.lint.signatures import Signature
 from rockwheel.pytorch.lint.sources import Sources
 
@@ -47,7 +47,7 @@ def _omissions(
         if declaring & reached or (name, remedy) in reported:
             continue
         reported.add((name, remedy))
-        severity, reason = judge(file, uses, exported=name in exported)
+        severity, reason = assess(file, uses, exported=name in exported)
         message = f"Line {definition.place.line} defines {name} without <{header}>. {reason}"
         finding = Finding(CODE, severity, file, name, message, remedy.describe(file))
         yield Omission(finding, remedy)

@@ -22,8 +22,8 @@ _TOKEN = re.compile(rf"\{{|\}}|{_DIRECTIVE}|{C_LITERAL}")
 _INCLUDED = re.compile(r'\s*[<"]([^>"]+)')
 _NAMESPACE = re.compile(r"\bnamespace\b([\w\s:]*)$")
 # A pattern that starts with its letters, and not with \b, is found several times as fast.
-_EXPORT = r"(?:TORCH_(?<!\wTORCH_)\w*API|C10_(?<!\wC10_)EXPORT)\b"
-_EXPORTED_NAME = re.compile(rf"{_EXPORT}[^;{{}}()#]*?\b(\w+)\s*\(")
+EXPORT = r"(?:TORCH_(?<!\wTORCH_)\w*API|C10_(?<!\wC10_)(?:EXPORT|\w*API))\b"
+_EXPORTED_NAME = re.compile(rf"{EXPORT}[^;{{}}()#]*?\b(\w+)\s*\(")
 _BEFORE_NAME = re.compile(r"[&*>]")
 _NO_LINKER_SYMBOL = re.compile(r"\b(?:static|inline|template)\b")
 

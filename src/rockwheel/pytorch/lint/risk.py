@@ -10,7 +10,7 @@ _GPU_FOLDERS = {"cuda", "cudnn", "hip", "miopen"}
 _OTHER_BACKENDS = {"metal", "mps", "vulkan", "xpu"}
 
 
-def judge(file: str, kernels: Sequence[Kernel], *, exported: bool) -> tuple[Severity, str]:
+def assess(file: str, kernels: Sequence[Kernel], *, exported: bool) -> tuple[Severity, str]:
     """The severity, and a sentence that says why. `kernels` are all the uses of one function."""
     path = PurePosixPath(file).relative_to(NATIVE)
     folders = path.parent.parts

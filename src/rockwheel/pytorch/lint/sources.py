@@ -14,6 +14,10 @@ _INCLUDE_ROOTS = ("aten/src", "", "torch/csrc/api/include")
 _HIP_SPELLING = {"hip": "cuda", "HIP": "CUDA"}
 
 
+def hipify_copies(files: Iterable[str]) -> set[str]:
+    return set(filter(None, map(_hipified_name, files)))
+
+
 def _hipified_name(file: str) -> str | None:
     folder, name = posixpath.split(file)
     name = re.sub(r"\.cu$", ".hip", name).replace("cuda", "hip").replace("CUDA", "HIP")
@@ -40,7 +44,7 @@ class Sources:
         }
         files |= {file for file in self._patched if file.startswith(f"{NATIVE}/")}
         files = {file for file in files if file.endswith((".cpp", ".cu", ".hip")) and self._exists(file)}
-        return sorted(files - set(map(_hipified_name, files)))
+        return sorted(files - hipify_copies(files))
 
     def _exists(self, file: str) -> bool:
         return bool(self._patched[file]) if file in self._patched else (self._tree / file).is_file()

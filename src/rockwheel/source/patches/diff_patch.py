@@ -10,8 +10,8 @@ from rockwheel.core.errors import UsageError
 from rockwheel.core.report import PatchResult
 from rockwheel.formats.diffs import Diff, FileDiff, Hunk, parse_diffs
 from rockwheel.formats.errors import FormatError
-from rockwheel.source.patches.draft import ConflictError, Draft
 from rockwheel.source.patches.hunks import locate
+from rockwheel.source.patches.overlay import ConflictError, Overlay
 from rockwheel.system.text import inside_the_tree, read_text
 
 SUFFIXES = (".patch", ".diff", ".mbox")
@@ -30,22 +30,22 @@ class DiffPatch:
     def digest(self) -> str:
         return hashlib.sha256(repr(self.diff).encode("utf-8", "surrogateescape")).hexdigest()
 
-    def apply(self, draft: Draft) -> PatchResult:
-        if self._buried_under_its_series(draft):
+    def apply(self, overlay: Overlay) -> PatchResult:
+        if self._buried_under_its_series(overlay):
             return self._result(())
         try:
-            _apply(draft.copy(), self.name, self.diff.files)
+            _apply(overlay.copy(), self.name, self.diff.files)
         except ConflictError:
             if not self.in_history:
                 raise
             return PatchResult(self.name, "present", "it is in the tree's history", commit=self.diff.commit)
-        return self._result(_apply(draft, self.name, self.diff.files))
+        return self._result(_apply(overlay, self.name, self.diff.files))
 
     def _result(self, files: tuple[str, ...]) -> PatchResult:
         return PatchResult(self.name, "applied" if files else "present", files=files, commit=self.diff.commit)
 
-    def _buried_under_its_series(self, draft: Draft) -> bool:
-        scratch = draft.copy()
+    def _buried_under_its_series(self, overlay: Overlay) -> bool:
+        scratch = overlay.copy()
         ours = {path for file in self.diff.files for path in (file.old, file.new) if path}
         later = [file for diff in self.followed_by for file in diff.files if ours & {file.old, file.new}]
         try:
@@ -56,42 +56,42 @@ class DiffPatch:
             return False
 
 
-def _apply(draft: Draft, patch: str, files: Sequence[FileDiff]) -> tuple[str, ...]:
+def _apply(overlay: Overlay, patch: str, files: Sequence[FileDiff]) -> tuple[str, ...]:
     """The files that changed."""
-    known = len(draft.splices)
+    known = len(overlay.edits)
     for file in files:
         if file.new is None:
-            _delete(draft, patch, file)
+            _delete(overlay, patch, file)
         elif file.old is None:
-            _create(draft, patch, file.new, [line for hunk in file.hunks for line in hunk.side("+")])
+            _create(overlay, patch, file.new, [line for hunk in file.hunks for line in hunk.side("+")])
         else:
-            if file.old != file.new and (source := draft.source(file.old)):
-                if not (file.copied and draft.source(file.new)):
-                    _create(draft, patch, file.new, source.lines)
-                    draft.entry(file.new).executable = source.executable
+            if file.old != file.new and (source := overlay.source(file.old)):
+                if not (file.copied and overlay.source(file.new)):
+                    _create(overlay, patch, file.new, source.lines)
+                    overlay.entry(file.new).executable = source.executable
                 if not file.copied:
-                    draft.delete(source, patch)
-            _edit(draft, patch, file.new, file.hunks)
-    return tuple(dict.fromkeys(splice.file for splice in draft.splices[known:]))
+                    overlay.delete(source, patch)
+            _edit(overlay, patch, file.new, file.hunks)
+    return tuple(dict.fromkeys(edit.file for edit in overlay.edits[known:]))
 
 
-def _create(draft: Draft, patch: str, file: str, lines: list[str]) -> None:
-    existing = draft.source(file)
+def _create(overlay: Overlay, patch: str, file: str, lines: list[str]) -> None:
+    existing = overlay.source(file)
     if existing is None:
-        draft.create(file, patch, lines)
+        overlay.create(file, patch, lines)
     elif existing.lines != lines:
         raise ConflictError(f"{file}, hunk 'new file': the tree has a different file of that name")
 
 
-def _delete(draft: Draft, patch: str, file: FileDiff) -> None:
-    if source := draft.source(file.old or ""):
+def _delete(overlay: Overlay, patch: str, file: FileDiff) -> None:
+    if source := overlay.source(file.old or ""):
         if source.lines != [line for hunk in file.hunks for line in hunk.side("-")]:
             raise ConflictError(f"{file.old}, hunk 'deleted file': the tree's file has other content")
-        draft.delete(source, patch)
+        overlay.delete(source, patch)
 
 
-def _edit(draft: Draft, patch: str, file: str, hunks: Sequence[Hunk]) -> None:
-    source = draft.source(file)
+def _edit(overlay: Overlay, patch: str, file: str, hunks: Sequence[Hunk]) -> None:
+    source = overlay.source(file)
     if source is None:
         raise ConflictError(f"{file}, hunk '#1': the tree has no such file")
     shift = floor = 0
@@ -104,7 +104,7 @@ def _edit(draft: Draft, patch: str, file: str, hunks: Sequence[Hunk]) -> None:
             )
         shift, floor = place.start - (hunk.new_line - 1), place.start + 1
         if place.lines is not None:
-            draft.splice(source, patch, title, place.start, place.stop, place.lines)
+            overlay.edit(source, patch, title, place.start, place.stop, place.lines)
 
 
 def read_diffs(text: str, origin: str) -> list[Diff]:

@@ -1,4 +1,4 @@
-"""Applies and reverts sets of patches. The caller holds the tree's lock."""
+"""Applies and reverts sets of patches. To write, the caller holds the tree's lock."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -9,22 +9,16 @@ from typing import Protocol
 from rockwheel.core.errors import PatchConflictError, UsageError, did_you_mean
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import PatchResult
-from rockwheel.data import bundled
-from rockwheel.source.patches.diff_patch import DiffPatch, patch_files
-from rockwheel.source.patches.draft import ConflictError, Draft, Splice
-from rockwheel.source.patches.journal import AppliedDiff, Journal, journal_name, read_journal
-from rockwheel.source.patches.kernel_headers import KernelHeadersPatch
-from rockwheel.source.patches.pattern_patch import PatternPatch
-from rockwheel.source.patches.schema import PatchFile
+from rockwheel.source.patches.diff_patch import DiffPatch
+from rockwheel.source.patches.overlay import ConflictError, LineEdit, Overlay
+from rockwheel.source.patches.record import AppliedDiff, Record, read_record, record_name
 from rockwheel.source.patches.transaction import commit, sweep
-from rockwheel.source.patches.undo import undo
-from rockwheel.system.text import read_model
 
 STAYS = "the fix came from upstream or from you, so it stays"
 
 
 class Patch(Protocol):
-    """Any kind of patch. What it splices into the draft is written, journalled and undone for it."""
+    """Any kind of patch. Its edits to the overlay are written, recorded and undone for it."""
 
     @property
     def name(self) -> str: ...
@@ -32,7 +26,7 @@ class Patch(Protocol):
     @property
     def upstream(self) -> tuple[str, ...]: ...
 
-    def apply(self, draft: Draft) -> PatchResult:
+    def apply(self, overlay: Overlay) -> PatchResult:
         """Raises ConflictError on a conflict."""
 
 
@@ -42,7 +36,7 @@ class PatchOutcome:
     error: PatchConflictError | None = None
     """When set, nothing was written."""
     lost: tuple[str, ...] = ()
-    """Diffs that were applied for good, and that something else has since taken out of the tree."""
+    """Diffs that an earlier run applied, and that something else has since taken out of the tree."""
     files: Mapping[str, bytes | None] = field(default_factory=dict)
     """The final content of each file that differs from the tree's. None where the file is deleted."""
     executables: frozenset[str] = frozenset()
@@ -50,67 +44,39 @@ class PatchOutcome:
     """What the lint says of the patched tree."""
 
 
-def load_patches(names: Sequence[str], folders: Sequence[Path] = ()) -> list[PatternPatch]:
-    """Read `<name>.toml` from the first of `folders` that has it, or else from the bundled patches."""
-    paths = {
-        path.stem.lower(): path
-        for folder in reversed((*folders, bundled("patches")))
-        for path in patch_files(folder, ".toml")
-    }
-    return [PatternPatch(name, read_model(paths[name], PatchFile)) for name in spell_names(names, paths)]
-
-
 def patch_tree(
-    tree: Path,
-    patches: Sequence[Patch],
-    *,
-    skip: Collection[str] = (),
-    check: bool = False,
-    lasting: bool = True,
+    tree: Path, patches: Sequence[Patch], *, skip: Collection[str] = (), check: bool = False
 ) -> PatchOutcome:
     """Apply the patches, and undo those in `skip` that an earlier run applied."""
     run = _Run(tree)
-    skip = spell_names(skip, [*(patch.name for patch in patches), *run.journal.patches])
-    wanted = {
-        patch.name: patch for patch in patches if isinstance(patch, DiffPatch) and patch.name not in skip
-    }
-    standing = run.standing_diffs(wanted, skip, lasting)
-    outdated = [name for name in run.journal.diffs if name not in standing]
-    asked = {patch.name for patch in patches}
-    dropped = set() if lasting else run.fleeting - asked
-    undone = run.take_back([*run.journal.unfinished, *skip, *outdated, *dropped], to_redo=wanted)
-    unasked = [name for name in run.journal.patches if name not in (*asked, *undone, *run.diffs)]
-    lost = tuple(name for name in outdated if run.diffs[name].lasting and name not in (*wanted, *skip))
+    record, asked = run.record, [patch.name for patch in patches]
+    skip = spell_names(skip, [*asked, *record.patches])
+    wanted = {each.name: each for each in patches if isinstance(each, DiffPatch) and each.name not in skip}
+    unwanted = {*skip, *record.left_by_builds.difference(asked)}
+    standing = run.standing_diffs(wanted, unwanted)
+    outdated = [name for name in record.diffs if name not in standing]
+    undone = run.undo([*record.unfinished, *unwanted, *outdated], to_redo=wanted)
+    unasked = [name for name in record.patches if name not in (*asked, *undone, *record.diffs)]
     results = []
-    findings: tuple[Finding, ...] = ()
     for patch in patches:
         result = undone.pop(patch.name, None)
         if patch.name in standing:
             result = PatchResult(patch.name, "present", commit=standing.pop(patch.name).commit)
         elif result is None or result.status != "conflict":
-            result = _skipped(tree, patch, result) if patch.name in skip else run.apply(patch)
+            result = run.skip(patch, result) if patch.name in skip else run.apply(patch)
         results.append(replace(result, upstream=patch.upstream))
-        if isinstance(patch, KernelHeadersPatch):
-            if patch.name in skip:
-                patch.skip(run.draft)
-            findings = patch.findings
-    for name, picked in wanted.items():
-        kept = lasting or (name in run.diffs and run.diffs[name].lasting)
-        run.diffs[name] = AppliedDiff(picked.digest, picked.diff.commit, kept)
-    if lasting:
-        run.fleeting -= asked
-    else:
-        run.fleeting |= asked - {*wanted, *run.journal.patches}
+    run.diffs |= {name: AppliedDiff(digest=it.digest, commit=it.diff.commit) for name, it in wanted.items()}
     earlier = "an earlier run applied it; --skip-patch takes it out"
     results += [PatchResult(name, "present", earlier, commit=each.commit) for name, each in standing.items()]
     results += [PatchResult(name, "present", earlier) for name in unasked if run.still_holds(name)]
-    return replace(run.finish([*results, *undone.values()], check), lost=lost, findings=findings)
+    lost = tuple(name for name in outdated if name not in (*wanted, *unwanted))
+    return replace(run.finish([*results, *undone.values()], check), lost=lost)
 
 
 def revert_tree(tree: Path, *, check: bool = False) -> PatchOutcome:
     """Undo every patch that rockwheel applied to the tree."""
     run = _Run(tree)
-    return run.finish(list(run.take_back(run.journal.patches).values())[::-1], check)
+    return run.finish(list(run.undo(run.record.patches).values())[::-1], check)
 
 
 def spell_names(names: Collection[str], known: Collection[str]) -> list[str]:
@@ -124,118 +90,97 @@ def spell_names(names: Collection[str], known: Collection[str]) -> list[str]:
     return list(dict.fromkeys(spelled[name.strip().lower()] for name in names))
 
 
-def _skipped(tree: Path, patch: Patch, undone: PatchResult | None) -> PatchResult:
-    if undone and undone.status == "reverted":
-        return replace(undone, status="skipped", reason="an earlier run applied it, and that is undone")
-    with suppress(ConflictError):
-        if not isinstance(patch, KernelHeadersPatch) and patch.apply(Draft(tree)).status == "present":
-            return PatchResult(patch.name, "skipped", STAYS)
-    return PatchResult(patch.name, "skipped", "left out on request")
-
-
 class _Run:
-    """One pass over a tree: everything is decided in a draft, and then written at once."""
+    """One pass over a tree: everything is decided in an overlay, and then written at once."""
 
     def __init__(self, tree: Path) -> None:
         if not tree.is_dir():
             raise UsageError(f"{tree} is not a folder.", "Give the top folder of the source tree.")
-        self.journal = read_journal(tree)
-        self._journal_name = journal_name(tree)
-        self.draft = Draft(tree)
+        self.record = read_record(tree)
+        self.diffs = dict(self.record.diffs)
+        self._record_name = record_name(tree)
+        self._overlay = Overlay(tree)
         self._undone: dict[str, PatchResult] = {}
-        self._fixes: list[str] = []
-        self.diffs = dict(self.journal.diffs)
-        self.fleeting = set(self.journal.fleeting)
+        self._advice: list[str] = []
 
-    def standing_diffs(
-        self, wanted: Mapping[str, DiffPatch], skip: Collection[str], keep_all: bool
-    ) -> dict[str, AppliedDiff]:
+    def standing_diffs(self, wanted: Mapping[str, DiffPatch], unwanted: set[str]) -> dict[str, AppliedDiff]:
         """The diffs of earlier runs that stay as they are. The others are undone, and applied anew if wanted."""
-        trial = self.draft.copy()
-        disturbed = {*self.journal.unfinished, *skip}
-        for splice in reversed(self.journal.splices) if self.diffs else ():
+        trial = self._overlay.copy()
+        disturbed = {*self.record.unfinished, *unwanted}
+        for edit in reversed(self.record.edits) if self.diffs else ():
             with suppress(ConflictError):  # the user has edited a file that the diff added
-                source = trial.entry(splice.file)
-                if not source.undo(splice) and (splice.patch in wanted or not source.remnant(splice)):
-                    disturbed.add(splice.patch)
+                source = trial.entry(edit.file)
+                if not source.undo(edit) and (edit.patch in wanted or not source.remnant(edit)):
+                    disturbed.add(edit.patch)
         standing: dict[str, AppliedDiff] = {}
-        for name, applied in self.diffs.items():
-            if name in wanted:
-                # A later diff may rest on an earlier one, and must come out with it.
-                stays = wanted[name].digest == applied.digest and len(standing) == list(self.diffs).index(
-                    name
-                )
-            else:
-                stays = applied.lasting or keep_all
+        for place, (name, applied) in enumerate(self.diffs.items()):
+            # A later diff may rest on an earlier one, and must come out with it.
+            stays = name not in wanted or (wanted[name].digest == applied.digest and len(standing) == place)
             if stays and name not in disturbed:
                 standing[name] = applied
         return standing
 
-    def take_back(self, names: Collection[str], to_redo: Collection[str] = ()) -> dict[str, PatchResult]:
-        """Undo those that the journal knows, newest first."""
-        for name in reversed(self.journal.patches):
-            if name not in names:
-                continue
+    def undo(self, names: Collection[str], to_redo: Collection[str] = ()) -> dict[str, PatchResult]:
+        """Those that the record knows, newest first."""
+        for name in (name for name in reversed(self.record.patches) if name in names):
             try:
-                files = undo(self.draft, self.journal, name, to_redo=name in to_redo)
-            except ConflictError as misfit:
-                self._fixes.append(
+                files = self.record.undo(self._overlay, name, to_redo=name in to_redo)
+            except ConflictError as conflict:
+                self._advice.append(
                     f"Undo {name} there by hand, with any 'rockwheel:' comment. "
-                    f"To keep every patched line for good instead, delete {self._journal_name}."
+                    f"To keep every patched line for good instead, delete {self._record_name}."
                 )
-                self._undone[name] = PatchResult(name, "conflict", str(misfit))
+                self._undone[name] = PatchResult(name, "conflict", str(conflict))
             else:
                 gone = PatchResult(name, "not-needed", "its changes are no longer in the tree")
                 self._undone[name] = PatchResult(name, "reverted", files=files) if files else gone
         return dict(self._undone)
 
     def still_holds(self, name: str) -> bool:
-        try:
-            return bool(undo(self.draft.copy(), self.journal, name, to_redo=False))
-        except ConflictError:
-            return True
+        with suppress(ConflictError):
+            return bool(self.record.undo(self._overlay.copy(), name))
+        return True
 
     def apply(self, patch: Patch) -> PatchResult:
         try:
-            return patch.apply(self.draft)
-        except ConflictError as misfit:
-            self._fixes.append(f"Make the fix there by hand, or pass --skip-patch {patch.name}.")
-            return PatchResult(patch.name, "conflict", str(misfit))
+            return patch.apply(self._overlay)
+        except ConflictError as conflict:
+            self._advice.append(f"Make the fix there by hand, or pass --skip-patch {patch.name}.")
+            return PatchResult(patch.name, "conflict", str(conflict))
+
+    def skip(self, patch: Patch, undone: PatchResult | None) -> PatchResult:
+        reason = "left out on request"
+        with suppress(ConflictError):
+            if patch.apply(self._overlay.copy()).status == "present":
+                reason = STAYS
+        if undone and undone.status == "reverted":
+            return replace(undone, status="skipped", reason="an earlier run applied it, and that is undone")
+        return PatchResult(patch.name, "skipped", reason)
 
     def finish(self, results: Sequence[PatchResult], check: bool) -> PatchOutcome:
         if conflicts := [result for result in results if result.status == "conflict"]:
             message = " ".join(f"{result.name} conflicts with {result.reason}." for result in conflicts)
-            error = PatchConflictError(f"{message} Nothing was changed.", " ".join(self._fixes))
+            error = PatchConflictError(f"{message} Nothing was changed.", " ".join(self._advice))
             return PatchOutcome(tuple(map(_held_back, results)), error)
         if not check:
             self._write()
-        executables = frozenset(self.draft.new_executables())
-        return PatchOutcome(tuple(results), files=self.draft.changes(), executables=executables)
+        files, executables = self._overlay.changes(), self._overlay.new_executables()
+        return PatchOutcome(tuple(results), files=files, executables=executables)
 
     def _write(self) -> None:
-        added, changes = self.draft.splices, self.draft.changes()
-        if not (added or self._undone or self._journal(self.journal.splices) != self.journal):
-            sweep(self.draft.tree)
+        added = self._overlay.edits
+        earlier = [edit for edit in self.record.edits if edit not in added]
+        after = self._record([*(kept for kept in earlier if kept.patch not in self._undone), *added])
+        if not (added or self._undone) and after == self.record.encode():
+            sweep(self._overlay.tree)
             return
-        earlier = [splice for splice in self.journal.splices if splice not in added]
-        touched = dict.fromkeys([*self._undone, *(splice.patch for splice in added)])
         # Written first, this covers every file in its old state and in its new one, wherever a kill lands.
-        during = replace(self._journal((*earlier, *added)), unfinished=tuple(touched))
-        after = self._journal((*(kept for kept in earlier if kept.patch not in self._undone), *added))
-        writes = [
-            (self._journal_name, during.encode()),
-            *changes.items(),
-            (self._journal_name, after.encode()),
-        ]
-        commit(self.draft.tree, writes, self.draft.new_executables())
+        during = self._record([*earlier, *added], [*self._undone, *(edit.patch for edit in added)])
+        commit(self._overlay, first=[(self._record_name, during)], last=[(self._record_name, after)])
 
-    def _journal(self, splices: tuple[Splice, ...]) -> Journal:
-        names = dict.fromkeys(splice.patch for splice in splices)
-        return Journal(
-            splices=splices,
-            diffs={name: self.diffs[name] for name in names if name in self.diffs},
-            fleeting=tuple(name for name in names if name in self.fleeting),
-        )
+    def _record(self, edits: Sequence[LineEdit], unfinished: Sequence[str] = ()) -> bytes | None:
+        diffs = {edit.patch: self.diffs[edit.patch] for edit in edits if edit.patch in self.diffs}
+        return Record(splices=tuple(edits), unfinished=tuple(dict.fromkeys(unfinished)), diffs=diffs).encode()
 
 
 def _held_back(result: PatchResult) -> PatchResult:

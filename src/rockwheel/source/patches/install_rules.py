@@ -1,15 +1,14 @@
 """Reads from CMake source whether a rule ships a file."""
 
 import re
-from collections.abc import Iterator
 
-_COMMAND = re.compile(r"(\w+)[ \t]*\(")
-_BRACKET_OR_STRING = re.compile(r'[()]|"[^"\\]*(?:\\.[^"\\]*)*"', re.S)
+from rockwheel.formats.cmake_script import parse_commands
+
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def installs(code: str, name: str, *, generated: bool) -> bool:
-    """Whether `code`, free of comments, has a rule for the file `name`.
+    """Whether `code` has a rule for the file `name`.
 
     A `generated` file appears during the build. `if(EXISTS)` and `file(GLOB)` look for it at configure
     time, which is too early, so a rule that depends on them does not count.
@@ -19,7 +18,8 @@ def installs(code: str, name: str, *, generated: bool) -> bool:
     mention = re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])")
     variables: dict[str, str] = {}
     conditions: list[str] = []
-    for command, written in _commands(code):
+    for each in parse_commands(code):
+        command, written = each.name, " ".join(each.arguments)
         arguments = _VARIABLE.sub(lambda variable: variables.get(variable[1], variable[0]), written)
         first, *rest = arguments.split() or [""]
         if command == "if":
@@ -39,17 +39,3 @@ def installs(code: str, name: str, *, generated: bool) -> bool:
             if not too_early:
                 return True
     return False
-
-
-def _commands(code: str) -> Iterator[tuple[str, str]]:
-    position = 0
-    while command := _COMMAND.search(code, position):
-        depth = 1
-        for token in _BRACKET_OR_STRING.finditer(code, command.end()):
-            depth += (token[0] == "(") - (token[0] == ")")
-            if depth == 0:
-                break
-        else:
-            return
-        position = token.end()
-        yield command[1].lower(), code[command.end() : token.start()]

@@ -1,7 +1,7 @@
 """The patch that fixes the header lint's errors, whichever kernels the tree has."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -11,59 +11,54 @@ from rockwheel.pytorch.lint.cache import lint_summary
 from rockwheel.pytorch.lint.kernels import NATIVE, TABLE
 from rockwheel.pytorch.lint.omissions import CODE, Omission
 from rockwheel.pytorch.lint.remedy import insertions
-from rockwheel.source.patches.draft import Draft
+from rockwheel.source.patches.overlay import Overlay
 from rockwheel.source.patches.pattern_patch import PatternPatch
 
 NAME = "kernel-headers"
 
 
-@dataclass
 class KernelHeadersPatch:
-    cache: Path
-    skipped: Sequence[PatternPatch] = ()
-    """The kernels that these would fix are left alone."""
-    name: str = NAME
-    upstream: tuple[str, ...] = ("pytorch#191680",)
-    findings: tuple[Finding, ...] = field(default=(), init=False)
-    """What the lint still has to say after `apply` or `skip`."""
+    name = NAME
+    upstream = ("pytorch#191680",)
 
-    def apply(self, draft: Draft) -> PatchResult:
-        if not draft.source(TABLE):
+    def __init__(self, cache: Path, others: Sequence[PatternPatch], skip: Collection[str]) -> None:
+        self._cache, self._others = cache, others
+        self._skip = {name.strip().lower() for name in skip}
+        self.findings: tuple[Finding, ...] = ()
+        """What the lint still has to say after `apply`."""
+
+    def apply(self, overlay: Overlay) -> PatchResult:
+        if not overlay.source(TABLE):
             return PatchResult(NAME, "not-needed", f"the tree has no {TABLE}")
-        wanted = self._lint(draft, fix=True)
-        files = add_includes(draft, wanted, comment=f"  // rockwheel: {NAME}")
-        if not files:
-            return PatchResult(NAME, "present", "no other kernel that could crash lacks its header")
-        names = ", ".join(dict.fromkeys(each.finding.subject for each in wanted))
-        return PatchResult(NAME, "applied", f"declares {names} where they are defined", files=files)
-
-    def skip(self, draft: Draft) -> None:
-        if draft.source(TABLE):
-            self._lint(draft, fix=False)
-
-    def _lint(self, draft: Draft, *, fix: bool) -> list[Omission]:
-        """The errors to fix."""
-        summary = lint_summary(draft.tree, draft.changes(), self.cache)
-        wanted = [
-            each
-            for each in summary.errors
-            if fix and not any(patch.adds(each.finding.file, each.remedy.include) for patch in self.skipped)
-        ]
+        summary = lint_summary(overlay.tree, overlay.changes(), self._cache)
+        wanted = [each for each in summary.errors if not self._is_skipped(each)]
         # In a build the linked DLL decides, so even an error is only a warning here.
         left = [replace(each.finding, severity="warning") for each in summary.errors if each not in wanted]
         if count := summary.warnings:
-            message = f"Lint warnings, none of which can crash torch: {count}."
-            advice = f'`rockwheel lint "{draft.tree}"` lists them.'
+            message = f"Kernels that lack their header but cannot crash: {count}."
+            advice = f'`rockwheel lint "{overlay.tree}"` lists them.'
             left.append(Finding(CODE, "warning", NATIVE, "lint", message, advice))
         self.findings = tuple(left)
-        return wanted
+
+        if files := add_includes(overlay, wanted, comment=f"  // rockwheel: {NAME}"):
+            names = ", ".join(dict.fromkeys(each.finding.subject for each in wanted))
+            return PatchResult(NAME, "applied", f"includes the headers of {names}", files=files)
+        if summary.errors:
+            return PatchResult(NAME, "not-needed", "the kernels that lack their header are a skipped patch's")
+        return PatchResult(NAME, "present", "every kernel that could crash has its header")
+
+    def _is_skipped(self, omission: Omission) -> bool:
+        return NAME in self._skip or any(
+            patch.name.lower() in self._skip and patch.adds(omission.finding.file, omission.remedy.include)
+            for patch in self._others
+        )
 
 
-def add_includes(draft: Draft, omissions: Sequence[Omission], comment: str = "") -> tuple[str, ...]:
+def add_includes(overlay: Overlay, omissions: Sequence[Omission], comment: str = "") -> tuple[str, ...]:
     """The files that changed."""
     files = []
     for file, found in groupby(omissions, lambda omission: omission.finding.file):
         files.append(file)
         for line, new in insertions((omission.remedy for omission in found), comment):
-            draft.splice(draft.entry(file), NAME, "includes", line, line, new)
+            overlay.edit(overlay.entry(file), NAME, "includes", line, line, new)
     return tuple(files)

@@ -1,13 +1,19 @@
 """Patches that find their place by pattern, so that one file serves many versions of a tree."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rockwheel.core.report import PatchResult, PatchStatus
+from rockwheel.data import bundled
 from rockwheel.formats.source_views import without_dead_branches
-from rockwheel.source.patches.draft import ConflictError, Draft, Source
+from rockwheel.source.patches.diff_patch import patch_files
+from rockwheel.source.patches.engine import spell_names
 from rockwheel.source.patches.install_rules import installs
+from rockwheel.source.patches.overlay import ConflictError, Overlay, Source
 from rockwheel.source.patches.schema import GROUP, Edit, Exemption, Hunk, PatchFile
+from rockwheel.system.text import read_model
 
 
 @dataclass(frozen=True)
@@ -19,17 +25,17 @@ class PatternPatch:
     def upstream(self) -> tuple[str, ...]:
         return self.spec.upstream
 
-    def apply(self, draft: Draft) -> PatchResult:
+    def apply(self, overlay: Overlay) -> PatchResult:
         for exemption in self.spec.not_needed:
-            if _exempts(exemption, draft.source(exemption.file)):
+            if _exempts(exemption, overlay.source(exemption.file)):
                 return PatchResult(self.name, "not-needed", exemption.reason, self.upstream)
-        verdicts = [(file, self._mend(draft, hunk, file)) for hunk in self.spec.hunk for file in hunk.files]
+        verdicts = [(file, self._fix(overlay, hunk, file)) for hunk in self.spec.hunk for file in hunk.files]
         reasons: dict[PatchStatus, str] = {"applied": self.spec.summary, "present": "the tree has the fix"}
         for status, reason in reasons.items():
             if files := tuple(dict.fromkeys(file for file, verdict in verdicts if verdict == status)):
                 return PatchResult(self.name, status, reason, self.upstream, files)
         files = tuple(dict.fromkeys(file for file, _ in verdicts))
-        existing = [file for file in files if draft.source(file)]
+        existing = [file for file in files if overlay.source(file)]
         lack = "the faulty code is not in" if existing else "the tree has no"
         return PatchResult(self.name, "not-needed", f"{lack} {' or '.join(existing or files)}", self.upstream)
 
@@ -37,11 +43,11 @@ class PatternPatch:
         hunks = (hunk for hunk in self.spec.hunk if file in hunk.files)
         return any(line in edit.replace for hunk in hunks for edit in hunk.edit)
 
-    def _mend(self, draft: Draft, hunk: Hunk, file: str) -> PatchStatus:
-        source = draft.source(file)
+    def _fix(self, overlay: Overlay, hunk: Hunk, file: str) -> PatchStatus:
+        source = overlay.source(file)
         if hunk.when and not (source and hunk.when.search(self._code(source))):
             return "not-needed"
-        if self._is_sound(draft, hunk, source):
+        if self._is_fixed(overlay, hunk, source):
             return "present"
         if source is None:
             raise ConflictError(f"{file}, hunk '{hunk.name}': the file is missing")
@@ -49,9 +55,9 @@ class PatternPatch:
             if matches := list(edit.find.finditer(*self._scope(hunk, source))):
                 # From the end, so that the offsets of the other matches stay valid.
                 for match in reversed(matches if edit.all else matches[:1]):
-                    draft.splice(source, self.name, hunk.name, *_rewrite(source.text, match, edit))
+                    overlay.edit(source, self.name, hunk.name, *_rewrite(source.text, match, edit))
                 break
-        if not self._is_sound(draft, hunk, source):
+        if not self._is_fixed(overlay, hunk, source):
             raise ConflictError(
                 f"{file}, hunk '{hunk.name}': the code has a shape that the patch does not know"
             )
@@ -70,18 +76,32 @@ class PatternPatch:
         following = re.compile(r"\n[\w@]").search(code, start)
         return code, start, following.start() if following else len(code)
 
-    def _is_sound(self, draft: Draft, hunk: Hunk, source: Source | None) -> bool:
+    def _is_fixed(self, overlay: Overlay, hunk: Hunk, source: Source | None) -> bool:
         if rule := hunk.installs:
-            candidates = (source, *map(draft.source, rule.also_in))
+            candidates = (source, *map(overlay.source, rule.also_in))
             if not any(
-                file and rule.name in file.text and installs(file.code, rule.name, generated=rule.generated)
-                for file in candidates
+                file and installs(file.text, rule.name, generated=rule.generated) for file in candidates
             ):
                 return False
         scope = self._scope(hunk, source) if source else ("", 0, 0)
         if hunk.forbids and hunk.forbids.search(*scope):
             return False
         return hunk.wants is None or hunk.wants.search(*scope) is not None
+
+
+def load_patches(names: Sequence[str], folders: Sequence[Path] = ()) -> list[PatternPatch]:
+    """Read `<name>.toml` from the first of `folders` that has it, or else from the bundled patches.
+
+    `*` stands for every bundled patch.
+    """
+    ours = sorted(path.stem for path in patch_files(bundled("patches"), ".toml"))
+    names = [each for name in names for each in (ours if name.strip() == "*" else [name])]
+    paths = {
+        path.stem.lower(): path
+        for folder in reversed((*folders, bundled("patches")))
+        for path in patch_files(folder, ".toml")
+    }
+    return [PatternPatch(name, read_model(paths[name], PatchFile)) for name in spell_names(names, paths)]
 
 
 def _exempts(exemption: Exemption, source: Source | None) -> bool:

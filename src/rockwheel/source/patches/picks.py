@@ -112,10 +112,10 @@ def _fetch(host: Host, git: Git, ref: str) -> tuple[str, str]:
     if pull:
         return _fetch_pull(host, git, fetch, pull[1] or pull[2])
     if _COMMIT.fullmatch(ref) and len(ref) < 40:  # a server resolves no abbreviation
-        git.persist(*fetch, "+refs/heads/*:refs/heads/*")
+        git.run_with_retries(*fetch, "+refs/heads/*:refs/heads/*")
         head = git.commit(ref)
     else:
-        git.persist(*fetch, ref)
+        git.run_with_retries(*fetch, ref)
         head = git.commit("FETCH_HEAD")
     if not (head and git.commit(f"{head}^")):
         raise UsageError(f"The remote has no commit {ref} with a parent.", "Give the commit's full hash.")
@@ -124,16 +124,16 @@ def _fetch(host: Host, git: Git, ref: str) -> tuple[str, str]:
 
 def _fetch_pull(host: Host, git: Git, fetch: list[str], number: str) -> tuple[str, str]:
     tip, merge = f"refs/pull/{number}/head", f"refs/pull/{number}/merge"
-    listing = git.persist("ls-remote", "origin", tip, merge, *_BRANCHES)
+    listing = git.run_with_retries("ls-remote", "origin", tip, merge, *_BRANCHES)
     refs = {name: commit for commit, name in map(str.split, listing.splitlines())}
     if tip not in refs:
         raise UsageError(f"The remote has no pull request {number}.", "Check the number and the repository.")
-    git.persist(*fetch, *(f"+{name}:{name}" for name in refs))
+    git.run_with_retries(*fetch, *(f"+{name}:{name}" for name in refs))
     head = refs.pop(tip)
     # An open pull request has a trial merge, whose first parent is the branch that it aims at.
     aims = [f"{refs[merge]}^"] if merge in refs else list(refs.values())
     if not aims:
-        git.persist(*fetch, "+HEAD:refs/default")
+        git.run_with_retries(*fetch, "+HEAD:refs/default")
         aims = ["refs/default"]
     base = git.run("merge-base", head, *aims)
     if base == head:

@@ -25,7 +25,7 @@ GROUP = re.compile(r"\\(\d)")
 
 
 class Edit(Strict):
-    """One known shape of a fault, and its cure. Later lines of `replace` take the match's indentation."""
+    """One known shape of a fault, and its fix. Later lines of `replace` take the match's indentation."""
 
     find: Pattern
     replace: str
@@ -49,7 +49,7 @@ class InstallRule(Strict):
 
 
 class Hunk(Strict):
-    """A file is sound if it matches `wants`, does not match `forbids`, and `installs` finds its rule."""
+    """A file has the fix if it matches `wants`, does not match `forbids`, and `installs` finds its rule."""
 
     name: str
     files: tuple[TreePath, ...] = Field(min_length=1)
@@ -64,7 +64,7 @@ class Hunk(Strict):
     """The first that matches is used."""
 
     @model_validator(mode="after")
-    def _can_be_judged(self) -> "Hunk":
+    def _has_a_test(self) -> "Hunk":
         if not (self.wants or self.forbids or self.installs):
             raise ValueError("a hunk needs 'wants', 'forbids' or 'installs', to tell when it is present")
         return self

@@ -2,11 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from rockwheel.core.errors import HostError
+from rockwheel.source.patches.overlay import Overlay
 from rockwheel.system.files import remove, rename_over
 from rockwheel.system.state import STATE_FOLDER
 
@@ -16,12 +17,13 @@ Write = tuple[str, bytes | None]
 """A path in the tree and its new content. None removes the file."""
 
 
-def commit(tree: Path, writes: Sequence[Write], executables: Collection[str] = ()) -> None:
-    """Carry out the writes in their order. `executables` are new files that get that mode.
+def commit(overlay: Overlay, first: Sequence[Write] = (), last: Sequence[Write] = ()) -> None:
+    """Write the overlay's changes into its tree, between `first` and `last`.
 
     New and old contents are staged first. Going forward or back then takes renames alone,
     which a full disk does not stop and a kill cannot cut in half.
     """
+    tree, changes, executables = overlay.tree, overlay.changes(), overlay.new_executables()
     state = tree / STATE_FOLDER
     staging = state / _STAGING
     target = state
@@ -32,10 +34,14 @@ def commit(tree: Path, writes: Sequence[Write], executables: Collection[str] = (
         (staging / "ignore").write_bytes(b"*\n")
         _move(staging / "ignore", state / ".gitignore")
         moves = []
-        for number, (file, content) in enumerate(writes):
+        for number, (file, content) in enumerate([*first, *changes.items(), *last]):
             target = (tree / file).resolve()
             new, old = staging / f"{number}.new", staging / f"{number}.old"
             _stage(target, content, new, old)
+            if file in changes and overlay.entry(file).original != (
+                old.read_bytes() if old.exists() else None
+            ):
+                raise HostError(f"{target} was saved while it was being patched.", "Run the command again.")
             if file in executables:
                 new.chmod(new.stat().st_mode | 0o111)
             moves.append((target, new, old))
@@ -96,7 +102,7 @@ def _prune(target: Path, tree: Path) -> None:
 
 
 def _roll_back(begun: Sequence[tuple[Path, Path, Path]]) -> bool:
-    """Stops at the first failure, so that the earliest write, the journal, outlives every file it covers."""
+    """Stops at the first failure, so that the earliest write, the record, outlives every file it covers."""
     try:
         for target, new, old in reversed(begun):
             if not new.exists():

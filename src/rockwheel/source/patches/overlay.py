@@ -11,7 +11,7 @@ from typing import Literal
 
 from rockwheel.core.errors import UsageError
 from rockwheel.formats.source_views import without_comments
-from rockwheel.system.files import patiently
+from rockwheel.system.retry import retry
 from rockwheel.system.text import TreePath
 
 
@@ -20,7 +20,7 @@ class ConflictError(Exception):
 
 
 @dataclass(frozen=True)
-class Splice:
+class LineEdit:
     """Whole lines, with their line ends, that a patch exchanged. `new` was unique in the file."""
 
     patch: str
@@ -30,7 +30,7 @@ class Splice:
     new: tuple[str, ...]
     kind: Literal["edit", "create", "delete"] = "edit"
     novel: tuple[str, ...] = ()
-    """New lines that the file had nowhere before. They tell an edited splice from one that is gone."""
+    """New lines that the file had nowhere before. They tell lines that were changed since from lines that are gone."""
     executable: bool = False
     """Of a deleted file."""
 
@@ -98,7 +98,7 @@ class Source:
         self._set("".join(result))
         return result
 
-    def splice(self, patch: str, hunk: str, start: int, stop: int, new: Sequence[str]) -> Splice:
+    def edit(self, patch: str, hunk: str, start: int, stop: int, new: Sequence[str]) -> LineEdit:
         """Put `new`, given without line ends, in place of lines `start` to `stop`, counted from 0."""
         before = self._lines()
         new = list(new)
@@ -124,48 +124,48 @@ class Source:
             text for text in map(str.strip, new) if text not in known and any(map(str.isalnum, text))
         )
         exchanged = tuple(before[start:stop]), tuple(after[start : stop + growth])
-        return Splice(patch, hunk, self.file, *exchanged, novel=novel)
+        return LineEdit(patch, hunk, self.file, *exchanged, novel=novel)
 
-    def remnant(self, splice: Splice) -> int | None:
-        """The number of a line that the splice brought, and that is still there."""
-        return next((at for at, line in enumerate(self.lines, 1) if line.strip() in splice.novel), None)
+    def remnant(self, edit: LineEdit) -> int | None:
+        """The number of a line that the edit brought, and that is still there."""
+        return next((at for at, line in enumerate(self.lines, 1) if line.strip() in edit.novel), None)
 
-    def undo(self, splice: Splice) -> bool:
-        """False where the file no longer has the spliced lines."""
-        if splice.kind == "delete":
+    def undo(self, edit: LineEdit) -> bool:
+        """False where the file no longer has the edited lines."""
+        if edit.kind == "delete":
             if gone := not self.exists:
-                self.replace("".join(splice.old))
-                self.executable = splice.executable
+                self.replace("".join(edit.old))
+                self.executable = edit.executable
             return gone
         if not self.exists:
             return False
-        if splice.kind == "create":
-            if self.lines != list(map(_bare, splice.new)):
+        if edit.kind == "create":
+            if self.lines != list(map(_bare, edit.new)):
                 raise ConflictError(
-                    f"{self.file}, hunk '{splice.hunk}': the file was edited after it was added"
+                    f"{self.file}, hunk '{edit.hunk}': the file was edited after it was added"
                 )
             self.replace(None)
             return True
         lines = self._lines()
-        places = _find(lines, splice.new)
+        places = _find(lines, edit.new)
         if len(places) > 1:
             raise ConflictError(
-                f"{self.file}, hunk '{splice.hunk}': the patched lines now appear more than once"
+                f"{self.file}, hunk '{edit.hunk}': the patched lines now appear more than once"
             )
         if not places:
             return False
-        start, stop, old = places[0], places[0] + len(splice.new), splice.old
-        if tuple(lines[start:stop]) != splice.new:
+        start, stop, old = places[0], places[0] + len(edit.new), edit.old
+        if tuple(lines[start:stop]) != edit.new:
             end = self._line_end(lines, start)
             old = tuple(_bare(line) + end if line.endswith("\n") else line for line in old)
         self._exchange(lines, start, stop, old)
         return True
 
 
-class Draft:
+class Overlay:
     def __init__(self, tree: Path) -> None:
         self.tree = tree
-        self.splices: list[Splice] = []
+        self.edits: list[LineEdit] = []
         self._sources: dict[str, Source] = {}
 
     def source(self, file: str) -> Source | None:
@@ -178,16 +178,16 @@ class Draft:
             self._sources[file] = self._read(file)
         return self._sources[file]
 
-    def copy(self) -> "Draft":
+    def copy(self) -> "Overlay":
         """For trying something out."""
-        trial = Draft(self.tree)
+        trial = Overlay(self.tree)
         trial._sources = {file: copy.copy(source) for file, source in self._sources.items()}
         return trial
 
     def _read(self, file: str) -> Source:
         path = self.tree / file
         try:
-            content = patiently(path.read_bytes)
+            content = retry(path.read_bytes)
         except (FileNotFoundError, NotADirectoryError):
             return Source(file, None)
         except OSError as error:
@@ -196,28 +196,25 @@ class Draft:
             raise ConflictError(f"{file}: it is UTF-16 or binary, and must be saved as UTF-8")
         return Source(file, content, os.name != "nt" and bool(path.stat().st_mode & stat.S_IXUSR))
 
-    def splice(
-        self, source: Source, patch: str, hunk: str, start: int, stop: int, new: Sequence[str]
-    ) -> None:
-        """Change lines as `Source.splice` does, and remember how to undo that."""
-        self.splices.append(source.splice(patch, hunk, start, stop, new))
+    def edit(self, source: Source, patch: str, hunk: str, start: int, stop: int, new: Sequence[str]) -> None:
+        """Change lines as `Source.edit` does, and remember how to undo that."""
+        self.edits.append(source.edit(patch, hunk, start, stop, new))
 
     def create(self, file: str, patch: str, lines: Sequence[str]) -> None:
         written = tuple(line + "\n" for line in lines)
         self.entry(file).replace("".join(written))
-        self.splices.append(Splice(patch, "new file", file, (), written, "create"))
+        self.edits.append(LineEdit(patch, "new file", file, (), written, "create"))
 
     def delete(self, source: Source, patch: str) -> None:
         exact = (source.content or b"").decode("utf-8", "surrogateescape")
         source.replace(None)
-        self.splices.append(
-            Splice(patch, "deleted file", source.file, (exact,), (), "delete", executable=source.executable)
+        self.edits.append(
+            LineEdit(patch, "deleted file", source.file, (exact,), (), "delete", executable=source.executable)
         )
 
-    def new_executables(self) -> set[str]:
-        return {
-            file for file, it in self._sources.items() if it.executable and it.exists and it.original is None
-        }
+    def new_executables(self) -> frozenset[str]:
+        new = (it for it in self._sources.values() if it.exists and it.original is None)
+        return frozenset(it.file for it in new if it.executable)
 
     def changes(self) -> dict[str, bytes | None]:
         return {

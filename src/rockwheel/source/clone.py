@@ -1,7 +1,7 @@
 """Makes a shallow checkout with its submodules, and resumes or updates one that it made."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,22 +41,28 @@ def clone(host: Host, tree: Path, url: str, ref: str) -> str:
         git.run("config", key, value)
 
     host.progress.update(f"fetching {ref}")
-    git.persist("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", url, ref)
+    git.run_with_retries("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", url, ref)
     commit, head = git.run("rev-parse", "FETCH_HEAD^{commit}"), git.commit("HEAD")
     # Noted first, so that wherever a kill lands, the next run knows that HEAD is ours.
     ours = {state.get("commit"), state.get("moving_to")}
+    resumed = ["--force"] * ("moving_to" in state)
     state |= {"busy": True, "commit": head if head in ours else state.get("commit"), "moving_to": commit}
     save_state(_record(tree), state)
-    if head is None:  # no checkout has ever finished, so the folder holds nothing of the user's
-        git.run("checkout", "--quiet", "--detach", "--force", commit)
+    if head is None:  # a first checkout that was cut short leaves files that git takes for the user's
+        if (done := git.attempt("checkout", "--quiet", "--detach", *resumed, commit)).code:
+            if "overwritten" in done.complaint:  # nothing was written, so the next run must not force it
+                save_state(_record(tree), {})
+            raise UsageError(f"{tree} cannot be checked out: {done.complaint}", "Move those files away.")
     elif commit not in (state["commit"], head):
         if head not in ours and git.attempt("symbolic-ref", "--quiet", "HEAD").code:
             raise UsageError(
                 f"{tree} has commits on no branch, which would be lost.", "Run `git branch NAME` there."
             )
         _restore(host, tree, state.get("changes", {}))
-        if (done := git.attempt("checkout", "--quiet", "--detach", commit)).code:
-            raise UsageError(f"{tree} cannot move to {ref}: {done.complaint}", "Commit or stash your edits.")
+        if (done := git.attempt("checkout", "--quiet", "--detach", "--no-overwrite-ignore", commit)).code:
+            raise UsageError(
+                f"{tree} cannot move to {ref}: {done.complaint}", "Commit, stash or move those files."
+            )
     state["commit"] = commit
     save_state(_record(tree), state)
     git.run("config", "remote.origin.url", url)
@@ -67,7 +73,7 @@ def clone(host: Host, tree: Path, url: str, ref: str) -> str:
     flags = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
     update = ["submodule", "update", "--init", "--recursive", "--depth=1", "--jobs=8"]
     git.run("submodule", "sync", "--recursive")
-    git.persist(*flags, *update, mend=lambda: _mend_submodules(git, flags))
+    git.run_with_retries(*flags, *update, repair=lambda: _repair_submodules(git, flags))
     save_state(_record(tree), {"commit": commit, "changes": state.get("changes", {})})
     return commit
 
@@ -84,21 +90,23 @@ def changed_files(host: Host, tree: Path) -> dict[str, str]:
     return changed
 
 
-def remember_changes(tree: Path, before: dict[str, str], after: dict[str, str]) -> None:
-    """Note what patches and hipify changed, so that an update can tell it from the user's edits."""
-    state = load_state(_record(tree))
-    known = state.get("changes", {})
-    ours = {
-        name: digest
-        for name, digest in after.items()
-        if name not in before or known.get(name) == before[name]
-    }
-    save_state(_record(tree), state | {"changes": ours})
+def our_changes(tree: Path) -> dict[str, str]:
+    """The hash of each tracked file as patches and hipify left it, which an update may undo."""
+    return dict(load_state(_record(tree)).get("changes", {}))
+
+
+def remember_changes(tree: Path, before: dict[str, str], written: Iterable[str]) -> None:
+    """`before` is `changed_files` from before the writing. A file that had the user's edits stays theirs."""
+    ours = our_changes(tree)
+    for name in written:
+        if before.get(name) in (None, ours.get(name)) and (tree / name).is_file():
+            ours[name] = sha256(tree / name)
+    save_state(_record(tree), load_state(_record(tree)) | {"changes": ours})
 
 
 def _restore(host: Host, tree: Path, changes: dict[str, str]) -> None:
-    for name, digest in changes.items():
-        if (tree / name).is_file() and sha256(tree / name) == digest:
+    for name, digest in changed_files(host, tree).items():
+        if changes.get(name) == digest:
             Git(host.runner, (tree / name).parent).run("checkout", "--quiet", "--", Path(name).name)
 
 
@@ -107,7 +115,7 @@ def _drop_locks(tree: Path) -> None:
         remove(lock)
 
 
-def _mend_submodules(git: Git, flags: Sequence[str]) -> None:
+def _repair_submodules(git: Git, flags: Sequence[str]) -> None:
     """git resumes neither a clone that was cut before its first commit, nor one that it never checked out."""
     for folder, subfolders, files in os.walk(git.folder / ".git" / "modules"):
         if not ("hooks" in subfolders or "objects" in subfolders or "HEAD" in files):

@@ -1,0 +1,66 @@
+import pytest
+
+from rockwheel.config.recipes import load_recipes
+from rockwheel.core.errors import UsageError
+
+FIRST_RELEASE = """
+format = 1
+name = "mine"
+title = "Mine"
+module = "mine"
+source = "."
+markers = ["setup.py"]
+version-file = "version.txt"
+needs = ["torch"]
+pins = ["triton"]
+rocm = true
+gpu-code = false
+requirements = ["requirements.txt"]
+build-requires = ["ninja"]
+patches = ["int4mm-memcpy"]
+cherry-picks = ["#1"]
+patch-dirs = ["patches"]
+lint = true
+environment = { A = "1" }
+default-environment = { B = "2" }
+pass-environment = ["C_*"]
+images = "lib/aotriton.images"
+images-list = "aotriton.cmake"
+generated = ["*.pyi"]
+per-target = ["lib/a.dll"]
+stamps = ["*-stamp"]
+setuptools-cmake-dir = "build"
+origin = { repository = "a/b", commit-pins = ["pin.txt"], version-pin = "v.txt", branch = "main" }
+hipify = { script = "hipify.py", inputs = ["src"], Witness = "src/hip/a.hip" }
+stage = [{ path = "a.dll", sources = ["a"], content = "", when = "after-compile", flash-attention = true, optional = true }]
+download = [{ name = "d", url = "u", key-file = "k", key-prefix = "p", sha256 = "0", given-by = "D" }]
+smoke = [{ script = "smoke.py", gpu = true }]
+"""
+
+
+def load(tmp_path, text):
+    (tmp_path / "recipe.toml").write_text(text, encoding="utf-8")
+    return load_recipes([tmp_path / "recipe.toml"])
+
+
+def test_every_key_of_the_first_release_loads(tmp_path):
+    recipe = load(tmp_path, FIRST_RELEASE)["mine"]
+    assert (recipe.hipify.sentinel, recipe.feature) == ("src/hip/a.hip", ())
+
+
+def test_replacing_torchs_environment_keeps_its_features(tmp_path):
+    recipe = load(tmp_path, 'format = 1\nname = "torch"\nenvironment = { A = "1" }')["torch"]
+    assert recipe.feature == load_recipes()["torch"].feature != ()
+
+
+@pytest.mark.parametrize(
+    ("feature", "complaint"),
+    [
+        ('option = "USE A"', "option"),
+        ("option = 'USE_A', warning = '('", "regular expression"),
+        ("option = 'USE_A', needs = ['USE_B']", "USE_A needs USE_B, which no feature above it"),
+    ],
+)
+def test_a_faulty_feature_is_explained(tmp_path, feature, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        load(tmp_path, f'format = 1\nname = "torch"\nfeature = [{{ {feature} }}]')
