@@ -107,6 +107,7 @@ class Recipe(Strict):
     images_list: TreePath | None = None
     download: tuple[Download, ...] = ()
     generated: tuple[TreePath, ...] = ()
+    """Ignored: what a build writes stays in its own copy of the tree."""
     per_target: tuple[TreePath, ...] = ()
     stamps: tuple[TreePath, ...] = ()
     setuptools_cmake_dir: TreePath | None = None

@@ -2,17 +2,17 @@
 
 import re
 import shutil
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel.core.errors import HostError, ToolError, UsageError
 from rockwheel.system.process import Completed, Runner
+from rockwheel.system.retry import retry
 
 # A git hook sets these, and they would point our commands at the hook's repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
-_PAUSES = (1, 3, 6, 0)
+_PAUSES = (1, 3, 6)
 _NO_SUCH_THING = re.compile(
     "couldn't find remote ref|not our ref|Repository not found|not appear to be a git repo|invalid refspec"
 )
@@ -58,7 +58,8 @@ class Git:
 
     def run_with_retries(self, *arguments: str | Path, repair: Callable[[], None] = lambda: None) -> str:
         """Run a command that uses the network, trying again if it fails. `repair` runs before each try."""
-        for pause in _PAUSES:
+
+        def once() -> str:
             repair()
             done = self.attempt(*arguments)
             if not done.code:
@@ -67,11 +68,12 @@ class Git:
                 raise UsageError(
                     f"git cannot find that: {done.complaint}", "Check the repository and the ref."
                 )
-            time.sleep(pause)
-        raise HostError(
-            f"git failed {len(_PAUSES)} times in {self.folder}: {done.complaint}",
-            "Check the network and run the same command again; it goes on from here.",
-        )
+            raise HostError(
+                f"git failed {len(_PAUSES) + 1} times in {self.folder}: {done.complaint}",
+                "Check the network and run the same command again; it goes on from here.",
+            )
+
+        return retry(once, _PAUSES, lambda error: isinstance(error, HostError))
 
     def commit(self, revision: str) -> str | None:
         done = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
