@@ -1,12 +1,13 @@
 """libuv, without which PyTorch on Windows has no `torch.distributed`. It is compiled once, into the cache."""
 
 import re
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from rockwheel.core.errors import HostError
 from rockwheel.system.download import fetch_archive
-from rockwheel.system.files import remove, rename_over
+from rockwheel.system.files import remove, replacing
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.system.snapshot import fingerprint
@@ -44,17 +45,11 @@ def provide_libuv(host: Host, environment: Mapping[str, str]) -> None:
         cmake = host.with_variables(environment).which("cmake") or "cmake"
         # The project's own flags are not libuv's, and one copy serves every build.
         env = {name: value for name, value in environment.items() if not name.upper().endswith("FLAGS")}
-        options = [
-            "-GNinja",
-            "-DCMAKE_BUILD_TYPE=Release",
-            "-DBUILD_TESTING=OFF",
-            "-DCMAKE_INSTALL_LIBDIR=lib",
-        ]
+        options = ["-GNinja", "-DCMAKE_BUILD_TYPE=Release", "-DBUILD_TESTING=OFF"]
         remove(scratch)
         for arguments in (
             ["-S", str(source), "-B", str(scratch), *options],
-            ["--build", str(scratch)],
-            ["--install", str(scratch), "--prefix", str(scratch / "root")],
+            ["--build", str(scratch), "--target", "uv"],
         ):
             if (done := host.runner.capture([cmake, *arguments], env=env)).code:
                 raise HostError(
@@ -62,7 +57,12 @@ def provide_libuv(host: Host, environment: Mapping[str, str]) -> None:
                     f"Check the compiler with `rockwheel doctor`. {_WAYS_AROUND}",
                 )
         remove(root)
-        rename_over(scratch / "root", root)
+        # Its install rules would also compile the static library, which nothing here uses.
+        with replacing(root) as new:
+            shutil.copytree(source / "include", new / "include")
+            for folder, name in (("bin", "uv.dll"), ("lib", "uv.lib")):
+                (new / folder).mkdir()
+                shutil.copyfile(scratch / name, new / folder / name)
         remove(scratch)
 
 
