@@ -11,7 +11,7 @@ import pefile
 
 from rockwheel.formats.exports import Symbol
 from rockwheel.formats.pe import Linkage
-from rockwheel.verification.run_checks import gather, judge
+from rockwheel.verification.run_checks import gather, run_checks
 
 # torch_cpu.dll passes pefile's limits.
 pefile.MAX_IMPORT_SYMBOLS = pefile.MAX_SYMBOL_EXPORT_COUNT = 1 << 24
@@ -43,7 +43,7 @@ def theirs(content: bytes) -> Facts:
 
 
 def ours(linkage: Linkage) -> Facts:
-    facts = {("EXPORT", forwarder or "", symbol) for symbol, forwarder in linkage.exports.items()}
+    facts = {("EXPORT", linkage.exports.forwarders.get(symbol, ""), symbol) for symbol in linkage.exports}
     for wanted in linkage.imports:
         facts |= {
             ("DELAY_IMPORT" if wanted.delayed else "IMPORT", wanted.dll, each) for each in wanted.symbols
@@ -54,16 +54,16 @@ def ours(linkage: Linkage) -> Facts:
 def main(wheels: list[Path]) -> int:
     binaries = disagreements = 0
     for wheel in wheels:
-        evidence = gather(wheel)
+        wheels = gather(wheel)
         with zipfile.ZipFile(wheel) as archive:
-            for binary in evidence.inventory.binaries:
+            for binary in wheels.binaries:
                 binaries += 1
                 read = ours(binary.linkage) if binary.linkage else set()
-                if differing := read ^ theirs(archive.read(binary.member.path)):
+                if differing := read ^ theirs(archive.read(binary.path)):
                     disagreements += 1
-                    print(f"  DIFFERS {binary.member.path}: {len(differing)}, such as {differing.pop()}")
+                    print(f"  DIFFERS {binary.path}: {len(differing)}, such as {differing.pop()}")
         errors = {
-            f"{each.code}:{each.subject}" for each in judge(evidence).findings if each.severity == "error"
+            f"{each.code}:{each.subject}" for each in run_checks(wheels).findings if each.severity == "error"
         }
         print(f"{wheel.name}: {', '.join(sorted(errors)) or 'no errors'}")
     print(f"{len(wheels)} wheels, {binaries} binaries, {disagreements} read differently")

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import zstandard
 
+from rockwheel.formats.code_objects import PROCESSORS
+
 BASE = 0x1000_0000
 MACHINES = {"x64": 0x8664, "x86": 0x14C, "arm64": 0xAA64}
 Imports = Mapping[str, Sequence[str | int]]
@@ -39,9 +41,13 @@ def dll(
     machine: str = "x64",
     sections: Mapping[str, bytes] | None = None,
     base_slot_use: bytes | None = None,
+    then: bytes = b"",
     clr_flags: int | None = None,
+    linker: tuple[int, int] = (14, 0),
+    version: tuple[int, int] | None = None,
 ) -> bytes:
-    """A DLL. Ordinals count from 1; `base_slot_use` is an instruction that reads a pointer to the base."""
+    """A DLL. Ordinals count from 1; `base_slot_use` is an instruction that reads a pointer to the base,
+    and `then` the code after it."""
     wide = machine != "x86"
     data, tables, code = _Data(8), {}, b"\xc3"
     if imports:
@@ -62,20 +68,39 @@ def dll(
         tables[0] = _export_table(data, offered)
     if base_slot_use:
         slot = data.add(struct.pack("<Q", BASE))
-        code = base_slot_use + struct.pack("<i", slot - (_TEXT + len(base_slot_use) + 4)) + code
+        code = base_slot_use + struct.pack("<i", slot - (_TEXT + len(base_slot_use) + 4)) + then + code
         tables[5] = data.add(struct.pack("<IIHH", slot & ~0xFFF, 12, 0xA000 | slot & 0xFFF, 0)), 12
     if clr_flags is not None:
         tables[14] = data.add(struct.pack("<I12xI52x", 72, clr_flags)), 72
-    return _link(machine, tables, {".text": code, ".rdata": bytes(data), **(sections or {})})
+    if version:
+        tables[2] = data.add(struct.pack("<16xIIHH44x", 0xFEEF04BD, 0x10000, *reversed(version))), 72
+    image = bytearray(_link(machine, tables, {".text": code, ".rdata": bytes(data), **(sections or {})}))
+    image[0x5A:0x5C] = linker
+    return bytes(image)
 
 
 def hip_dll(*targets: str, imports: Imports | None = None) -> bytes:
     return dll(imports, sections={".hip_fat": bundle(targets)})
 
 
-def bundle(targets: Iterable[str], code: bytes = b"\x7fELF kernels") -> bytes:
+def code_object(target: str, body: bytes = b"kernels") -> bytes:
+    """The least that passes for a target's ELF file."""
+    if target == "amdgcnspirv":
+        return b"\x03\x02\x23\x07" + body
+    name, *features = target.split(":")
+    flags = next((number for number, known in PROCESSORS.items() if known == name), 0xFF)
+    for feature in features:
+        flags |= (3 if feature.endswith("+") else 2) << (8 if feature.startswith("xnack") else 10)
+    return struct.pack("<9s7xHHI24xI12x", b"\x7fELF\2\1\1\x40\3", 3, 224, 1, flags) + body
+
+
+def bundle(targets: Iterable[str], code: bytes | None = None, body: bytes = b"kernels") -> bytes:
+    """`code` stands in for every target's whole object; `body` for what follows its ELF header."""
     entries = {"host-x86_64-pc-windows-msvc-": b""}
-    entries |= {f"hipv4-amdgcn-amd-amdhsa--{target}": code for target in targets}
+    entries |= {
+        f"hipv4-amdgcn-amd-amdhsa--{target}": code_object(target, body) if code is None else code
+        for target in targets
+    }
     header = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
     offset = len(header) + sum(24 + len(name) for name in entries)
     for name, content in entries.items():

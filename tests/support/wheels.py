@@ -1,4 +1,4 @@
-"""Writes wheels, sound or with a chosen fault, and sums up what the gate says of them."""
+"""Writes wheels, valid or with a chosen fault, and sums up what verify says of them."""
 
 import base64
 import hashlib
@@ -20,12 +20,13 @@ def make_wheel(
     tag: str = "cp312-cp312-win_amd64",
     requires: Iterable[str] = (),
     extras: Iterable[str] = (),
+    fields: Iterable[str] = (),
     algorithm: str = "sha256",
     after_record: Mapping[str, bytes | None] | None = None,
 ) -> Path:
     """`after_record` adds, replaces or (with None) drops members once RECORD has been written."""
     info = f"{name}-{version}.dist-info"
-    fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *fields]
     fields += [f"Requires-Dist: {it}" for it in requires] + [f"Provides-Extra: {it}" for it in extras]
     texts = {
         f"{info}/METADATA": "\n".join(fields) + "\n",
@@ -41,7 +42,7 @@ def make_wheel(
         for path, content in {**members, **(after_record or {})}.items():
             if content is not None:
                 entry = zipfile.ZipInfo()
-                entry.filename = path  # The constructor would mend a backslash on Windows.
+                entry.filename = path  # The constructor would replace a backslash on Windows.
                 archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return wheel
 
@@ -51,6 +52,14 @@ def write_tree(folder: Path, files: Mapping[str, bytes | str]) -> Path:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder
+
+
+def install(site: Path, *wheels: Path) -> Path:
+    """Unpacks wheels that have no `.data` folder, which is all that installing them does."""
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(site)
+    return site
 
 
 def rocm_init(*preloads: str, version: str = "7.14.0") -> str:

@@ -13,9 +13,13 @@ _NOTES = {"dependency": "from a dependency", "extra": "from an extra", "driver":
 
 def leading_to_faults(links: Sequence[Link]) -> list[Link]:
     """The broken edges, and every import that leads to one."""
-    doomed = {link.importer for link in links if link.fault}
-    while more := {link.importer for link in links if link.target in doomed} - doomed:
-        doomed |= more
+    importers = defaultdict(list)
+    for link in links:
+        importers[link.target].append(link.importer)
+    doomed, pending = set(), [link.importer for link in links if link.fault]
+    while pending:
+        doomed.add(node := pending.pop())
+        pending += importers.pop(node, ())
     return [link for link in links if link.fault or link.target in doomed]
 
 

@@ -1,5 +1,6 @@
 """What a check says about a wheel or a tree."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +19,8 @@ class Finding:
     """The imports that lead from an extension to the fault."""
     allowed: str | None = None
     """The recorded reason, when an allowance turned this error into a warning."""
+    cause: str | None = None
+    """Findings of one code with the same cause are shown as one. Where it is None, the subject is the cause."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,16 @@ class Allowance:
     code: str
     subject: str
     reason: str
+
+
+def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Errors first, and otherwise in the order given."""
+    groups: dict[tuple[str | None, ...], list[Finding]] = {}
+    for each in sorted(findings, key=lambda finding: finding.severity):
+        groups.setdefault(
+            (each.severity, each.code, each.cause or each.subject.lower(), each.allowed), []
+        ).append(each)
+    return list(groups.values())
 
 
 def has_errors(findings: tuple[Finding, ...] | list[Finding]) -> bool:

@@ -1,8 +1,8 @@
-"""ZIP archives, streamed through isal. zipfile reads only the table of contents."""
+"""ZIP archives, streamed through isal. zipfile reads only the central directory."""
 
 import struct
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, cast
 
@@ -14,12 +14,13 @@ from rockwheel.formats.span import Span
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 64 << 30
-MAX_CONTENTS_BYTES = 128 << 20
+MAX_DIRECTORY_BYTES = 128 << 20
 
 # isal's stubs declare its exception as an instance.
 IsalError = cast(type[Exception], igzip_lib.IsalError)
 
 _BLOCK = 1 << 20
+_LONGEST_DESCRIPTOR = 24
 _LOCAL_HEADER = struct.Struct("<4s2xHH4xIIIHH")
 _ENCRYPTED, _SIZES_FOLLOW_DATA, _UTF8_NAME = 0x1, 0x8, 0x800
 _ZIP64_FIELD, _SEE_ZIP64 = 0x1, 0xFFFF_FFFF
@@ -28,18 +29,34 @@ _ZIP64_FIELD, _SEE_ZIP64 = 0x1, 0xFFFF_FFFF
 def list_members(path: Path) -> list[zipfile.ZipInfo]:
     """Every entry, folders too. Use `orig_filename`: `filename` is tidied in ways that depend on the host."""
     with path.open("rb") as file:
-        count, size = _stated_contents(Span.of(file))
+        count, size = _stated_directory(Span.of(file))
         _refuse_too_many(count)
-        if size > MAX_CONTENTS_BYTES:
-            raise FormatError(f"its table of contents passes the limit of {MAX_CONTENTS_BYTES >> 20} MiB")
+        if size > MAX_DIRECTORY_BYTES:
+            raise FormatError(f"its central directory passes the limit of {MAX_DIRECTORY_BYTES >> 20} MiB")
         try:
             members = zipfile.ZipFile(file).infolist()
         except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, struct.error) as error:
-            raise FormatError(f"it is not a whole ZIP archive ({error})") from error
+            raise FormatError(f"it is not a valid ZIP archive ({error})") from error
     _refuse_too_many(len(members))
     if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
         raise FormatError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
+    if sum(member.compress_size for member in members) > path.stat().st_size:
+        raise FormatError("its members overlap")
     return members
+
+
+def unlisted_entry(path: Path, members: Sequence[zipfile.ZipInfo]) -> int | None:
+    """The offset of an entry that the central directory leaves out. An installer that streams would see it."""
+    starts = sorted(members, key=lambda member: member.header_offset)
+    with path.open("rb") as file:
+        whole, end = Span.of(file), 0
+        for member in starts:
+            if member.header_offset - end > _LONGEST_DESCRIPTOR or (member.header_offset and not end):
+                return end
+            header = member.header_offset
+            end = header + _LOCAL_HEADER.size + sum(whole.unpack("<26xHH", header)) + member.compress_size
+        rest = whole.read_up_to(end, _LONGEST_DESCRIPTOR + 4)
+    return None if b"PK\1\2" in rest else end
 
 
 def _refuse_too_many(count: int) -> None:
@@ -47,7 +64,7 @@ def _refuse_too_many(count: int) -> None:
         raise FormatError(f"it has {count:,} members, and the limit is {MAX_MEMBERS:,}")
 
 
-def _stated_contents(whole: Span) -> tuple[int, int]:
+def _stated_directory(whole: Span) -> tuple[int, int]:
     """The count of entries and the size of their table, known before the table is read."""
     tail = whole.read_up_to(max(0, whole.size - (1 << 17)), 1 << 17)
     end = tail.rfind(b"PK\5\6")
@@ -72,14 +89,14 @@ class MemberReader:
         )
         name = self._read(name_size).decode("utf-8" if flags & _UTF8_NAME else "cp437", "replace")
         if signature != b"PK\3\4" or name != member.orig_filename:
-            raise self._damaged("its header is not where the table of contents says")
+            raise self._damaged("its header is not where the central directory says")
         if flags & _ENCRYPTED or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise FormatError(f"{name} is encrypted, or packed by another method than deflate")
         extra = self._read(extra_size)
         self.header_fault: str | None = None
         """Why an installer that streams the archive, and so trusts this header, would refuse it."""
         if method != member.compress_type:
-            self.header_fault = "names another compression method than the table of contents"
+            self.header_fault = "names another compression method than the central directory"
         elif not flags & _SIZES_FOLLOW_DATA:
             self.header_fault = self._size_fault(crc, (size, packed), extra)
 
@@ -125,11 +142,11 @@ class MemberReader:
         deferred = [true for stated, true in zip(sizes, true_sizes, strict=True) if stated == _SEE_ZIP64]
         fields = list(_zip64_fields(extra))
         if fields or deferred:
-            sound = ([struct.pack(f"<{len(values)}Q", *values)] for values in (deferred, true_sizes))
-            if fields not in sound:
+            valid = ([struct.pack(f"<{len(values)}Q", *values)] for values in (deferred, true_sizes))
+            if fields not in valid:
                 return "has a ZIP64 field that does not hold its sizes"
         agree = all(stated in (true, _SEE_ZIP64) for stated, true in zip(sizes, true_sizes, strict=True))
-        return None if agree and crc == self._member.CRC else "disagrees with the table of contents"
+        return None if agree and crc == self._member.CRC else "disagrees with the central directory"
 
     def _read(self, size: int) -> bytes:
         content = self._file.read(size)

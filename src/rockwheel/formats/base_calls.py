@@ -11,10 +11,11 @@ from rockwheel.formats.pe import Image, Table
 
 _PAGE = 4096
 _DIR64 = 10 << 12
-_CALL_SIZE = 6
 _BLOCK = 1 << 20
-# `call [rip+n]` and `jmp [rip+n]`. Plain loads are left out: MinGW's runtime reads __ImageBase that way.
-_INDIRECT_CALL = re.compile(rb"\xff(?=[\x15\x25](....))", re.DOTALL)
+# Each is an opcode, a ModRM byte and a displacement from the next instruction.
+_SIZE = 6
+_CALL_OR_JUMP = re.compile(rb"\xff(?=[\x15\x25](....))", re.DOTALL)
+_LOAD = re.compile(rb"\x8b(?=[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....))", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,27 @@ def find_base_calls(image: Image) -> tuple[BaseCall, ...]:
     slots = set(_slots_holding_the_base(image))
     if not slots:
         return ()
-    calls = []
+    from rockwheel.formats.pointer_flow import PointerFlow  # most binaries need no disassembler
+
+    flow = PointerFlow(image)
+    calls = [BaseCall(*use) for use in _uses(image, slots, _CALL_OR_JUMP)]
+    # A load alone is no fault: MinGW's runtime reads __ImageBase that way.
+    for address, slot in _uses(image, slots, _LOAD):
+        if flow.is_called(address - 1):  # from its REX prefix
+            calls.append(BaseCall(address - 1, slot))
+    return tuple(sorted(calls, key=lambda call: call.address))
+
+
+def _uses(image: Image, slots: set[int], instruction: re.Pattern[bytes]) -> Iterator[tuple[int, int]]:
+    """Where such an instruction names one of the slots, and which."""
     for section in image.sections:
         if section.executable:
-            for offset, code in section.stored.blocks(_BLOCK, overlap=_CALL_SIZE - 1):
-                for match in _INDIRECT_CALL.finditer(code):
+            for offset, code in section.stored.blocks(_BLOCK, overlap=_SIZE - 1):
+                for match in instruction.finditer(code):
                     address = section.address + offset + match.start()
-                    slot = address + _CALL_SIZE + int.from_bytes(match[1], "little", signed=True)
+                    slot = address + _SIZE + int.from_bytes(match[1], "little", signed=True)
                     if slot in slots:
-                        calls.append(BaseCall(address, slot))
-    return tuple(calls)
+                        yield address, slot
 
 
 def _slots_holding_the_base(image: Image) -> Iterator[int]:

@@ -1,9 +1,10 @@
 """A DLL's exports, kept packed: torch's take 15 MB as objects, and most DLLs' are never asked for."""
 
-import marshal
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 
+import msgpack  # type: ignore[import-untyped]
 from isal import isal_zlib
 
 Symbol = str | int
@@ -11,7 +12,7 @@ Symbol = str | int
 
 
 def _symbols(packed: bytes) -> list[Symbol]:
-    return list(marshal.loads(isal_zlib.decompress(packed)))
+    return list(msgpack.unpackb(isal_zlib.decompress(packed)))
 
 
 @lru_cache(maxsize=4)
@@ -19,24 +20,21 @@ def _unpacked(packed: bytes) -> frozenset[Symbol]:
     return frozenset(_symbols(packed))
 
 
-class Exports(Mapping[Symbol, str | None]):
-    """Every name and ordinal. A forwarder has its `dll.symbol` as the value."""
+@dataclass(frozen=True)
+class Exports:
+    """Every name and ordinal."""
 
-    def __init__(self, table: Mapping[Symbol, str | None]) -> None:
-        self.forwarders = {symbol: target for symbol, target in table.items() if target}
-        self._count = len(table)
-        self._packed = isal_zlib.compress(marshal.dumps(list(table)), 1)
+    packed: bytes
+    forwarders: dict[Symbol, str]
+    """Those that stand for another DLL's export, with its `dll.symbol`."""
+
+    @classmethod
+    def of(cls, table: Mapping[Symbol, str | None]) -> "Exports":
+        forwarders = {symbol: target for symbol, target in table.items() if target}
+        return cls(isal_zlib.compress(msgpack.packb(list(table)), 1), forwarders)
 
     def __contains__(self, symbol: object) -> bool:
-        return symbol in _unpacked(self._packed)
-
-    def __getitem__(self, symbol: Symbol) -> str | None:
-        if symbol not in self:
-            raise KeyError(symbol)
-        return self.forwarders.get(symbol)
+        return symbol in _unpacked(self.packed)
 
     def __iter__(self) -> Iterator[Symbol]:
-        return iter(_symbols(self._packed))
-
-    def __len__(self) -> int:
-        return self._count
+        return iter(_symbols(self.packed))

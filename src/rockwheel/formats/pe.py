@@ -12,17 +12,22 @@ from rockwheel.formats.errors import FormatError
 from rockwheel.formats.exports import Exports, Symbol
 from rockwheel.formats.span import Span
 
+NO_SIGNATURE = "it does not start with the MZ signature"
 MAX_SYMBOLS = 500_000
 _MAX_DLLS = 4096
 _MAX_NAME_BYTES = 128 << 20
 _NAME_BLOCK = 1 << 16
 _EXECUTABLE = 0x2000_0000
+_IS_IMAGE = 0x2
+_MAX_SECTIONS = 256
+_FIXED_FILE_INFO = b"\xbd\x04\xef\xfe\0\0\1\0"
 _MACHINES = {0x8664: "x64", 0x14C: "x86", 0xAA64: "arm64", 0x1C4: "arm", 0x200: "ia64"}
 
 
 class Table(IntEnum):
     EXPORTS = 0
     IMPORTS = 1
+    RESOURCES = 2
     RELOCATIONS = 5
     DELAY_IMPORTS = 13
     CLR = 14
@@ -54,6 +59,10 @@ class Linkage:
     """It holds no machine code (resources, or .NET for any CPU), so its machine type means nothing."""
     imports: tuple[Import, ...]
     exports: Exports
+    linker: tuple[int, int]
+    """For Microsoft's linker, the toolset's version. lld-link always writes 14.0."""
+    version: tuple[int, ...] | None
+    """The file version in its resources."""
 
 
 class Image:
@@ -62,26 +71,36 @@ class Image:
     def __init__(self, file: IO[bytes]) -> None:
         whole = Span.of(file)
         if whole.read_up_to(0, 2) != b"MZ":
-            raise FormatError("it does not start with the MZ signature")
+            raise FormatError(NO_SIGNATURE)
         (start,) = whole.unpack("<I", 0x3C)
-        signature, machine, section_count, optional_size = whole.unpack("<4sHH12xH2x", start)
+        signature, machine, section_count, optional_size, flags = whole.unpack("<4sHH12xHH", start)
         if signature != b"PE\0\0":
             raise FormatError("it has no PE signature")
         optional = whole.part(start + 24, optional_size)
-        (magic,) = optional.unpack("<H", 0)
+        magic, major, minor, entry, alignment, image_size = optional.unpack("<HBB12xI12xI20xI", 0)
         if magic not in (0x10B, 0x20B):
             raise FormatError("its optional header is of no known kind")
         wide = magic == 0x20B
         self.machine = _MACHINES.get(machine, f"machine-{machine:#x}")
+        self.linker = (major, minor)
         self.pointer_size = 8 if wide else 4
         self.base: int = (optional.unpack("<Q", 24) if wide else optional.unpack("<I", 28))[0]
         tables = 112 if wide else 96
         table_count = min(16, *optional.unpack("<I", tables - 4))
         self._tables = [optional.unpack("<II", tables + 8 * index) for index in range(table_count)]
+        if section_count > _MAX_SECTIONS:
+            raise FormatError(f"it has more than the limit of {_MAX_SECTIONS} sections")
         headers = whole.read(start + 24 + optional_size, 40 * section_count)
         self.sections = tuple(_section(whole, *row) for row in struct.iter_unpack("<8sIIII12xI", headers))
         if sum(section.stored.size for section in self.sections) > whole.size:
             raise FormatError("its sections overlap")
+        if not flags & _IS_IMAGE:
+            raise FormatError("its header does not mark it as executable, as after a failed link")
+        mapped = image_size + -image_size % max(alignment, 1)
+        if entry >= mapped or any(section.address + section.size > mapped for section in self.sections):
+            raise FormatError(
+                f"its SizeOfImage, {image_size:#x}, does not cover its sections and entry point"
+            )
         self._name_budget = min(_MAX_NAME_BYTES, 16 * whole.size)
         self._name_block = (0, b"")
 
@@ -142,7 +161,10 @@ def read_linkage(image: Image) -> Linkage:
             raise FormatError(f"it imports more than {_MAX_DLLS:,} DLLs")
     exports = _exports(image)
     has_code = bool(imports or exports) or any(section.executable for section in image.sections)
-    return Linkage(image.machine, not has_code or _runs_on_any_cpu(image), tuple(imports), Exports(exports))
+    portable = not has_code or _runs_on_any_cpu(image)
+    return Linkage(
+        image.machine, portable, tuple(imports), Exports.of(exports), image.linker, _version(image)
+    )
 
 
 def forwarded_to(forwarder: str) -> tuple[str, Symbol]:
@@ -203,6 +225,16 @@ def _exports(image: Image) -> dict[Symbol, str | None]:
         if first + index in exports:
             exports[image.name(address)] = exports[first + index]
     return exports
+
+
+def _version(image: Image) -> tuple[int, ...] | None:
+    address, size = image.table(Table.RESOURCES)
+    resources = image.read_up_to(address, min(size, _NAME_BLOCK)) if address else b""
+    numbers = resources.partition(_FIXED_FILE_INFO)[2][:8]
+    if len(numbers) < 8:
+        return None
+    minor, major, revision, build = struct.unpack("<4H", numbers)
+    return major, minor, build, revision
 
 
 def _runs_on_any_cpu(image: Image) -> bool:

@@ -2,11 +2,16 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
+from rockwheel.core.errors import HostError
 from rockwheel.formats.errors import FormatError
+
+_MAX_HELD_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -38,3 +43,16 @@ class Span:
     def blocks(self, size: int, overlap: int = 0) -> Iterator[tuple[int, bytes]]:
         for offset in range(0, self.size, size):
             yield offset, self.read_up_to(offset, size + overlap)
+
+
+@contextmanager
+def spooled(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
+    """The blocks as a seekable file. A large one goes to disk, which keeps memory flat."""
+    with SpooledTemporaryFile(_MAX_HELD_BYTES) as spool:
+        for block in blocks:
+            try:
+                spool.write(block)
+            except OSError as error:
+                message = f"Cannot unpack a large binary into the temporary folder: {error.strerror}."
+                raise HostError(message, "Free some space there, or set TMPDIR to another folder.") from error
+        yield spool

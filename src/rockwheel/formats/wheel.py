@@ -4,11 +4,12 @@ import csv
 import io
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.parser import HeaderParser
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import ZipInfo
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -17,10 +18,14 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from rockwheel.core.errors import UsageError
-from rockwheel.formats.archive import MemberReader, list_members
+from rockwheel.formats.archive import MAX_MEMBERS, MemberReader, list_members
 from rockwheel.formats.errors import FormatError
 
 MAX_TEXT_BYTES = 128 << 20
+MAX_METADATA_BYTES = 4 << 20
+_MAX_FIELDS = 20_000
+_MAX_REQUIREMENT_BYTES = 1 << 20
+_RECORD_SLACK = 1 << 20
 PLATFORM_MACHINES = {"win_amd64": "x64", "win32": "x86", "win_arm64": "arm64"}
 _SITE_FOLDER = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 
@@ -40,10 +45,10 @@ class Metadata:
     raw: bytes
     extras: tuple[str, ...] = ()
     invalid_requires: tuple[str, ...] = ()
+    fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
-class RecordRow:
+class RecordRow(NamedTuple):
     path: str
     algorithm: str
     digest: str
@@ -63,7 +68,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 class WheelArchive:
-    """A wheel's table of contents, with its small files on demand. Use it inside `reading`."""
+    """A wheel's central directory, with its small files on demand. Use it inside `reading`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -75,45 +80,58 @@ class WheelArchive:
             raise FormatError(f"it has {len(folders)} .dist-info folders, and a wheel has one")
         self.dist_info = folders[0]
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str, limit: int = MAX_TEXT_BYTES) -> bytes | None:
         entry = self.files.get(name)
         if entry is None:
             return None
-        if entry.file_size > MAX_TEXT_BYTES:
-            raise FormatError(f"{name} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        refuse_above(limit, name, entry.file_size)
         with self.path.open("rb") as file:
             return b"".join(MemberReader(file, entry).blocks())
 
     def metadata(self) -> Metadata:
-        raw = self.read(f"{self.dist_info}/METADATA")
+        raw = self.read(f"{self.dist_info}/METADATA", MAX_METADATA_BYTES)
         if raw is None:
             raise FormatError(f"it has no {self.dist_info}/METADATA")
-        fields = parse_fields(raw)
-        requires, invalid = [], []
-        for line in fields.get("requires-dist", ()):
-            try:
-                requires.append(Requirement(line))
-            except InvalidRequirement:
-                invalid.append(line)
-        name, version = (fields.get(key, ("",))[0] for key in ("name", "version"))
-        return Metadata(name, version, tuple(requires), raw, fields.get("provides-extra", ()), tuple(invalid))
+        return parse_metadata(raw)
 
     def record(self) -> tuple[RecordRow, ...] | None:
-        raw = self.read(f"{self.dist_info}/RECORD")
-        if raw is None:
-            return None
-        rows = []
+        room = sum(len(entry.orig_filename.encode()) * 2 + 200 for entry in self.entries)
+        raw = self.read(f"{self.dist_info}/RECORD", room + _RECORD_SLACK)
+        return None if raw is None else parse_record(raw, len(self.entries) + _MAX_FIELDS)
+
+
+def refuse_above(limit: int, name: str, size: int) -> None:
+    if size > limit:
+        raise FormatError(f"{name} has {size:,} bytes, and the limit is {limit:,}")
+
+
+def parse_metadata(raw: bytes) -> Metadata:
+    fields = parse_fields(raw)
+    requires, invalid = [], []
+    lines = fields.get("requires-dist", ())
+    refuse_above(_MAX_REQUIREMENT_BYTES, "its list of requirements", sum(map(len, lines)))
+    for line in lines:
         try:
-            for cells in filter(None, csv.reader(io.TextIOWrapper(io.BytesIO(raw), "utf-8", newline=""))):
-                path, hashed, size, *_ = (*cells, "", "")
-                algorithm, _equals, digest = hashed.partition("=")
-                entry = self.files.get(path)  # sharing its name saves a string for each file
-                rows.append(
-                    RecordRow(entry.orig_filename if entry else path, sys.intern(algorithm), digest, size)
-                )
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise FormatError(f"its RECORD is not CSV in UTF-8 ({error})") from error
-        return tuple(rows)
+            requires.append(Requirement(line))
+        except (InvalidRequirement, RecursionError):
+            invalid.append(line)
+    name, version = (fields.get(key, ("",))[0] for key in ("name", "version"))
+    extras = fields.get("provides-extra", ())
+    return Metadata(name, version, tuple(requires), raw, extras, tuple(invalid), fields)
+
+
+def parse_record(raw: bytes, max_rows: int = MAX_MEMBERS) -> tuple[RecordRow, ...]:
+    if raw.count(b",") > 4 * max_rows or max(raw.count(b"\n"), raw.count(b"\r") // 2) > max_rows:
+        raise FormatError(f"its RECORD has more than the limit of {max_rows:,} rows")
+    rows = []
+    try:
+        for cells in filter(None, csv.reader(io.TextIOWrapper(io.BytesIO(raw), "utf-8", newline=""))):
+            path, hashed, size, *_ = (*cells, "", "")
+            algorithm, _equals, digest = hashed.partition("=")
+            rows.append(RecordRow(path, sys.intern(algorithm), digest, size))
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise FormatError(f"its RECORD is not CSV in UTF-8 ({error})") from error
+    return tuple(rows)
 
 
 def read_metadata(path: Path) -> Metadata:
@@ -133,8 +151,13 @@ def parse_name(path: Path) -> WheelName:
 
 def parse_fields(raw: bytes) -> dict[str, tuple[str, ...]]:
     """The fields of METADATA or WHEEL, by their names in lower case."""
-    message = HeaderParser().parsestr(raw.decode("utf-8", "replace"))
-    return {key.lower(): tuple(value.strip() for value in message.get_all(key, ())) for key in set(message)}
+    header = re.split(rb"\n\r?\n", raw, maxsplit=1)[0]
+    if max(header.count(b"\n"), header.count(b"\r")) > _MAX_FIELDS:
+        raise FormatError(f"its metadata has more than the limit of {_MAX_FIELDS:,} lines of fields")
+    fields: dict[str, list[str]] = {}
+    for key, value in HeaderParser().parsestr(header.decode("utf-8", "replace")).items():
+        fields.setdefault(key.lower(), []).append(value.strip())
+    return {key: tuple(values) for key, values in fields.items()}
 
 
 def is_folder(entry: ZipInfo) -> bool:
@@ -143,7 +166,7 @@ def is_folder(entry: ZipInfo) -> bool:
 
 def installed_path(member: str) -> str:
     """Where a member lands under site-packages. One that lands elsewhere keeps its name."""
-    return _SITE_FOLDER.sub("", member, count=1)
+    return _SITE_FOLDER.sub("", member, count=1) if ".data/" in member else member
 
 
 def windows_markers(python_version: str, machine: str = "x64") -> dict[str, str]:

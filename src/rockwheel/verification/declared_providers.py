@@ -1,7 +1,7 @@
 """Which DLLs a wheel's declared dependencies are known to provide."""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +9,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from rockwheel import data
-from rockwheel.formats.rocm_init import FILE_NAME, RocmInit
-from rockwheel.formats.wheel import Metadata, windows_markers
-from rockwheel.verification.inventory import Inventory
+from rockwheel.formats.rocm_init import FILE_NAME
+from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.known_dlls import matches
-from rockwheel.verification.siblings import Sibling
+from rockwheel.verification.markers import requirements
 
 Entry = Mapping[str, Any]
-_UNTAGGED_PYTHON = "3.12"
+_PRELOADS = rb"initialize_process|preload_libraries"
 
 
 @dataclass(frozen=True)
@@ -26,63 +25,57 @@ class DeclaredProvider:
     requirement: str
     extra: str | None
     entry: Entry
-    rocm_init: RocmInit | None
-    loads_itself: bool = False
+    given: bool
+    """It is at hand, so its own files count and the table does not."""
+    loader: Distribution | None
+    """Who has to preload its DLLs. None where the dependency does that itself."""
+
+    def ships(self, dll: str) -> bool:
+        return matches(dll, self.entry["dlls"])
 
     def obstacle(self, dll: str) -> str | None:
         """Why the DLL would not be found although it is installed."""
         preloads = self.entry.get("preloads")
-        if not preloads or self.loads_itself:
+        if not preloads or self.loader is None:
             return None
-        if self.rocm_init is None:
-            return f"the wheel has no {FILE_NAME} to preload it"
+        init = self.loader.rocm_init
+        if init is None:
+            return (
+                None
+                if self.loader.code.contains(_PRELOADS)
+                else f"the wheel has no {FILE_NAME} to preload it"
+            )
         loaders = [name for name, dlls in preloads.items() if matches(dll, dlls)]
-        if self.rocm_init.preloads is None or set(loaders) & set(self.rocm_init.preloads):
+        if init.preloads is None or set(loaders) & set(init.preloads):
             return None
-        return f"{self.rocm_init.path} does not preload {' or '.join(loaders)}"
+        return f"{init.path} does not preload {' or '.join(loaders)}"
 
 
-def requirements(metadata: Metadata, inventory: Inventory) -> Iterator[tuple[Requirement, str | None]]:
-    """What is required on the wheel's platform, each with the extra that it takes, if any."""
-    tagged = (tag.interpreter[3:] for tag in inventory.name.tags if tag.interpreter[2:3] == "3")
-    minors = [int(minor) for minor in tagged if minor.isdecimal()]
-    python = f"3.{min(minors)}" if minors else _UNTAGGED_PYTHON
-    markers = windows_markers(python, *inventory.machines[:1])
-    for requirement in metadata.requires:
-        for extra in ("", *metadata.extras):
-            try:
-                applies = not requirement.marker or requirement.marker.evaluate({**markers, "extra": extra})
-            except (ValueError, KeyError):
-                applies = False
-            if applies:
-                yield requirement, extra or None
-                break
-
-
-def promises(inventory: Inventory, siblings: Sequence[Sibling]) -> list[DeclaredProvider]:
-    """Those of the wheel and of its sibling wheels. A dependency that is itself given promises nothing."""
+def declared_providers(wheel: Distribution, others: Sequence[Distribution]) -> list[DeclaredProvider]:
+    """Those of the wheel, and of the distributions that it may count on."""
     table: Mapping[str, Entry] = data.load("dependencies")
-    unseen = {name: entry for name, entry in table.items() if not _is_given(entry, siblings)}
-    wheels = [(inventory.metadata, inventory.rocm_init)]
-    wheels += [(sibling.metadata, sibling.rocm_init) for sibling in siblings if sibling.metadata]
-    found = []
-    for metadata, rocm_init in wheels:
-        for requirement, extra in requirements(metadata, inventory):
-            local = "".join(text.partition("+")[2] for text in (metadata.version, str(requirement.specifier)))
-            for entry in unseen.values():
+    at_hand = {posixpath.basename(path) for other in others for path in other.libraries if other.files[path]}
+    given = {
+        name: any(matches(dll, entry.get("recognised-by", entry["dlls"])) for dll in at_hand)
+        for name, entry in table.items()
+    }
+    found: dict[tuple[object, ...], DeclaredProvider] = {}
+    for each in (wheel, *others):
+        for requirement, extra in requirements(each, wheel):
+            versions = (each.metadata.version, str(requirement.specifier))
+            local = "".join(text.partition("+")[2] for text in versions)
+            for name, entry in table.items():
                 if _is_required(entry, requirement) and entry.get("local-version", "") in local:
-                    brought = [unseen[name] for name in entry.get("brings", ()) if name in unseen]
-                    found.append(DeclaredProvider(requirement.name, extra, entry, rocm_init))
-                    found += [
-                        DeclaredProvider(requirement.name, extra, other, None, True) for other in brought
-                    ]
-    return found
+                    for key, loader in ((name, each), *((other, None) for other in entry.get("brings", ()))):
+                        provider = DeclaredProvider(requirement.name, extra, table[key], given[key], loader)
+                        found.setdefault((key, loader, bool(extra)), provider)
+    return list(found.values())
 
 
-def shipper_of(dll: str) -> str | None:
-    """A requirement that is known to bring this DLL."""
+def maker_of(dll: str) -> str | None:
+    """The requirement whose own DLL this is, as against one that only bundles it."""
     entries = data.load("dependencies").values()
-    return next((entry["requirements"][0] for entry in entries if matches(dll, entry["dlls"])), None)
+    return next((it["requirements"][0] for it in entries if matches(dll, it.get("own", it["dlls"]))), None)
 
 
 def _is_required(entry: Entry, requirement: Requirement) -> bool:
@@ -90,9 +83,3 @@ def _is_required(entry: Entry, requirement: Requirement) -> bool:
     spellings = (spelling.removesuffix("]").partition("[") for spelling in entry["requirements"])
     name = canonicalize_name(requirement.name)
     return any(matches(name, [pattern]) and extra in extras for pattern, _, extra in spellings)
-
-
-def _is_given(entry: Entry, siblings: Sequence[Sibling]) -> bool:
-    marks = entry.get("recognised-by", entry["dlls"])
-    files = (path for sibling in siblings for path in sibling.files if path.lower().endswith(".dll"))
-    return any(matches(posixpath.basename(path), marks) for path in files)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rockwheel.core.findings import Allowance
-from rockwheel.verification.inventory import Memo
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,12 @@ class Expectations:
     build_env: Mapping[str, str] = field(default_factory=dict)
     required: tuple[str, ...] | None = None
     """Paths that must ship; a folder ends in `/`. None with a `build_dir`: every DLL and `_rocm_init.py`."""
+    staged: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256, in hexadecimal, that the file at each of these paths must have."""
     forbidden: tuple[str, ...] = ()
     allow: tuple[Allowance, ...] = ()
-    memo: Memo | None = None
+    cache: Path | None = None
+    """A file that keeps what was read from this wheel, for the next wheel of the same build."""
     explain_dead_imports: Callable[[], str] | None = None
     """Called only if there is a dead import. Text that is not empty replaces the general fix."""
+    memo: object = None  # until the build has moved to `cache`

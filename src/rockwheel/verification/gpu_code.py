@@ -1,48 +1,62 @@
 """Where a wheel's GPU code is, and which cards it runs on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from rockwheel import data
-from rockwheel.formats.bundles import kpack_archive
-from rockwheel.verification.evidence import Evidence
+from rockwheel.core.targets import processor
+from rockwheel.formats.hip_sections import kpack_archive
+from rockwheel.formats.wheel import installed_path
 from rockwheel.verification.known_dlls import matches
+from rockwheel.verification.wheel_set import WheelSet
 
 
 def runs_on(code: str, target: str) -> bool:
     """Whether code built for `code` serves `target`. A feature that either leaves open is no obstacle."""
     built_for, *built_features = code.split(":")
-    processor, *features = target.split(":")
+    name, *features = target.split(":")
     opposites = {feature[:-1] + ("-" if feature.endswith("+") else "+") for feature in features}
-    covered = built_for == processor or matches(
-        processor, data.load("gpu_code")["generic"].get(built_for, ())
-    )
+    covered = built_for == name or matches(name, data.load("gpu_code")["generic"].get(built_for, ()))
     return covered and not opposites.intersection(built_features)
 
 
-def files_at_run_time(evidence: Evidence) -> list[str]:
-    own = [member.installed for member in evidence.inventory.members if member.size]
-    return own + [path for sibling in evidence.siblings for path in sibling.files]
+def bundle_lacks(bundle: Collection[str], target: str) -> bool:
+    """Whether a source file with code for these targets wrongly has none for that one."""
+    processors = {processor(code) for code in bundle}
+    # Code for one setting of a feature is not code for a few processors on purpose.
+    on_purpose = (
+        processors <= set(data.load("gpu_code")["built-alone"]) and processor(target) not in processors
+    )
+    return not (bundle and on_purpose) and not any(runs_on(code, target) for code in bundle)
 
 
-def targets_by_file(evidence: Evidence) -> dict[str, tuple[str, ...]]:
+def files_at_run_time(wheels: WheelSet) -> list[str]:
+    """Paths under site-packages. Empty files are left out: they provide nothing."""
+    return [installed_path(path) for each in wheels.all for path, size in each.files.items() if size]
+
+
+def targets_by_file(wheels: WheelSet) -> dict[str, tuple[str, ...]]:
     """Each holder of GPU code with its targets. A split binary whose archives are not at hand has none."""
-    inventory = evidence.inventory
-    holders = {}
-    for binary in inventory.binaries:
+    wheel, holders = wheels.wheel, {}
+    archives = _archives(files_at_run_time(wheels)) if any(it.gpu.split for it in wheels.binaries) else {}
+    for binary in wheels.binaries:
         if binary.gpu.split:
-            group = binary.gpu.kpack_group or inventory.name.name.replace("-", "_")
-            holders[binary.member.path] = _kpack_targets(files_at_run_time(evidence), group)
-        elif binary.gpu.targets:
-            holders[binary.member.path] = binary.gpu.targets
-    if not holders and (own := _kpack_targets(member.path for member in inventory.members if member.size)):
-        holders[inventory.path.name] = own
+            holders[binary.path] = archives.get(
+                binary.gpu.kpack_group or wheel.name.name.replace("-", "_"), ()
+            )
+        elif targets := binary.gpu.targets:
+            holders[binary.path] = targets
+    if not holders and (own := _archives(path for path, size in wheel.files.items() if size)):
+        holders[wheel.path.name] = tuple(sorted({target for targets in own.values() for target in targets}))
     return holders
 
 
-def all_targets(evidence: Evidence) -> tuple[str, ...]:
-    return tuple(sorted({target for targets in targets_by_file(evidence).values() for target in targets}))
+def all_targets(wheels: WheelSet) -> tuple[str, ...]:
+    return tuple(sorted({target for targets in targets_by_file(wheels).values() for target in targets}))
 
 
-def _kpack_targets(paths: Iterable[str], group: str | None = None) -> tuple[str, ...]:
-    archives = filter(None, (kpack_archive(path) for path in paths if path.endswith(".kpack")))
-    return tuple(sorted({target for name, target in archives if group in (None, name)}))
+def _archives(paths: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """The targets of each group of kpack archives."""
+    groups: dict[str, set[str]] = {}
+    for group, target in filter(None, (kpack_archive(path) for path in paths if path.endswith(".kpack"))):
+        groups.setdefault(group, set()).add(target)
+    return {group: tuple(sorted(targets)) for group, targets in groups.items()}

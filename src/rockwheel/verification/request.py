@@ -1,106 +1,145 @@
-"""Checks a wheel that already exists."""
+"""Checks wheels that already exist, or an environment, as a user asks for it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
-from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import canonicalize_name
 
-from rockwheel import data
-from rockwheel.core.errors import HostError, UsageError
-from rockwheel.core.findings import Allowance, Skipped
+from rockwheel.core.errors import HostError, RockwheelError, UsageError, did_you_mean
+from rockwheel.core.findings import Allowance, Finding, Skipped
 from rockwheel.core.report import WheelReport
-from rockwheel.formats.wheel import parse_name, read_metadata, reading, wheels_in
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
-from rockwheel.toolchain.requirements import gather_dependencies
-from rockwheel.verification.evidence import Evidence
+from rockwheel.toolchain.gpus import parse_arch
+from rockwheel.verification.allowances import unused
+from rockwheel.verification.companions import audience, companions, wheels_that_go_with
+from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.environment import read_environment
+from rockwheel.verification.expectations import Expectations
 from rockwheel.verification.gpu_code import all_targets
-from rockwheel.verification.run_checks import Expectations, gather, judge
+from rockwheel.verification.run_checks import open_sibling, read_wheel, run_checks, wheel_set
+from rockwheel.verification.wheel_set import WheelSet
 
-_PYTHON_WHEN_ANY = "3.12"
+
+@dataclass(frozen=True)
+class Request:
+    arch: str | None = None
+    siblings: Sequence[Path] = ()
+    dependencies_from: Index | None = None
+    build_dir: Path | None = None
+    allow: Sequence[Allowance] = ()
 
 
-def verify_wheel(
-    host: Host,
-    wheel: Path,
-    *,
-    arch: str | None = None,
-    siblings: Sequence[Path] = (),
-    dependencies_from: Index | None = None,
-    build_dir: Path | None = None,
-    allow: Sequence[Allowance] = (),
-) -> WheelReport:
-    if build_dir and not (build_dir / "CMakeCache.txt").is_file():
+def verify_wheels(
+    host: Host, paths: Sequence[Path], request: Request
+) -> tuple[list[WheelReport], list[RockwheelError]]:
+    """The reports, and an error for each file that cannot be read: it should not hide the others' results."""
+    if request.build_dir and not (request.build_dir / "CMakeCache.txt").is_file():
         raise UsageError(
-            f"{build_dir} is not a CMake build folder.",
+            f"{request.build_dir} is not a CMake build folder.",
             "Give scikit-build-core's build-dir. `rockwheel build` makes this check itself: see the wheel's report.",
         )
-    siblings = [each for path in siblings for each in (path, *_wheels_that_go_with(wheel, path))]
-    failures: list[HostError] = []
-    if dependencies_from:
-        python, platform = _audience(wheel)
-        given = [path for path in siblings if path.is_file()]
-        needed = gather_dependencies(
-            host, [wheel], python, dependencies_from, at_hand=given, platform=platform, failures=failures
+    checked, reports, errors = [], [], list[RockwheelError]()
+    for path in paths:
+        try:
+            checked.append(read_wheel(path))
+        except UsageError as error:
+            errors.append(error)
+    opened = cache(open_sibling)
+    for wheel in checked:
+        try:
+            siblings, results = _siblings(host, wheel, checked, request, errors)
+            expect = Expectations(
+                siblings=siblings,
+                build_dir=request.build_dir,
+                build_env=host.environment,
+                allow=tuple(request.allow),
+            )
+            reports.append(_report(host, wheel_set(wheel, expect, checked, opened), request.arch, results))
+        except UsageError as error:
+            errors.append(error)
+    return _with_unused(reports, () if errors else request.allow), errors
+
+
+def verify_environment(host: Host, path: Path, names: Sequence[str], request: Request) -> list[WheelReport]:
+    """A report for each named distribution, or for all."""
+    system32 = Path(host.variable("SystemRoot") or "C:/Windows", "System32") if host.windows else None
+    environment = read_environment(path, system32)
+    installed = environment.distributions
+    foreign = next(filter(None, (each.foreign_platform for each in installed)), None)
+    if foreign and not any(each.machines for each in installed):
+        message = f"{path} holds packages for {foreign}, and these checks know only Windows."
+        raise UsageError(message, "Give an environment of a Windows Python.")
+    known = {each.name.name for each in installed}
+    for name in names:
+        if canonicalize_name(name) not in known:
+            fix = f"{did_you_mean(name, known)}With no name, all distributions are checked."
+            raise UsageError(f"{name} is not installed in {path}.", fix)
+    wanted = set(map(canonicalize_name, names)) or known
+    checked = [each for each in installed if each.name.name in wanted]
+    for each in checked:
+        host.progress.update(f"reading {each.label}")
+        _ = each.binaries
+    expect, given = Expectations(allow=tuple(request.allow)), tuple(map(open_sibling, request.siblings))
+    sets = (
+        WheelSet(each, expect, given, tuple(other for other in installed if other is not each), environment)
+        for each in checked
+    )
+    return _with_unused([_report(host, wheels, request.arch, []) for wheels in sets], request.allow)
+
+
+def _siblings(
+    host: Host,
+    wheel: Distribution,
+    checked: Sequence[Distribution],
+    request: Request,
+    errors: list[RockwheelError],
+) -> tuple[tuple[Path, ...], list[Finding | Skipped]]:
+    siblings = [each for path in request.siblings for each in (path, *wheels_that_go_with(wheel.path, path))]
+    if request.dependencies_from is None:
+        return tuple(siblings), []
+    from rockwheel.toolchain.requirements import download_dependencies
+
+    python, platform = audience(wheel.name)
+    at_hand = [*(each.path for each in companions(wheel, checked)), *filter(Path.is_file, siblings)]
+    try:
+        found, findings = download_dependencies(
+            host, wheel.path, python, request.dependencies_from, at_hand=at_hand, platform=platform
         )
-        siblings += needed
-    expect = Expectations(
-        siblings=tuple(dict.fromkeys(siblings)),
-        build_dir=build_dir,
-        build_env=host.environment,
-        allow=tuple(allow),
-    )
-    evidence = gather(wheel, expect)
-    skipped = [Skipped("dependencies", f"{error.message} {error.fix}") for error in failures]
+    except HostError as error:  # the checks that need no index are still worth their report
+        errors.append(error)
+        return tuple(siblings), [Skipped("dependencies", error.message)]
+    return (*siblings, *found), [*findings]
+
+
+def _report(host: Host, wheels: WheelSet, arch: str | None, results: list[Finding | Skipped]) -> WheelReport:
     if arch is not None:
-        present = all_targets(evidence)  # an SDK may know a target that our table lacks
-        targets = data.target_table().parse(arch, present).targets
-        if not present and _has_no_gpu_code_by_recipe(evidence):
-            skipped.append(Skipped("gpu-targets", "this project's recipe says that it has no GPU code"))
-        else:
-            evidence = replace(evidence, expect=replace(expect, targets=targets))
-    report = judge(evidence)
-    return replace(
-        report, skipped=(*report.skipped, *skipped, Skipped("import", "verify runs no code of a wheel"))
-    )
+        present = all_targets(wheels)  # an SDK may know a target that our table lacks
+        targets = parse_arch(host, arch, present).targets
+        expected = True if present else _has_gpu_code_by_recipe(wheels.wheel)
+        # Most of an environment has nothing to do with a GPU.
+        if expected or (expected is None and wheels.environment is None):
+            wheels = replace(wheels, expect=replace(wheels.expect, targets=targets))
+        elif expected is False:
+            results.append(Skipped("gpu-targets", "this project's recipe says that it has no GPU code"))
+    return run_checks(wheels, [*results, Skipped("import", "verify runs no code of a wheel")])
 
 
-def _has_no_gpu_code_by_recipe(evidence: Evidence) -> bool:
+def _has_gpu_code_by_recipe(wheel: Distribution) -> bool | None:
+    """None for a project without a recipe."""
+    verdicts = [has_code for module, has_code in _recipes() if module in wheel.packages]
+    return any(verdicts) if verdicts else None
+
+
+@cache
+def _recipes() -> list[tuple[str, bool]]:
     from rockwheel.config.recipes import load_recipes  # pydantic is slow to import
 
-    recipes = [each for each in load_recipes().values() if evidence.inventory.under(f"{each.module}/")]
-    return bool(recipes) and not any(recipe.gpu_code for recipe in recipes)
+    return [(recipe.module, recipe.gpu_code) for recipe in load_recipes().values()]
 
 
-def _wheels_that_go_with(wheel: Path, folder: Path) -> list[Path]:
-    """Of a folder's wheels, what pip could install beside this one: for each other project, the newest that fits."""
-    candidates = list(wheels_in(folder)) if folder.is_dir() else []
-    if not candidates:
-        return []
-    python, platform = _audience(wheel)
-    version = tuple(map(int, python.split(".")))
-    fitting = {
-        *cpython_tags(version, [f"cp{python.replace('.', '')}"], platforms=[platform]),
-        *compatible_tags(version, platforms=[platform]),
-    }
-    own = parse_name(wheel)
-    pins = {canonicalize_name(each.name): each.specifier for each in read_metadata(wheel).requires}
-    chosen = {}
-    for path in sorted(candidates, key=lambda path: parse_name(path).version):
-        other = parse_name(path)
-        pin = pins.get(canonicalize_name(other.name), SpecifierSet())
-        if other.name != own.name and other.tags & (fitting | own.tags) and pin.contains(other.version, True):
-            chosen[other.name] = path
-    return list(chosen.values())
-
-
-def _audience(wheel: Path) -> tuple[str, str]:
-    """A Python version and a platform on which the wheel installs."""
-    with reading(wheel):
-        tag = min(parse_name(wheel).tags, key=str)
-    minor = tag.interpreter[3:]
-    exact = tag.abi.startswith("cp") or (minor.isdigit() and int(minor) > int(_PYTHON_WHEN_ANY[2:]))
-    return f"3.{minor}" if exact else _PYTHON_WHEN_ANY, "win_amd64" if tag.platform == "any" else tag.platform
+def _with_unused(reports: list[WheelReport], allowances: Sequence[Allowance]) -> list[WheelReport]:
+    idle = unused(allowances, (finding for report in reports for finding in report.findings))
+    return [replace(report, findings=(*report.findings, *idle)) for report in reports[:1]] + reports[1:]

@@ -1,130 +1,110 @@
-"""Runs every static check on one wheel."""
+"""Runs every module of `checks/` on each wheel of a set."""
 
-from collections.abc import Callable, Sequence
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Finding, Skipped
-from rockwheel.core.report import ShippedBy, ShippedFile, WheelReport
+from rockwheel.core.report import WheelReport
+from rockwheel.verification import checks
 from rockwheel.verification.allowances import waive
-from rockwheel.verification.checks import (
-    attention_images,
-    contents,
-    dead_imports,
-    debug_runtime,
-    dlls,
-    duplicates,
-    gpu_targets,
-    machine,
-    metadata,
-    openmp,
-    paths,
-    python_version,
-    readable,
-    record,
-    symbols,
-    zip_headers,
-)
-from rockwheel.verification.evidence import Evidence, Results
+from rockwheel.verification.companions import companions
+from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.expectations import Expectations
 from rockwheel.verification.gpu_code import all_targets
-from rockwheel.verification.import_graph import resolve_imports
-from rockwheel.verification.inventory import Member, take_inventory
 from rockwheel.verification.links import links
-from rockwheel.verification.siblings import open_sibling
+from rockwheel.verification.on_disk import Folder
+from rockwheel.verification.shipped_files import trace
+from rockwheel.verification.wheel_file import WheelFile
+from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
-__all__ = ["Expectations", "check_wheel", "gather", "judge"]
+__all__ = ["Expectations", "check_wheel", "check_wheels", "gather", "judge", "read_wheel", "run_checks"]
 
-CHECKS: tuple[Callable[[Evidence], Results], ...] = (
-    readable.check,
-    machine.check,
-    python_version.check,
-    debug_runtime.check,
-    dlls.check,
-    symbols.check,
-    dead_imports.check,
-    duplicates.check,
-    openmp.check,
-    contents.check,
-    gpu_targets.check,
-    attention_images.check,
-    metadata.check,
-    record.check,
-    paths.check,
-    zip_headers.check,
-)
 _NOTHING = Expectations()
 
 
 def check_wheel(path: Path, expect: Expectations = _NOTHING) -> WheelReport:
     """Raises UsageError for a file that cannot be read as a wheel for Windows."""
-    return judge(gather(path, expect))
+    return run_checks(gather(path, expect))
 
 
-def gather(path: Path, expect: Expectations = _NOTHING) -> Evidence:
-    """Read the wheel and resolve its imports."""
-    beside = (other for other in expect.siblings if other.resolve() != path.resolve())
-    siblings = tuple(map(open_sibling, beside))
-    inventory = take_inventory(path, expect.memo)
-    platforms = sorted({tag.platform for tag in inventory.name.tags})
-    if not inventory.machines and "any" not in platforms:
-        message = f"{path.name} is a wheel for {platforms[0]}, and these checks know only Windows."
+def check_wheels(paths: Sequence[Path], expect: Expectations = _NOTHING) -> list[WheelReport]:
+    """Each wheel among those of the others that would be installed with it."""
+    checked = [read_wheel(path) for path in paths]
+    siblings = cache(open_sibling)
+    return [run_checks(wheel_set(wheel, expect, checked, siblings)) for wheel in checked]
+
+
+def gather(path: Path, expect: Expectations = _NOTHING) -> WheelSet:
+    return wheel_set(read_wheel(path, expect.cache), expect, (), open_sibling)
+
+
+def read_wheel(path: Path, content_cache: Path | None = None) -> WheelFile:
+    """With every member read, so that damage shows here."""
+    wheel = WheelFile(path, content_cache)
+    if platform := wheel.foreign_platform:
+        message = f"{path.name} is a wheel for {platform}, and these checks know only Windows."
         raise UsageError(message, "Give a win_amd64, win_arm64 or win32 wheel.")
-    return Evidence(inventory, siblings, resolve_imports(inventory, siblings), expect)
+    _ = wheel.rocm_init, wheel.binaries
+    return wheel
 
 
-def judge(evidence: Evidence) -> WheelReport:
-    results = [result for check in CHECKS for result in check(evidence)]
-    binaries, required, verdicts = _trace(evidence)
-    results += verdicts
+def open_sibling(path: Path) -> Distribution:
+    return Folder(path) if path.is_dir() else WheelFile(path)
+
+
+def wheel_set(
+    wheel: Distribution,
+    expect: Expectations,
+    checked: Sequence[Distribution],
+    sibling: Callable[[Path], Distribution],
+) -> WheelSet:
+    known = {each.path.resolve(): each for each in (*checked, wheel)}
+    given = dict.fromkeys(known.get(path.resolve()) or sibling(path) for path in expect.siblings)
+    given.pop(wheel, None)
+    names = {each.name.name for each in given}
+    together = (other for other in companions(wheel, checked) if other.name.name not in names)
+    return WheelSet(wheel, expect, tuple(given), tuple(together))
+
+
+def run_checks(wheels: WheelSet, found_elsewhere: Iterable[Finding | Skipped] = ()) -> WheelReport:
+    shipment = trace(wheels)
+    results = [result for check in _checks() for result in check(wheels)]
+    results += [*shipment.results, *found_elsewhere]
     findings: dict[tuple[str, str, str], Finding] = {}
     for finding in sorted((it for it in results if isinstance(it, Finding)), key=_errors_first):
         key = (finding.code, finding.file, finding.subject)
-        findings.setdefault(key, waive(finding, evidence.expect.allow))
+        findings.setdefault(key, waive(replace(finding, fix=_advice(wheels, finding)), wheels.expect.allow))
     return WheelReport(
-        path=str(evidence.inventory.path),
-        gpu_targets=all_targets(evidence),
+        path=str(wheels.wheel.path),
+        gpu_targets=all_targets(wheels),
         skipped=tuple(result for result in results if isinstance(result, Skipped)),
         findings=tuple(sorted(findings.values(), key=_errors_first)),
-        binaries=binaries,
-        required=required,
-        links=links(evidence.graph, findings.values()),
+        binaries=shipment.binaries,
+        required=shipment.required,
+        links=links(wheels.graph, findings.values()),
     )
+
+
+judge = run_checks  # for difference.py, until it has moved
+
+
+@cache
+def _checks() -> list[Callable[[WheelSet], Results]]:
+    names = sorted(module.name for module in pkgutil.iter_modules(checks.__path__))
+    return [importlib.import_module(f"{checks.__name__}.{name}").check for name in names]
 
 
 def _errors_first(finding: Finding) -> bool:
     return finding.severity != "error"
 
 
-def _trace(
-    evidence: Evidence,
-) -> tuple[tuple[ShippedFile, ...], tuple[ShippedFile, ...], Sequence[Finding | Skipped]]:
-    """How the binaries and the required files were shipped, and what is wrong with that."""
-    inventory, expect = evidence.inventory, evidence.expect
-    build = None
-    verdicts: list[Finding | Skipped] = []
-    if expect.build_dir is None:
-        verdicts.append(Skipped("provenance", "no build folder given"))
-    else:
-        # It brings in pydantic and scikit-build-core, which a plain verify should not wait for.
-        from rockwheel.verification.provenance import Provenance
-
-        build = Provenance(expect.build_dir, expect.config_settings, expect.build_env)
-
-    def shipped_by(member: Member) -> ShippedBy:
-        return build.shipped_by(member.installed) if build else ShippedBy()
-
-    required = []
-    for path in contents.required_paths(evidence):
-        if members := inventory.under(path):
-            # A folder is as good as the worst of its files.
-            way = min(map(shipped_by, members), key=lambda way: way.kind == "install-rule")
-            required.append(ShippedFile(path, "" if path.endswith("/") else members[0].sha256, way))
-            if build and way.kind != "install-rule":
-                verdicts.append(build.refusal(path, way))
-    binaries = (binary.member for binary in inventory.binaries)
-    return (
-        tuple(ShippedFile(it.path, it.sha256, shipped_by(it)) for it in binaries),
-        tuple(required),
-        verdicts,
-    )
+def _advice(wheels: WheelSet, finding: Finding) -> str:
+    if wheels.environment is None or isinstance(finding.fix, UserFix):
+        return "".join(finding.fix)  # a plain str, whatever it was
+    upgrade = wheels.pip_fix(f"install --upgrade {wheels.wheel.name.name}", "to get another build")
+    return f"{upgrade if finding.severity == 'error' else 'Nothing, unless it troubles you.'} For its makers: {finding.fix}"

@@ -76,11 +76,7 @@ def test_with_deps_checks_the_real_exports_of_what_windows_would_install(tmp_pat
 
     env = {"PIP_NO_INDEX": "1", "ROCKWHEEL_CACHE_DIR": str(tmp_path / "cache")}
     run = rockwheel("verify", wheel, "--with-deps", "--find-links", links, env=env, code=1)
-    assert run.errors == {("missing-symbol", "new")}
-    (reason,) = (
-        each["reason"] for each in run.json["wheels"][0]["skipped"] if each["check"] == "dependencies"
-    )
-    assert "absent" in reason
+    assert run.errors == {("missing-symbol", "new"), ("bad-requirement", "absent")}  # uv#12460
 
 
 def test_a_decoy_on_path_satisfies_nothing(broken, tmp_path):

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rockwheel.formats.bundles import bundle_targets
+from rockwheel.formats.bundles import read_bundles
+from rockwheel.formats.code_objects import mismatch
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.span import Span
-from support.binaries import bundle, compressed
+from support.binaries import bundle, code_object, compressed
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 FORMS = [None, *((version, method) for version in (1, 2, 3) for method in ("zlib", "zstd"))]
@@ -17,11 +18,14 @@ targets = st.sets(st.sampled_from(["gfx1201", "gfx90a:sramecc+:xnack-", "gfx10-3
 
 
 def packed(names, form, code=b"code"):
-    return compressed(bundle(names, code), *form) if form else bundle(names, code)
+    return compressed(bundle(names, body=code), *form) if form else bundle(names, body=code)
 
 
 def read(content):
-    return bundle_targets(Span.of(io.BytesIO(content)))
+    bundles = read_bundles(Span.of(io.BytesIO(content)))
+    return {
+        each.target for found in bundles for each in found.objects if not mismatch(each.target, each.content)
+    }
 
 
 @seeded
@@ -51,8 +55,28 @@ def test_every_truncation_is_refused(form):
 
 
 def test_a_bundle_inside_the_code_is_not_counted():
-    assert read(bundle(["gfx1201"], code=bundle(["gfx900"]))) == {"gfx1201"}
+    assert read(bundle(["gfx1201"], body=bundle(["gfx900"]))) == {"gfx1201"}
 
 
 def test_an_entry_without_code_is_not_counted():
     assert read(bundle(["gfx1201"], code=b"")) == set()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_object_gives_its_own_bytes(form):
+    body, found = random.Random(0).randbytes(5000), []
+    first = packed(["gfx1100", "gfx1201"], form, body) + bytes(7)
+    for each in read_bundles(Span.of(io.BytesIO(first + packed(["gfx942"], form, b"other")))):
+        found += [(each.offset, it.content.read(0, it.content.size)) for it in each.objects]
+    assert found == [
+        (0, code_object("gfx1100", body)),
+        (0, code_object("gfx1201", body)),
+        (len(first), code_object("gfx942", b"other")),
+    ]
+
+
+def test_a_bundle_that_claims_far_more_than_code_shrinks_by_is_refused():
+    content = bytearray(packed(["gfx1201"], (3, "zstd")))
+    content[16:24] = (1 << 40).to_bytes(8, "little")
+    with pytest.raises(FormatError, match="limit"):
+        read(content)

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rockwheel.formats.base_calls import find_base_calls
-from rockwheel.formats.bundles import read_gpu_code
 from rockwheel.formats.errors import FormatError
+from rockwheel.formats.hip_sections import read_gpu_code
 from rockwheel.formats.pe import Image, Import, forwarded_to, machine_of, read_linkage
 from support.binaries import CALL, MACHINES, bundle, dll
 
@@ -71,7 +71,7 @@ def test_every_truncation_is_refused():
 
 def test_has_no_low_limit_on_symbols_or_their_length():
     exports = [f"symbol{number}" for number in range(9000)] + ["x" * 5000]
-    assert set(exports) <= linkage_of(dll(exports=exports)).exports.keys()
+    assert set(exports) <= set(linkage_of(dll(exports=exports)).exports)
 
 
 def test_a_call_is_found_across_the_edge_of_a_read(monkeypatch):

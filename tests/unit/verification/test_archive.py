@@ -100,16 +100,16 @@ def test_zip64_is_read(verify, monkeypatch):
 
 
 def test_a_zip64_field_carried_into_a_local_header(tmp_path):
-    """pypa/wheel#692: repacking copied the offset field of the table of contents."""
-    sound = make_wheel(tmp_path / "sound", {})
-    with zipfile.ZipFile(sound) as source, zipfile.ZipFile(tmp_path / sound.name, "w") as copy:
+    """pypa/wheel#692: repacking copied the offset field of the central directory."""
+    valid = make_wheel(tmp_path / "valid", {})
+    with zipfile.ZipFile(valid) as source, zipfile.ZipFile(tmp_path / valid.name, "w") as copy:
         for entry in source.infolist():
             entry.extra = struct.pack("<HHQ", 1, 8, 5 << 30)
             copy.writestr(entry, source.read(entry))
-    assert summary(check_wheel(tmp_path / sound.name)) == ["error bad-archive headers"]
+    assert summary(check_wheel(tmp_path / valid.name)) == ["error bad-archive headers"]
 
 
-@pytest.mark.parametrize("limit", ["MAX_MEMBERS", "MAX_UNPACKED_BYTES", "MAX_CONTENTS_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_MEMBERS", "MAX_UNPACKED_BYTES", "MAX_DIRECTORY_BYTES"])
 def test_limits(verify, monkeypatch, limit):
     monkeypatch.setattr(archive, limit, 2)
     with pytest.raises(UsageError, match="limit"):
@@ -128,12 +128,12 @@ def test_files_that_are_no_windows_wheel(tmp_path):
 
 def test_no_truncation_or_changed_byte_passes_with_other_content(tmp_path):
     wheel = make_wheel(tmp_path, {"a.dll": dll()})
-    sound, hashes = wheel.read_bytes(), check_wheel(wheel).binaries
-    for at in range(len(sound)):
-        wheel.write_bytes(sound[:at])
+    valid, hashes = wheel.read_bytes(), check_wheel(wheel).binaries
+    for at in range(len(valid)):
+        wheel.write_bytes(valid[:at])
         with pytest.raises(UsageError):
             check_wheel(wheel)
-        wheel.write_bytes(sound[:at] + bytes([sound[at] ^ 0x81]) + sound[at + 1 :])
+        wheel.write_bytes(valid[:at] + bytes([valid[at] ^ 0x81]) + valid[at + 1 :])
         try:
             report = check_wheel(wheel)
         except UsageError:

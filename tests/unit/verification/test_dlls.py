@@ -12,8 +12,13 @@ def needing(*dlls):
     return {"demo/_C.pyd": dll({name: ["f"] for name in dlls})}
 
 
+def adding(folder):
+    return {"demo/__init__.py": f"import os\nos.add_dll_directory(os.path.join(__path__[0], {folder!r}))\n"}
+
+
 def test_a_missing_dll_is_shown_with_its_chain(verify):
-    report = verify({**needing("CPU.dll"), "demo/lib/cpu.DLL": dll({"libomp140.x86_64.dll": ["f"]}, ["f"])})
+    cpu = dll({"libomp140.x86_64.dll": ["f"]}, ["f"])
+    report = verify({**needing("CPU.dll"), **adding("lib"), "demo/lib/cpu.DLL": cpu})
     assert summary(report) == ["error missing-dll libomp140.x86_64.dll"]
     assert report.findings[0].chain == ("demo/_C.pyd", "demo/lib/cpu.DLL", "libomp140.x86_64.dll")
 
@@ -27,21 +32,31 @@ def test_windows_python_and_the_redistributable_provide(verify):
     assert summary(verify(needing(*given))) == []
 
 
-@pytest.mark.parametrize("folder", ["demo", "demo.libs", "demo-1.0.data/platlib/demo"])
+@pytest.mark.parametrize("folder", ["demo", "demo.libs", "demo/bin", "demo-1.0.data/platlib/demo"])
 def test_the_wheel_provides(verify, folder):
-    assert summary(verify({**needing("a.dll"), f"{folder}/a.dll": dll(exports=["f"])})) == []
+    files = {**needing("a.dll"), **adding(f"../{folder}"), f"{folder}/a.dll": dll(exports=["f"])}
+    assert summary(verify(files)) == []
 
 
-def test_a_dll_off_the_usual_search_path_is_a_warning(verify):
-    report = verify({**needing("a.dll"), "demo/bin/a.dll": dll(exports=["f"])})
-    assert summary(report) == ["warning missing-dll a.dll"]
-    assert "demo/bin" in report.findings[0].message
+@pytest.mark.parametrize("folder", ["demo/bin", "demo/lib", "demo.libs"])
+@pytest.mark.parametrize(
+    ("code", "severity"),
+    [
+        ({}, "error"),
+        ({"demo/__init__.py": "# os.add_dll_directory('lib')"}, "error"),
+        (adding("x"), "warning"),
+    ],
+)
+def test_a_dll_in_a_folder_that_is_not_added(verify, folder, code, severity):
+    report = verify({**needing("a.dll"), **code, f"{folder}/a.dll": dll(exports=["f"])})
+    assert summary(report) == [f"{severity} missing-dll a.dll"]
+    assert folder in report.findings[0].message
 
 
 def test_delay_loads_drivers_and_extras_are_warnings(verify):
     extension = dll({"nvcuda.dll": ["f"], "c10.dll": ["f"]}, delayed={"late.dll": ["f"]})
     report = verify({"demo/_C.pyd": extension}, requires=["torch; extra == 'gpu'"], extras=["gpu"])
-    assert summary(report) == [f"warning missing-dll {name}.dll" for name in ("nvcuda", "c10", "late")]
+    assert summary(report) == [f"warning missing-dll {name}.dll" for name in ("nvcuda", "late", "c10")]
     assert report.ok
 
 

@@ -1,22 +1,37 @@
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.markdown import wheel_section
 from rockwheel.cli.paths import expand
 from rockwheel.cli.render import show_wheel
-from rockwheel.core.errors import UsageError
+from rockwheel.cli.render_installed import show_environment
+from rockwheel.core.errors import RockwheelError, UsageError
 from rockwheel.core.findings import Allowance
 from rockwheel.core.report import Report
+from rockwheel.core.required_checks import parse_required, unmet_requirement
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.host import Host, default_settings_file
 from rockwheel.system.pip import Index
-from rockwheel.verification.request import verify_wheel
+from rockwheel.verification.likeliest_cause import by_likelihood
+from rockwheel.verification.request import Request, verify_environment, verify_wheels
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("wheels", nargs="+", metavar="WHEEL", help="wildcards are expanded")
+    add(
+        "wheels",
+        nargs="*",
+        metavar="WHEEL",
+        help="wildcards are expanded; with --installed, distributions' names",
+    )
+    add(
+        "--installed",
+        type=Path,
+        metavar="ENV",
+        help="check an environment, a Python prefix or a site-packages folder",
+    )
     add("--arch", dest="targets", action="append", metavar="A", help="the GPU targets that must have code")
     add(
         "--with",
@@ -32,7 +47,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--build-dir", type=Path, metavar="DIR", help="scikit-build-core's folder, for the install-rule check"
     )
-    add("--allow", action="append", metavar="CODE:SUBJECT", help="let one finding pass as a warning")
+    add(
+        "--allow",
+        action="append",
+        metavar="CODE:SUBJECT",
+        help="let a finding pass as a warning; * matches any text",
+    )
+    add(
+        "--require",
+        dest="checks",
+        action="append",
+        default=[],
+        metavar="CHECK",
+        help="exit 3 if it is skipped",
+    )
     add("--graph", action="store_true", help="draw the whole DLL graph, not just the way to a fault")
     add("--markdown", type=Path, metavar="FILE", help="also write a report with a Mermaid graph")
     add("--config", type=Path, metavar="FILE", help="settings file (default: ./rockwheel.toml)")
@@ -49,32 +77,44 @@ def _settings(arguments: argparse.Namespace, host: Host) -> tuple[tuple[Allowanc
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
+    if not (arguments.wheels or arguments.installed):
+        raise UsageError("No wheel is given.", "Name a wheel, or an environment with --installed ENV.")
+    if arguments.installed and (arguments.with_deps or arguments.build_dir):
+        raise UsageError(
+            "--with-deps and --build-dir are for wheels, not for --installed.", "Leave them out."
+        )
+    required = parse_required(arguments.checks)
     allow, index = _settings(arguments, host)
-    wheels, siblings = expand(arguments.wheels), expand(arguments.siblings)
-    reports, errors = [], []
-    for wheel in wheels:
-        try:
-            reports.append(
-                verify_wheel(
-                    host,
-                    wheel,
-                    arch=",".join(arguments.targets) if arguments.targets else None,
-                    siblings=siblings,
-                    dependencies_from=index if arguments.with_deps else None,
-                    build_dir=arguments.build_dir,
-                    allow=allow,
-                )
-            )
-        except UsageError as error:  # one unreadable file should not hide the others' results
-            errors.append(error)
+    request = Request(
+        arch=",".join(arguments.targets) if arguments.targets else None,
+        siblings=expand(arguments.siblings),
+        dependencies_from=index if arguments.with_deps else None,
+        build_dir=arguments.build_dir,
+        allow=allow,
+    )
+    errors: list[RockwheelError] = []
+    details = {}
+    if arguments.installed:
+        reports = verify_environment(host, arguments.installed, arguments.wheels, request)
+        causes = (asdict(each) for each in by_likelihood(reports) if each.severity == "error")
+        details = {"likeliest_cause": next(causes, None)}
+    else:
+        reports, errors = verify_wheels(host, expand(arguments.wheels), request)
     if arguments.markdown:
         write_if_changed(arguments.markdown, "\n".join(map(wheel_section, reports)).encode())
-    unreadable = " ".join(dict.fromkeys(error.message for error in errors))
-    return Report(error=UsageError(unreadable, errors[0].fix) if errors else None, wheels=tuple(reports))
+    messages = " ".join(dict.fromkeys(error.message for error in errors))
+    error = type(errors[0])(messages, errors[0].fix) if errors else unmet_requirement(required, reports)
+    return Report(error=error, wheels=tuple(reports), details=details)
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    for number, wheel in enumerate(report.wheels or ()):
-        if number:
+    if arguments.installed:
+        show_environment(terminal, arguments.installed, report.wheels or ())
+        if not arguments.graph:
+            return
+    for number, wheel in enumerate(
+        each for each in report.wheels or () if each.links or not arguments.installed
+    ):
+        if number or arguments.installed:
             terminal.say()
         show_wheel(terminal, wheel, whole_graph=arguments.graph)

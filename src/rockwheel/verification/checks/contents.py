@@ -1,37 +1,40 @@
-"""The required files are in the wheel, and the forbidden ones are not."""
+"""The required files are in the wheel, as they were staged, and the forbidden ones are not."""
 
 import posixpath
 from collections.abc import Sequence
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.checks.attention_images import family_of, serves
-from rockwheel.verification.evidence import Evidence, Results
-from rockwheel.verification.inventory import LIBRARY_SUFFIXES
+from rockwheel.pytorch.aotriton import family_of, serves
+from rockwheel.verification.scan import LIBRARY_SUFFIXES
+from rockwheel.verification.shipped_files import required_paths
+from rockwheel.verification.wheel_set import Results, WheelSet
 
 
-def required_paths(evidence: Evidence) -> tuple[str, ...]:
-    inventory, expect = evidence.inventory, evidence.expect
-    if expect.required is not None or expect.build_dir is None:
-        return expect.required or ()
-    members = (binary.member for binary in inventory.binaries)
-    dlls = tuple(member.installed for member in members if member.name.lower().endswith(".dll"))
-    init = inventory.rocm_init.path if inventory.rocm_init else None
-    return dlls + tuple(member.installed for member in inventory.members if member.path == init)
-
-
-def check(evidence: Evidence) -> Results:
-    for path in required_paths(evidence):
-        if not evidence.inventory.under(path):
-            yield from _absent(path, evidence.expect.targets)
-    for path in evidence.expect.forbidden:
-        if evidence.inventory.under(path):
+def check(wheels: WheelSet) -> Results:
+    wheel, expect = wheels.wheel, wheels.expect
+    for path in dict.fromkeys((*required_paths(wheels), *expect.staged)):
+        files = wheel.under(path)
+        if not files:
+            yield from _absent(path, expect.targets)
+        elif path in expect.staged and wheel.sha256(files[0]) != expect.staged[path]:
+            message = f"{path} in the wheel is not the file that was staged: another took its place."
+            fix = (
+                "Remove the install rule that ships the other copy; the report names the rule that ran last."
+            )
+            yield Finding("not-as-staged", "error", path, _name(path), message, fix)
+    for path in expect.forbidden:
+        if wheel.under(path):
             message = f"{path} is in the wheel, and this build must not ship it."
-            fix = "An earlier build left it in the source tree or the build folder. Remove it there."
-            yield Finding("stale-file", "error", path, posixpath.basename(path.rstrip("/")), message, fix)
+            fix = "Remove it from the source tree, or build again with --clean."
+            yield Finding("stale-file", "error", path, _name(path), message, fix)
+
+
+def _name(path: str) -> str:
+    return posixpath.basename(path.rstrip("/"))
 
 
 def _absent(path: str, targets: Sequence[str]) -> Results:
-    code, subjects = "not-installed-by-cmake", [posixpath.basename(path.rstrip("/"))]
+    code, subjects = "not-installed-by-cmake", [_name(path)]
     if path.lower().endswith(LIBRARY_SUFFIXES):
         code = "missing-dll"
     elif family := family_of(path):

@@ -1,59 +1,120 @@
 """Every imported DLL has a provider."""
 
 import posixpath
+from collections import defaultdict
 from difflib import get_close_matches
 
 from rockwheel.core.findings import Finding, Severity
-from rockwheel.verification.declared_providers import shipper_of
-from rockwheel.verification.evidence import Evidence, Results
+from rockwheel.verification.declared_providers import maker_of
 from rockwheel.verification.import_graph import Edge
+from rockwheel.verification.known_dlls import group_of, is_listed
+from rockwheel.verification.load_time import loaded_at_import
+from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
+
+# Each search for a near name walks all DLLs.
+_MAX_SEARCHES = 20
 
 
-def check(evidence: Evidence) -> Results:
-    for edge in evidence.graph.edges:
-        provider = edge.provider
-        if provider.kind not in ("missing", "driver") and not provider.doubt:
-            continue
-        verb = "delay-loads" if edge.delayed else "forwards to" if edge.forwarded else "imports"
-        cause, fix = _explain(edge, evidence)
-        severity: Severity = "error" if provider.kind == "missing" and not edge.delayed else "warning"
-        message = f"{edge.importer} {verb} {edge.dll}, {cause}."
-        chain = (*evidence.graph.chain(edge.importer), edge.dll)
-        yield Finding("missing-dll", severity, edge.importer, edge.dll, message, fix, chain)
+def check(wheels: WheelSet) -> Results:
+    absent = [edge for edge in wheels.graph.edges if edge.provider.kind in ("missing", "driver")]
+    unprovided = [edge for edge in absent if edge.provider.name not in wheels.graph.nodes]
+    doubtful = [
+        edge
+        for edge in wheels.graph.edges
+        if edge.provider.doubt and edge.provider.kind in ("wheel", "extra")
+    ]
+    runtimes = _supplied_by_the_user(wheels, unprovided)
+    explained = {id(edge) for edges in runtimes.values() for edge in edges}
+    searched = list(dict.fromkeys(edge.dll.lower() for edge in unprovided))[:_MAX_SEARCHES]
+    near = {dll: _near_name(dll, wheels) for dll in searched}
+    hidden = [edge.importer for edge in doubtful if edge.provider.hidden]
+    with_extensions = wheels.graph.loaded_with(
+        it.path for it in wheels.binaries if it.is_extension and hidden
+    )
+    for edge in (*unprovided, *doubtful):
+        if id(edge) not in explained:
+            verb = "delay-loads" if edge.delayed else "forwards to" if edge.forwarded else "imports"
+            cause, fix = _explain(edge, wheels, near.get(edge.dll.lower()))
+            fails = edge.provider.kind == "missing" or (
+                edge.provider.hidden and edge.importer in with_extensions
+            )
+            severity: Severity = "error" if fails and not edge.delayed else "warning"
+            message = f"{edge.importer} {verb} {edge.dll}, {cause}."
+            chain = (*wheels.graph.chain(edge.importer), edge.dll)
+            group = edge.provider.doubt if edge.provider.kind != "extra" else edge.provider.name
+            yield Finding("missing-dll", severity, edge.importer, edge.dll, message, fix, chain, cause=group)
+    for runtime, edges in runtimes.items():
+        users, dlls = sorted({edge.importer for edge in edges}), sorted({edge.dll for edge in edges})
+        message = f"Users supply {runtime} themselves ({some(dlls)}) for what is loaded only on demand: {some(users, 3)}."
+        fix = UserFix(f"Install {runtime} to use that part. Importing the package does not need it.")
+        yield Finding("external-runtime", "warning", users[0], runtime, message, fix)
 
 
-def _explain(edge: Edge, evidence: Evidence) -> tuple[str, str]:
-    provider = edge.provider
+def _supplied_by_the_user(wheels: WheelSet, edges: list[Edge]) -> dict[str, list[Edge]]:
+    """By runtime. A wheel that declares a dependency for a DLL, or that we build, is not leaving it to users."""
+    ours = wheels.expect.required is not None or wheels.wheel.rocm_init
+    named = [(group_of(edge.dll, "runtimes"), edge) for edge in edges if not (ours or edge.provider.doubt)]
+    runtimes = defaultdict(list)
+    if any(runtime for runtime, _ in named):
+        at_import = loaded_at_import(wheels)
+        for runtime, edge in named:
+            if runtime and (edge.delayed or edge.importer not in at_import):
+                runtimes[runtime].append(edge)
+    return runtimes
+
+
+def _explain(edge: Edge, wheels: WheelSet, near: str | None) -> tuple[str, str]:
+    provider, dll, installed = edge.provider, edge.dll, wheels.environment is not None
     folder = posixpath.dirname(edge.importer) or "the top folder"
     if provider.kind == "wheel":
-        fix = f"Move it to {folder}, unless the package calls os.add_dll_directory for it."
+        fix = f"Move it to {folder}, or call os.add_dll_directory for its folder before the import."
         return f"which is at {provider.name}; {provider.doubt}", fix
-    if provider.kind == "extra":
-        fix = f"Require {provider.name} always, or load this binary only when it is installed."
-        return f"which comes with {provider.name}, but {provider.doubt}", fix
     if provider.doubt:
         fix = "Ship a _rocm_init.py that names the library in preload_shortnames."
+        if provider.kind == "extra":
+            fix = f"Require {provider.name} always, or load this binary only when it is installed."
+            fix = wheels.pip_fix(f"install {provider.name}", "to use that part") if installed else fix
         return f"which comes with {provider.name}, but {provider.doubt}", fix
-    shipper = shipper_of(edge.dll)
-    if provider.kind == "driver":
-        fix = "Load this binary only where that driver is installed"
-        return "which only a GPU driver provides", f"{fix}, or require {shipper}." if shipper else f"{fix}."
-    if near := _near_name(edge.dll, evidence):
-        fix = f"Did you mean {near}? Link against that one, or ship {edge.dll} in {folder}."
-    elif shipper and shipper != evidence.inventory.name.name:
-        fix = f"Require a build of {shipper} that has it, or ship it in {folder}."
+    if is_listed(dll, "api-sets"):
+        return (
+            "an API set that Windows does not have",
+            "Link against the import library of a released Windows SDK.",
+        )
+    if is_listed(dll, "redistributable"):
+        return "and this machine has no Visual C++ runtime", UserFix(
+            "Run `winget install Microsoft.VCRedist.2015+.x64`."
+        )
+    if is_listed(dll, "gpu-driver"):
+        fix = (
+            UserFix("Install the card's current driver.")
+            if installed
+            else "Load it only where that driver is installed."
+        )
+        return "which only a GPU driver provides", fix
+    maker, runtime = maker_of(dll), group_of(dll, "runtimes")
+    holder = next((other for other, _ in wheels.neighbours.copies(dll)), None)
+    if near:
+        fix = f"Did you mean {near}? Link against that one, or ship {dll} in {folder}."
+    elif holder:
+        fix = f"{holder.label} has it: require that and import it first, or ship the DLL in {folder}."
+    elif maker and maker != wheels.wheel.name.name:
+        fix = f"Require a build of {maker} that has it, or ship it in {folder}."
+        fix = wheels.pip_fix(f'install "{maker}"', "in the build that has it") if installed else fix
+    elif runtime:
+        fix = f"It is part of {runtime}. Ship it in {folder}, or load this binary only on demand."
+        fix = UserFix(f"Install {runtime}, in the version that has {dll}.") if installed else fix
     else:
         fix = f"Ship it in {folder}. If another package provides it, name that with --with."
     return "which nothing provides", fix
 
 
-def _near_name(dll: str, evidence: Evidence) -> str | None:
-    paths = [binary.member.path for binary in evidence.inventory.binaries]
-    paths += [path for sibling in evidence.siblings for path in sibling.files]
-    stems = {_stem(path): posixpath.basename(path) for path in paths if path.lower().endswith(".dll")}
-    nearest = get_close_matches(_stem(dll), stems, n=1, cutoff=0.85)
+def _near_name(dll: str, wheels: WheelSet) -> str | None:
+    paths = (path for each in (wheels.wheel, *wheels.neighbours.declared) for path in each.libraries)
+    names = {posixpath.basename(path) for path in paths if path.lower().endswith(".dll")}
+    stems = {_stem(name): name for name in sorted(names) if name.lower() != dll}
+    nearest = get_close_matches(_stem(dll)[:100], stems, n=1, cutoff=0.85)
     return stems[nearest[0]] if nearest else None
 
 
-def _stem(path: str) -> str:
-    return posixpath.basename(path).lower().removeprefix("lib").removesuffix(".dll")
+def _stem(name: str) -> str:
+    return name.lower().removeprefix("lib").removesuffix(".dll")

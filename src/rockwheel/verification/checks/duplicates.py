@@ -3,27 +3,55 @@
 from collections import defaultdict
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.evidence import Evidence, Results, some
+from rockwheel.formats.exports import Symbol
 from rockwheel.verification.known_dlls import is_listed
+from rockwheel.verification.scan import Binary
+from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
+
+_CLASH = "and an import of that name gets whichever was loaded first"
 
 
-def check(evidence: Evidence) -> Results:
+def check(wheels: WheelSet) -> Results:
     copies = defaultdict(list)
-    for binary in evidence.inventory.binaries:
-        name = binary.member.name.lower()
-        if name.endswith(".dll") and binary.linkage and not binary.linkage.portable:
-            copies[name, binary.linkage.machine].append(binary.member)
-    imported = {edge.dll.lower() for edge in evidence.graph.edges}
-    for (name, _), members in copies.items():
-        if len({member.sha256 for member in members}) > 1:
-            # Copies that are loaded by path do not collide, and the redistributable's builds are compatible.
-            collides = name in imported and not is_listed(name, "redistributable")
+    for binary in wheels.binaries:
+        if binary.is_library and not binary.is_extension and binary.linkage and not binary.linkage.portable:
+            copies[binary.name.lower(), binary.linkage.machine].append(binary)
+    imported: dict[str, set[Symbol]] = defaultdict(set)
+    for edge in wheels.graph.edges:
+        imported[edge.dll.lower()].update(edge.symbols)
+    for (name, _), (first, *rest) in copies.items():
+        # Copies that are loaded by path do not collide, and the redistributable's builds are compatible.
+        collides = name in imported and not is_listed(name, "redistributable")
+        if len({wheels.wheel.sha256(binary.path) for binary in (first, *rest)}) > 1:
+            message = f"{some([binary.path for binary in (first, *rest)])} differ, {_CLASH}."
+            fix = "Ship one of them, or give each a name of its own."
             yield Finding(
-                "duplicate-dll",
-                "error" if collides else "warning",
-                members[0].path,
-                members[0].name,
-                f"{some([member.path for member in members])} differ, and an import of that name gets "
-                "whichever was loaded first.",
-                "Ship one of them, or give each a name of its own.",
+                "duplicate-dll", "error" if collides else "warning", first.path, first.name, message, fix
             )
+        elif collides:
+            yield from _in_other_distributions(wheels, first, imported[name])
+
+
+def _in_other_distributions(wheels: WheelSet, own: Binary, needed: set[Symbol]) -> Results:
+    assert own.linkage
+    for other, path in wheels.neighbours.copies(own.name):
+        if other.kind == "folder" or other.sha256(path) == wheels.wheel.sha256(own.path):
+            continue
+        theirs = other.linkage(path)
+        if isinstance(theirs, str) or theirs.machine != own.linkage.machine:
+            continue
+        lacking = sum(symbol not in theirs.exports for symbol in needed)
+        ours, others = (
+            f" ({'.'.join(map(str, it.version))})" if it.version else "" for it in (own.linkage, theirs)
+        )
+        message = f"{own.path}{ours} and {path}{others} of {other.label} differ, {_CLASH}."
+        message += f" That one lacks {lacking} of the symbols that are needed here." if lacking else ""
+        fix = "Give this copy a name of its own, as delvewheel does, or use the other's."
+        if wheels.environment:
+            names = f"{wheels.wheel.name.name} {other.name.name}"
+            fix = UserFix(
+                f"{wheels.pip_fix(f'install --upgrade {names}')} Or use them in separate processes."
+            )
+        # What a package depends on is loaded before it.
+        fails = lacking and wheels.neighbours.uses(other)
+        yield Finding("duplicate-dll", "error" if fails else "warning", own.path, own.name, message, fix)

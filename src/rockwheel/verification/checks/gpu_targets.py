@@ -1,45 +1,70 @@
-"""The GPU code is for the targets that were asked for."""
+"""Each source file's GPU code is for the targets that were asked for, and is what its label says."""
 
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.targets import processor
-from rockwheel.verification.evidence import Evidence, Results, some
-from rockwheel.verification.gpu_code import runs_on, targets_by_file
+from rockwheel.formats.device_wheels import device_project, host_project, is_device_project
+from rockwheel.verification.gpu_code import bundle_lacks, runs_on, targets_by_file
+from rockwheel.verification.wheel_set import Results, WheelSet, some
 
 
-def check(evidence: Evidence) -> Results:
-    inventory, wanted = evidence.inventory, evidence.expect.targets
-    holders = targets_by_file(evidence)
-    split = {binary.member.path for binary in inventory.binaries if binary.gpu.split}
-
-    def device_wheel(target: str) -> str:
-        return f"amd_{inventory.name.name.replace('-', '_')}_device_{processor(target)}"
-
+def check(wheels: WheelSet) -> Results:
+    wheel, wanted = wheels.wheel, wheels.expect.targets
+    for binary in wheels.binaries:
+        for label, actual in binary.gpu.mislabelled:
+            message = f"{binary.path} has {actual} under the label {label}."
+            fix = "Build it again from a clean folder, with an empty compiler cache."
+            yield Finding("missing-gpu-target", "error", binary.path, label, message, fix)
+    holders = targets_by_file(wheels)
+    if is_device_project(wheel.name.name):
+        # It has one target or family by design. Its host answers for the whole set.
+        codes = [code for codes in holders.values() for code in codes]
+        has_host = any(other.name.name == host_project(wheel.name.name) for other in wheels.others)
+        if has_host or not codes or any(runs_on(code, target) for code in codes for target in wanted):
+            return
     if not all(holders.values()):
-        wheels = some([device_wheel(target) for target in wanted or ("gfxN",)])
+        needed = some([_device_wheel(wheels, target) for target in wanted or ("gfxN",)])
         yield Skipped(
-            "gpu-targets", f"the GPU code was split off into device wheels; add {wheels} with --with"
+            "gpu-targets", f"the GPU code was split off into device wheels; add {needed} with --with"
         )
     elif holders and not wanted:
         yield Skipped("gpu-targets", "no --arch given, so the targets are only listed")
-    if not holders:
-        for target in wanted:
-            message = f"The wheel has no GPU code at all, so none for {target}."
-            fix = f"{_build(target)} A project without kernels needs `gpu-code = false` in its recipe."
-            yield Finding("missing-gpu-target", "error", inventory.path.name, target, message, fix)
+    for target in wanted if not holders else ():
+        message = f"{wheel.label} has no GPU code at all, so none for {target}."
+        fix = f"{_build(target)} A project without kernels needs `gpu-code = false` in its recipe."
+        yield Finding("missing-gpu-target", "error", wheel.path.name, target, message, fix, cause="no code")
     for path, present in holders.items():
-        if not (present and wanted):
-            continue
-        for target in wanted:
-            if not any(runs_on(code, target) for code in present):
-                message = f"{path} has no code for {target}, only for {some(present, 20)}."
-                fix = f"Add {device_wheel(target)} with --with." if path in split else _build(target)
-                yield Finding("missing-gpu-target", "error", path, target, message, fix)
-        for code in present:
-            if not any(runs_on(code, target) for target in wanted):
-                message = f"{path} has code for {code}, which was not asked for."
-                fix = f"Add {code} to --arch, or rebuild from a clean folder without it."
-                yield Finding("extra-gpu-target", "warning", path, code, message, fix)
+        if present and wanted:
+            yield from _compare(wheels, path, present)
+
+
+def _compare(wheels: WheelSet, path: str, present: tuple[str, ...]) -> Results:
+    wanted = wheels.expect.targets
+    gpu = wheels.wheel.binary(path).gpu if path in wheels.wheel.files else None
+    for target in wanted:
+        fix = _build(target)
+        if not any(runs_on(code, target) for code in present):
+            message = f"{path} has no code for {target}, only for {some(present, 20)}."
+            if gpu and gpu.split:
+                fix = wheels.device_fix(target) or f"Add {_device_wheel(wheels, target)} with --with."
+            yield Finding("missing-gpu-target", "error", path, target, message, fix)
+        elif gpu and (lacking := [bundle for bundle in gpu.bundles if bundle_lacks(bundle, target)]):
+            others = some(sorted({code for bundle in lacking for code in bundle}), 20)
+            message = (
+                f"{len(lacking)} of the {len(gpu.bundles)} source files in {path} have no code for {target}, "
+                f"only for {others}."
+            )
+            fix = "Find the files or targets that CMake gives their own --offload-arch or HIP_ARCHITECTURES."
+            yield Finding("missing-gpu-target", "error", path, target, message, fix)
+    for code in present if not wheels.environment else ():
+        if not any(runs_on(code, target) for target in wanted):
+            message = f"{path} has code for {code}, which was not asked for."
+            fix = f"Add {code} to --arch, or rebuild from a clean folder without it."
+            yield Finding("extra-gpu-target", "warning", path, code, message, fix, cause="code")
+
+
+def _device_wheel(wheels: WheelSet, target: str) -> str:
+    return device_project(wheels.wheel.name.name, processor(target)).replace("-", "_").replace("gfxn", "gfxN")
 
 
 def _build(target: str) -> str:
-    return f"Build with {target} among the targets (--arch, or PYTORCH_ROCM_ARCH)."
+    return f"Build it with {target} among the targets."

@@ -4,55 +4,64 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import InvalidVersion
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.declared_providers import requirements
-from rockwheel.verification.evidence import Evidence, Results
-from rockwheel.verification.inventory import Inventory
+from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.markers import requirements
+from rockwheel.verification.wheel_set import Results, WheelSet
 
 _REBUILD = "Build the wheel again; do not rename it or edit its metadata afterwards."
 _ONE_SDK = "Take the version, the rocm requirement and _rocm_init.py from one SDK."
 
 
-def check(evidence: Evidence) -> Results:
-    inventory = evidence.inventory
+def check(wheels: WheelSet) -> Results:
+    wheel = wheels.wheel
     for file, faults, fix in (
-        (f"{inventory.dist_info}/METADATA", _metadata_faults, _REBUILD),
-        (f"{inventory.dist_info}/WHEEL", _wheel_faults, _REBUILD),
-        (inventory.rocm_init.path if inventory.rocm_init else "", _rocm_faults, _ONE_SDK),
+        (f"{wheel.dist_info}/METADATA", _metadata_faults, _REBUILD),
+        (f"{wheel.dist_info}/WHEEL", _wheel_faults, _REBUILD),
+        (wheel.rocm_init.path if wheel.rocm_init else "", _rocm_faults, _ONE_SDK),
     ):
-        for subject, message in faults(inventory):
-            yield Finding("bad-metadata", "error", file, subject, message, fix)
+        for subject, message in faults(wheel):
+            # What pip would refuse no longer matters once it is installed.
+            if wheel.kind == "wheel" or faults is _rocm_faults:
+                yield Finding("bad-metadata", "error", file, subject, message, fix)
 
 
 def _same_version(one: str, other: str) -> bool:
     return canonicalize_version(one) == canonicalize_version(other)
 
 
-def _metadata_faults(inventory: Inventory) -> Iterator[tuple[str, str]]:
-    name, version, metadata = inventory.name.name, str(inventory.name.version), inventory.metadata
+def _metadata_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
+    name, version, metadata = wheel.name.name, str(wheel.name.version), wheel.metadata
     if canonicalize_name(metadata.name) != name:
         yield "name", f"METADATA names the project '{metadata.name}', and the file name says '{name}'."
     if not _same_version(metadata.version, version):
         yield "version", f"METADATA has version '{metadata.version}', and the file name says '{version}'."
-    folder_name, _, folder_version = inventory.dist_info.removesuffix(".dist-info").rpartition("-")
+    folder_name, _, folder_version = wheel.dist_info.removesuffix(".dist-info").rpartition("-")
     if canonicalize_name(folder_name) != name or not _same_version(folder_version, version):
-        yield "dist-info", f"The folder {inventory.dist_info} does not belong to {name} {version}."
+        yield "dist-info", f"The folder {wheel.dist_info} does not belong to {name} {version}."
+    for text in metadata.fields.get("requires-python", ()):
+        exact = {tag.interpreter[3:] for tag in wheel.name.tags if re.fullmatch(r"cp3\d+t?", tag.abi)}
+        if exact and not any(_admits(text, f"3.{minor}.{patch}") for minor in exact for patch in (0, 99)):
+            yield (
+                "requires-python",
+                f"METADATA requires Python {text}, which excludes the one of the wheel's tag.",
+            )
     if metadata.invalid_requires:
         yield "requires-dist", f"pip cannot read the requirement '{metadata.invalid_requires[0]}'."
 
 
-def _wheel_faults(inventory: Inventory) -> Iterator[tuple[str, str]]:
-    fields = inventory.wheel_fields
+def _wheel_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
+    fields = wheel.wheel_fields
     if fields is None:
         yield "wheel", "The wheel has no WHEEL file."
         return
     if not fields.get("wheel-version", ("",))[0].startswith("1."):
         yield "wheel-version", "WHEEL does not give a Wheel-Version of 1.x."
-    named = {str(tag) for tag in inventory.name.tags}
+    named = {str(tag) for tag in wheel.name.tags}
     stated = {tag for line in fields.get("tag", ()) for tag in _expand(line.lower())}
     if stated != named:
         said = ", ".join(sorted(stated)) or "none"
@@ -60,19 +69,19 @@ def _wheel_faults(inventory: Inventory) -> Iterator[tuple[str, str]]:
 
 
 def _expand(line: str) -> list[str]:
-    if line.count("-") != 2:
+    if line.count("-") != 2 or line.count(".") > 30:
         return [line]
     pythons, abis, platforms = (part.split(".") for part in line.split("-"))
     return [f"{python}-{abi}-{platform}" for python in pythons for abi in abis for platform in platforms]
 
 
-def _rocm_faults(inventory: Inventory) -> Iterator[tuple[str, str]]:
-    init = inventory.rocm_init
+def _rocm_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
+    init = wheel.rocm_init
     if init is None:
         return
     if init.fault:
         yield "rocm-init", f"{init.path} {init.fault}."
-    required = requirements(inventory.metadata, inventory)
+    required = requirements(wheel)
     sdks = [it for it, extra in required if canonicalize_name(it.name) == "rocm" and extra is None]
     if not sdks:
         yield "rocm-requirement", f"{init.path} loads the ROCm SDK, and METADATA does not require rocm."
@@ -83,23 +92,25 @@ def _rocm_faults(inventory: Inventory) -> Iterator[tuple[str, str]]:
             pins = (clause.version for clause in sdk.specifier if clause.operator == "==")
             agrees = all("*" in pin or fnmatchcase(pin, init.version) for pin in pins)
         else:
-            agrees = _admits(sdk, init.version)
+            agrees = _admits(str(sdk.specifier), init.version)
         if not agrees:
             yield "rocm-version", f"{init.path} expects ROCm {init.version}, and METADATA requires {sdk}."
-    labelled = re.search(r"rocm(\d+(?:\.\d+){1,2})", inventory.name.version.local or "")
+    labelled = re.search(r"rocm(\d+(?:\.\d+){1,2})", wheel.name.version.local or "")
     expected = re.match(r"\d+(?:\.\d+){0,2}", init.version)
     if labelled and expected:
         parts = zip(labelled[1].split("."), expected[0].split("."), strict=False)
         if any(one != other for one, other in parts):
-            version = inventory.name.version
+            version = wheel.name.version
             yield (
                 "version-label",
                 f"{init.path} expects ROCm {init.version}, and the wheel's version is {version}.",
             )
 
 
-def _admits(requirement: Requirement, version: str) -> bool:
+def _admits(specifier: str, version: str) -> bool:
     try:
-        return requirement.specifier.contains(version, prereleases=True)
+        return SpecifierSet(specifier).contains(version, prereleases=True)
     except InvalidVersion:
         return False
+    except InvalidSpecifier:  # pip passes over it
+        return True

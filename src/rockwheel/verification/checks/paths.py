@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.evidence import Evidence, Results
-from rockwheel.verification.inventory import Inventory
+from rockwheel.verification.wheel_file import WheelFile
+from rockwheel.verification.wheel_set import Results, WheelSet
 
 _MAX_PATH = 259
 _MAX_NAME = 255
@@ -17,12 +17,16 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z]:")
 _UNKNOWN_SCHEME = re.compile(r"[^/]+\.data/(?!(purelib|platlib|headers|scripts|data)/|$)")
 
 
-def check(evidence: Evidence) -> Results:
-    inventory = evidence.inventory
-    for path, fault in (*_unsafe(inventory), *_colliding(inventory)):
-        yield Finding("bad-path", "error", path, path, f"{path} {fault}.", "Rename it, or leave it out.")
+def check(wheels: WheelSet) -> Results:
+    wheel = wheels.wheel
+    if not isinstance(wheel, WheelFile):
+        return
+    for path, fault in (*_unsafe(wheel), *_colliding(wheel)):
+        yield Finding(
+            "bad-path", "error", path, path, f"{path} {fault}.", "Rename it, or leave it out.", cause="names"
+        )
     room = _MAX_PATH - len(_ORDINARY_PREFIX)
-    if long := [member for member in inventory.members if _length(member.installed) > room]:
+    if long := [member for member in wheel.members if _length(member.installed) > room]:
         longest = max(long, key=lambda member: _length(member.installed))
         length = _length(longest.installed)
         others = f" {len(long) - 1} more paths are too long as well." if long[1:] else ""
@@ -39,9 +43,9 @@ def _length(path: str) -> int:
     return len(path.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def _unsafe(inventory: Inventory) -> Iterator[tuple[str, str]]:
+def _unsafe(wheel: WheelFile) -> Iterator[tuple[str, str]]:
     name_fault = cache(_name_fault)
-    for path in (*inventory.folders, *(member.path for member in inventory.members)):
+    for path in (entry.orig_filename for entry in wheel.archive.entries):
         if _ABSOLUTE.match(path):
             yield path, "is an absolute path"
         elif _UNKNOWN_SCHEME.match(path):
@@ -62,9 +66,9 @@ def _name_fault(name: str) -> str | None:
     return f"has a name of more than {_MAX_NAME} characters" if len(name) > _MAX_NAME else None
 
 
-def _colliding(inventory: Inventory) -> Iterator[tuple[str, str]]:
+def _colliding(wheel: WheelFile) -> Iterator[tuple[str, str]]:
     files: dict[str, str] = {}
-    for member in inventory.members:
+    for member in wheel.members:
         key = member.installed.lower()
         if key not in files:
             files[key] = member.path

@@ -1,24 +1,30 @@
-"""Every extension is built for the Python of the wheel's tag."""
+"""Every extension is built, and named, for the Python of the wheel's tag."""
 
+import posixpath
 import re
 from collections.abc import Set
 
 from packaging.tags import Tag
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.evidence import Evidence, Results
+from rockwheel.formats.wheel import PLATFORM_MACHINES
+from rockwheel.verification.markers import tagged_minors
+from rockwheel.verification.wheel_set import Results, WheelSet
 
-_NAME_TAG = re.compile(r"\.cp(\d+t?)-\w+\.pyd$", re.IGNORECASE)
+_NAME_TAG = re.compile(r"\.cp(\d+t?)-(\w+)\.pyd$", re.IGNORECASE)
+_UNIX_EXTENSION = re.compile(r"\.(?:cpython-[^/.]+|abi3)\.so$")
 _FIX = "Build it against the Python that the tag names, or correct the tag."
 
 
-def check(evidence: Evidence) -> Results:
-    tags = evidence.inventory.name.tags
+def check(wheels: WheelSet) -> Results:
+    tags = wheels.wheel.name.tags
+    if not tags:  # installed by another tool than pip, from no wheel
+        return
     label = ", ".join(sorted({f"{tag.interpreter}-{tag.abi}" for tag in tags}))
     versions = {version for tag in tags if (version := _exact_version(tag))}
-    libraries = {binary.member.path for binary in evidence.inventory.binaries if binary.is_library}
+    libraries = {binary.path for binary in wheels.binaries if binary.is_library}
     mislinked = set()
-    for edge in evidence.graph.edges:
+    for edge in wheels.graph.edges:
         if edge.provider.kind == "python" and edge.importer in libraries:
             # A wheel for many Pythons may hold an extension for each, told apart by name.
             named = _NAME_TAG.search(edge.importer)
@@ -27,11 +33,51 @@ def check(evidence: Evidence) -> Results:
                 mislinked.add(edge.importer)
                 message = f"{edge.importer} links {edge.dll}, and the wheel's tag says {label}."
                 yield Finding("wrong-python", "error", edge.importer, edge.dll, message, _FIX)
-    for path in sorted(libraries - mislinked):
-        named = _NAME_TAG.search(path)
-        if named and versions and named[1].lower() not in versions:
-            message = f"{path} is named for another Python than {label}, which will not import it."
-            yield Finding("wrong-python", "error", path, f"cp{named[1]}", message, _FIX)
+    imported = {edge.provider.name for edge in wheels.graph.edges}
+    for binary in wheels.binaries:
+        if binary.is_extension and binary.linkage and binary.path not in mislinked:
+            yield from _misnamed(
+                wheels, binary.path, binary.linkage.machine, versions, binary.path in imported
+            )
+    if not any(binary.is_extension for binary in wheels.binaries) and wheels.wheel.machines:
+        for path in filter(_UNIX_EXTENSION.search, wheels.wheel.files):
+            message = (
+                f"{path} is named as an extension for Linux or macOS, so Python on Windows does not see it."
+            )
+            yield Finding("wrong-python", "error", path, ".so", message, "Give it the suffix .pyd.")
+    yield from _installed_for_another(wheels, versions, label)
+
+
+def _misnamed(wheels: WheelSet, path: str, machine: str, versions: Set[str], is_imported: bool) -> Results:
+    stem, _, suffix = posixpath.basename(path).partition(".")
+    plain = posixpath.join(posixpath.dirname(path), f"{stem}.pyd")
+    named, rename = _NAME_TAG.search(path), f"Name it {stem}.pyd."
+    if named and versions and named[1].lower() not in versions:
+        message = f"{path} is named for another Python than the wheel's, which will not import it."
+        yield Finding("wrong-python", "error", path, f"cp{named[1]}", message, _FIX)
+    elif plain in wheels.wheel.files or is_imported:
+        return
+    elif named and any(tag.abi.startswith("abi3") for tag in wheels.wheel.name.tags):
+        message = f"{path} is named for one Python, and the wheel's abi3 tag promises every later one too."
+        yield Finding(
+            "wrong-python", "error", path, f"cp{named[1]}", message, f"{rename} Or drop the abi3 tag."
+        )
+    elif (
+        PLATFORM_MACHINES.get(named[2].lower()) != machine
+        if named
+        else not suffix.startswith(("pypy", "graalpy"))
+    ):
+        message = f"{path} has a suffix that no Python for {machine} looks for, so it cannot be imported."
+        yield Finding("wrong-python", "error", path, f".{suffix}", message, rename)
+
+
+def _installed_for_another(wheels: WheelSet, versions: Set[str], label: str) -> Results:
+    python = wheels.environment.python if wheels.environment else None
+    if python and wheels.wheel.machines:
+        minors, minor = tagged_minors(wheels.wheel), int(python[2:])
+        if minors and (minor not in minors if versions else minor < minors[0]):
+            message = f"{wheels.wheel.label} is for {label}, and this environment has Python {python}."
+            yield Finding("wrong-python", "error", wheels.wheel.dist_info, label, message, wheels.reinstall)
 
 
 def _exact_version(tag: Tag) -> str | None:

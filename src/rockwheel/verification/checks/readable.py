@@ -1,15 +1,19 @@
-"""Every DLL and extension is a readable PE file."""
+"""Every DLL, extension and Windows program is a readable PE file."""
 
 from rockwheel.core.findings import Finding, Skipped
-from rockwheel.verification.evidence import Evidence, Results
+from rockwheel.formats.pe import NO_SIGNATURE
+from rockwheel.verification.wheel_set import Results, WheelSet, some
 
 
-def check(evidence: Evidence) -> Results:
-    for binary in evidence.inventory.binaries:
-        path = binary.member.path
-        if binary.fault and binary.is_library:
-            message = f"{path} is not a readable Windows binary: {binary.fault}."
+def check(wheels: WheelSet) -> Results:
+    # Some packages carry scripts, or other systems' programs, under the name of a Windows one.
+    strangers = {
+        binary.path for binary in wheels.binaries if binary.fault == NO_SIGNATURE and not binary.is_library
+    }
+    for binary in wheels.binaries:
+        if binary.fault and binary.path not in strangers:
+            message = f"{binary.path} is not a readable Windows binary: {binary.fault}."
             fix = "Build or copy it again. A Git LFS pointer, a link or a half-written file looks like this."
-            yield Finding("bad-binary", "error", path, binary.member.name, message, fix)
-        elif binary.fault:
-            yield Skipped("programs", f"{path} was not checked: {binary.fault}")
+            yield Finding("bad-binary", "error", binary.path, binary.name, message, fix, cause="unreadable")
+    if strangers:
+        yield Skipped("programs", f"these are not Windows programs: {some(sorted(strangers))}")

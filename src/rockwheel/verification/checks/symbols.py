@@ -2,21 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import count
 
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.formats.demangle import overloads, readable
 from rockwheel.formats.exports import Symbol
 from rockwheel.formats.pe import forwarded_to
-from rockwheel.verification.evidence import Evidence, Results, some
 from rockwheel.verification.import_graph import Edge, ImportGraph
+from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
 
 # Each search for another signature walks all exports, and a wrong DLL lacks thousands of symbols.
-_EXPLAINED_PER_DLL = 20
+_EXPLAINED = 50
+_LONGEST_FORWARDING = 32
 
 
-def check(evidence: Evidence) -> Results:
-    graph = evidence.graph
-    unseen = defaultdict(set)
+def check(wheels: WheelSet) -> Results:
+    graph = wheels.graph
+    unseen, explained = defaultdict(set), count()
     forwards = {(e.importer, e.dll.lower()): e.provider.name for e in graph.edges if e.forwarded}
     for edge in sorted(graph.edges, key=lambda edge: edge.provider.name):  # each DLL is unpacked once
         if edge.provider.kind in ("dependency", "extra"):
@@ -24,26 +26,26 @@ def check(evidence: Evidence) -> Results:
         if edge.provider.name not in graph.nodes:
             continue
         exports = graph.nodes[edge.provider.name].exports
-        for rank, symbol in enumerate(symbol for symbol in edge.symbols if symbol not in exports):
-            others = overloads(str(symbol), exports) if rank < _EXPLAINED_PER_DLL else []
+        for symbol in (symbol for symbol in edge.symbols if symbol not in exports):
+            others = overloads(str(symbol), exports) if next(explained) < _EXPLAINED else []
             instead = f" It exports {some([*map(readable, others)], 3)}." if others else ""
-            yield _finding(graph, edge, symbol, f"does not export it.{instead}")
+            yield _finding(wheels, edge, symbol, f"does not export it.{instead}")
         for symbol in edge.symbols:
             if (
                 exports.forwarders.get(symbol)
                 and not edge.forwarded
                 and _loops(graph, forwards, edge, symbol)
             ):
-                yield _finding(graph, edge, symbol, "forwards it in a circle.")
+                yield _finding(wheels, edge, symbol, "forwards it in a circle.")
     for requirement, dlls in sorted(unseen.items()):
         reason = f"the exports of {some(sorted(dlls))} were not seen; add {requirement}'s wheel with --with"
         yield Skipped("symbols", reason)
 
 
 def _loops(graph: ImportGraph, forwards: Mapping[tuple[str, str], str], edge: Edge, symbol: Symbol) -> bool:
-    node, seen = edge.provider.name, set()
+    node, seen = edge.provider.name, set[tuple[str, Symbol]]()
     while node in graph.nodes and (forwarder := graph.nodes[node].exports.forwarders.get(symbol)):
-        if (node, symbol) in seen:
+        if (node, symbol) in seen or len(seen) > _LONGEST_FORWARDING:
             return True
         seen.add((node, symbol))
         dll, symbol = forwarded_to(forwarder)
@@ -51,13 +53,24 @@ def _loops(graph: ImportGraph, forwards: Mapping[tuple[str, str], str], edge: Ed
     return False
 
 
-def _finding(graph: ImportGraph, edge: Edge, symbol: Symbol, fault: str) -> Finding:
+def _finding(wheels: WheelSet, edge: Edge, symbol: Symbol, fault: str) -> Finding:
+    fix = f"Rebuild it against this {edge.dll}, or use the {edge.dll} that it was built against."
+    owner = next((other for other in wheels.others if edge.provider.name.startswith(f"{other.label}:")), None)
+    if wheels.environment and owner:
+        names = f"{wheels.wheel.name.name} {owner.name.name}"
+        fix = wheels.pip_fix(
+            f"install --upgrade --force-reinstall {names}", "to get a pair that was built together"
+        )
+    elif edge.provider.kind in ("windows", "driver"):
+        what = "driver" if edge.provider.kind == "driver" else "Visual C++ runtime"
+        fix = UserFix(f"Install the current {what}.")
     return Finding(
         "missing-symbol",
         "warning" if edge.delayed else "error",
         edge.importer,
         f"#{symbol}" if isinstance(symbol, int) else symbol,
         f"{edge.importer} needs {readable(symbol)} from {edge.provider.name}, which {fault}",
-        f"Rebuild it against this {edge.dll}, or use the {edge.dll} that it was built against.",
-        (*graph.chain(edge.importer), edge.provider.name),
+        fix,
+        (*wheels.graph.chain(edge.importer), edge.provider.name),
+        cause=edge.provider.name,
     )

@@ -59,6 +59,10 @@ class Route:
     target: str
     """A file or a folder. For code it is a shell pattern, with `*` for what only the install knows."""
     source: Path | None = None
+    in_manifest: bool = False
+    """Code that lists in the manifest whatever it ships: file(INSTALL)."""
+    copies: bool = False
+    """Code that ships without a trace: file(COPY)."""
 
     def may_ship(self, path: str) -> bool:
         """A `path` that ends in `/` asks about any file in that folder."""
@@ -83,7 +87,9 @@ class Route:
 def routes(rule: InstallRule, install_dir: str) -> Iterator[Route]:
     if rule.kind in ("code", "script"):
         for command in rule.commands:
-            yield from (Route(rule, pattern) for pattern in _written_by(command, install_dir))
+            mode = command.arguments[0] if command.name == "file" and command.arguments else None
+            for pattern in _written_by(command, install_dir):
+                yield Route(rule, pattern, in_manifest=mode == "INSTALL", copies=mode == "COPY")
         return
     absolute = re.match(r"/|[A-Za-z]:", rule.destination)
     folder = from_staging(rule.destination) if absolute else _join(install_dir, rule.destination)

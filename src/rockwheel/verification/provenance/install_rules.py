@@ -13,7 +13,7 @@ from rockwheel.formats.cmake_api import read_build_tree, read_manifest
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.skbuild_settings import resolve_settings
 from rockwheel.system.text import read_toml
-from rockwheel.verification.rule_destinations import (
+from rockwheel.verification.provenance.destinations import (
     Route,
     from_member,
     from_setting,
@@ -33,7 +33,7 @@ _CAUSES = {
 def check_install_rules(
     build_dir: Path, required: Sequence[str], config_settings: Mapping[str, str], build_env: Mapping[str, str]
 ) -> list[Finding]:
-    """The faults that are certain right after configure. What a rule may yet ship is judged after packing."""
+    """The faults that are certain right after configure. What a rule may yet ship is checked after packing."""
     build = Provenance(build_dir, config_settings, build_env)
     findings = []
     for path in required:
@@ -81,11 +81,12 @@ class Provenance:
             return ShippedBy("force-include")
         candidates = self.routes_to(path)
         if path.lower() not in self._manifest:
-            if any(source.is_file() for source in self._package_sources(path)):
-                return ShippedBy("package-file")
             # Code that copies by other means than file(INSTALL) leaves no line in the manifest.
-            candidates = [route for route in candidates if route.source is None]
-            if not candidates:
+            candidates = [route for route in candidates if route.source is None and not route.in_manifest]
+            named = [route for route in candidates if route.copies or route.target.lower() == path.lower()]
+            if not named and any(source.is_file() for source in self._package_sources(path)):
+                return ShippedBy("package-file")
+            if not (candidates := named or candidates):
                 return ShippedBy("unknown")
 
         def certainty(route: Route) -> int:

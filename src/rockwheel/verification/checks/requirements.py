@@ -1,0 +1,99 @@
+"""No requirement excludes a distribution of the set, and in an environment each one is installed."""
+
+from collections.abc import Iterator
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from rockwheel.core.findings import Finding, Severity
+from rockwheel.core.targets import processor
+from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.markers import requirements
+from rockwheel.verification.wheel_set import Results, WheelSet
+
+
+def check(wheels: WheelSet) -> Results:
+    wheel, environment = wheels.wheel, wheels.environment
+    file, python = f"{wheel.dist_info}/METADATA", environment.python if environment else None
+    present = {other.name.name: other for other in wheels.others if other.kind != "folder"}
+    is_native = bool(wheel.libraries or wheel.machines)
+    # Python code often runs with a version that it excludes; binaries do not.
+    severity: Severity = "error" if is_native or not environment else "warning"
+    own = list(requirements(wheel, python=python))
+    for requirement, extra in own:
+        other, text = present.get(canonicalize_name(requirement.name)), _spelled(requirement)
+        if other and _excludes(requirement, other):
+            # An extra that was not chosen binds nothing, but a device wheel is there for its extra alone.
+            if extra is None or extra.startswith("device-"):
+                message = f"{wheel.label} requires {text}, which excludes {other.label}."
+                fix = f"Build it against that {other.name.name}, or give the one that it was built for."
+                fix = wheels.pip_fix(f'install "{text}"') if environment else fix
+                yield Finding("bad-requirement", severity, file, text, message, fix)
+        elif environment and extra is None and (absent := next(_unmet(requirement, present, python), None)):
+            through = f", which needs {_spelled(absent)}" if absent is not requirement else ""
+            message = f"{wheel.label} requires {text}{through}, which is not installed."
+            yield Finding(
+                "bad-requirement",
+                severity,
+                file,
+                _spelled(absent),
+                message,
+                wheels.pip_fix(f'install "{text}"'),
+            )
+    if environment and wheel.libraries:
+        yield from _device_packages(wheels, own, present)
+
+
+def _device_packages(
+    wheels: WheelSet, own: list[tuple[Requirement, str | None]], present: dict[str, Distribution]
+) -> Results:
+    """A wheel that offers `device-gfxN` extras cannot use a card without one of them."""
+    absent: dict[str, list[Requirement]] = {}
+    for requirement, extra in own:
+        if extra and extra.startswith("device-gfx"):
+            absent.setdefault(extra.removeprefix("device-"), []).extend(_unmet(requirement, present, None))
+    cards = [target for target in map(processor, wheels.expect.targets) if target in absent]
+    if absent and all(absent.values()) and not cards:
+        cards = [min(absent, key=lambda target: (not _has_part(target, present), target))]
+    for card in cards:
+        if absent[card]:
+            is_guess = not wheels.expect.targets and not _has_part(card, present)
+            message = f"{wheels.wheel.label} has no kernels for {card} without {_spelled(absent[card][0])}."
+            if is_guess:
+                message = f"{wheels.wheel.label} has no kernels for any card: no device package is installed."
+            subject, fix = (
+                f"device-{'gfxN' if is_guess else card}",
+                wheels.device_fix(None if is_guess else card),
+            )
+            file = f"{wheels.wheel.dist_info}/METADATA"
+            yield Finding(
+                "bad-requirement", "error", file, subject, message, fix or "", cause="device package"
+            )
+
+
+def _has_part(target: str, present: dict[str, Distribution]) -> bool:
+    return any(name.endswith(f"device-{target}") for name in present)
+
+
+def _unmet(
+    requirement: Requirement, present: dict[str, Distribution], python: str | None
+) -> Iterator[Requirement]:
+    """It, or what its extras bring, if that is absent or of another version."""
+    pending, seen = [requirement], set[tuple[Distribution, str]]()
+    for each in pending:
+        other = present.get(canonicalize_name(each.name))
+        if other is None or (each is not requirement and _excludes(each, other)):
+            yield each
+        elif extras := {(other, canonicalize_name(extra)) for extra in each.extras} - seen:
+            seen |= extras
+            needs = requirements(other, python=python)
+            pending += [it for it, extra in needs if extra and (other, canonicalize_name(extra)) in extras]
+
+
+def _excludes(requirement: Requirement, other: Distribution) -> bool:
+    return not requirement.specifier.contains(other.name.version, prereleases=True)
+
+
+def _spelled(requirement: Requirement) -> str:
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    return f"{requirement.name}{extras}{requirement.specifier}"

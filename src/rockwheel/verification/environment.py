@@ -1,0 +1,83 @@
+"""Finds what is installed in a virtual environment, a Python prefix or a site-packages folder."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from rockwheel.core.errors import UsageError
+from rockwheel.verification.on_disk import Folder, InstalledDistribution
+
+_WINDOWS_SITE = "[Ll]ib/site-packages"
+_SITES = (_WINDOWS_SITE, "lib/python3*/site-packages")
+
+
+@dataclass(frozen=True)
+class Environment:
+    distributions: tuple[InstalledDistribution, ...]
+    python: str | None
+    """Such as `3.12`, where the environment says which Windows Python it is for."""
+    program: str
+    """Its Python, as a command line names it."""
+    made_by_uv: bool
+    system: tuple[Folder, ...]
+    """On the Windows machine itself: Python's own folder and System32, in the loader's order."""
+
+    def pip(self, arguments: str) -> str:
+        """uv's environments have no pip."""
+        program = self.program
+        return (
+            f"uv pip {arguments} --python {program}" if self.made_by_uv else f"{program} -m pip {arguments}"
+        )
+
+
+def read_environment(path: Path, system32: Path | None = None) -> Environment:
+    site = _site_packages(path)
+    is_windows_prefix = site.name == "site-packages" and site.parent.name.lower() == "lib"
+    prefix = site.parent.parent if is_windows_prefix else site
+    marker = prefix / "pyvenv.cfg"
+    lines = marker.read_text(encoding="utf-8-sig", errors="replace").splitlines() if marker.is_file() else []
+    config = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
+    home = Path(config.get("home", prefix))
+    distributions = _distributions(site)
+    if config.get("include-system-site-packages") == "true":
+        names = {each.name.name for each in distributions}
+        inherited = (each for base in home.glob(_WINDOWS_SITE) for each in _distributions(base))
+        distributions += [each for each in inherited if each.name.name not in names]
+
+    stated = re.match(r"3\.\d+", config.get("version") or config.get("version_info", ""))
+    linked = (f"3.{dll.stem[7:]}" for dll in prefix.glob("python3[0-9][0-9].dll"))
+    programs = (prefix / "Scripts/python.exe", prefix / "python.exe")
+    python = next((str(program) for program in programs if program.is_file()), "python")
+    folders = (home, home / "Library/bin", system32) if system32 else ()
+    return Environment(
+        tuple(distributions),
+        stated[0] if stated else next(linked, None),
+        f'"{python}"' if " " in python else python,
+        "uv" in config,
+        tuple(Folder(folder, recursive=False) for folder in folders if folder.is_dir()),
+    )
+
+
+def _site_packages(path: Path) -> Path:
+    folder = path.parent if path.is_file() and path.name.lower().startswith("python") else path
+    # Python itself, and the folder that it lies in, name the environment as well.
+    prefix = folder.parent if folder.name.lower() in ("scripts", "bin") else folder
+    for site in (*(found for pattern in _SITES for found in sorted(prefix.glob(pattern))), folder):
+        if any(site.glob("*.dist-info")):
+            return site.absolute()
+    problem = "has no installed distributions" if path.exists() else "does not exist"
+    raise UsageError(
+        f"{path} {problem}.",
+        "Give a virtual environment, a Python prefix or a site-packages folder. "
+        '`python -c "import sys; print(sys.prefix)"` prints the one in use.',
+    )
+
+
+def _distributions(site: Path) -> list[InstalledDistribution]:
+    # pip renames what it is removing to `~name`, and Python ignores that.
+    folders = sorted(each for kind in ("dist", "egg") for each in site.glob(f"[!~]*.{kind}-info"))
+    found = [InstalledDistribution(folder) for folder in folders]
+    owned = {path.lower() for each in found for path in each.files}
+    for each in found:
+        each.adopt_strays(owned)
+    return found

@@ -1,0 +1,20 @@
+"""Which binaries are loaded by importing a package, and not later, on demand."""
+
+from rockwheel.formats.wheel import installed_path
+from rockwheel.verification.known_dlls import is_listed
+from rockwheel.verification.loader import folder_of
+from rockwheel.verification.scan import Binary
+from rockwheel.verification.wheel_set import WheelSet
+
+
+def loaded_at_import(wheels: WheelSet) -> set[str]:
+    """Nodes of the import graph."""
+    code = wheels.wheel.code
+
+    def is_root(binary: Binary) -> bool:
+        if binary.is_extension:
+            return not code.imports_on_demand(installed_path(binary.path))
+        folder = folder_of(binary.path)
+        return binary.is_library and (is_listed(folder, "loaded-whole") or code.loads_whole(folder))
+
+    return wheels.graph.loaded_with(binary.path for binary in wheels.binaries if is_root(binary))

@@ -1,0 +1,43 @@
+"""Which requirements apply on the Windows and Python that a wheel is for."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from rockwheel.formats.wheel import windows_markers
+from rockwheel.verification.distribution import Distribution
+
+_UNTAGGED_PYTHON = "3.12"
+_QUOTED = re.compile(r'"([^"]*)"')
+
+
+def tagged_minors(wheel: Distribution) -> list[int]:
+    """12 for `cp312`, lowest first."""
+    tagged = (tag.interpreter[3:] for tag in wheel.name.tags if tag.interpreter[2:3] == "3")
+    return sorted(int(minor) for minor in tagged if minor.isdecimal() and len(minor) < 3)
+
+
+def requirements(
+    owner: Distribution, audience: Distribution | None = None, python: str | None = None
+) -> Iterator[tuple[Requirement, str | None]]:
+    """What `owner` requires where `audience` installs, once with each extra that it takes, if any."""
+    audience = audience or owner
+    minors = tagged_minors(audience)
+    markers = windows_markers(
+        python or (f"3.{minors[0]}" if minors else _UNTAGGED_PYTHON), *audience.machines[:1]
+    )
+    extras = {canonicalize_name(extra): extra for extra in owner.metadata.extras}
+    for requirement in owner.metadata.requires:
+        marker = requirement.marker
+        # A marker that compares what cannot be compared is false.
+        with suppress(ValueError, KeyError):
+            if marker is None or marker.evaluate(markers):
+                yield requirement, None
+                continue
+            named = dict.fromkeys(map(canonicalize_name, _QUOTED.findall(str(marker))[:20]))
+            for extra in (extras[name] for name in named if name in extras):
+                if marker.evaluate({**markers, "extra": extra}):
+                    yield requirement, extra

@@ -1,0 +1,38 @@
+"""Which of the distributions beside a wheel it may count on."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from packaging.utils import canonicalize_name
+
+from rockwheel.verification.distribution import Distribution
+
+
+class Neighbours:
+    def __init__(
+        self, wheel: Distribution, given: Sequence[Distribution], together: Sequence[Distribution]
+    ) -> None:
+        self._wheel, self.given, self._together = wheel, given, together
+
+    @cached_property
+    def declared(self) -> list[Distribution]:
+        """Those that were given, that it requires in any way, or that install into its folders."""
+        by_name = {other.name.name: other for other in self._together}
+        found = [self._wheel, *self.given]
+        found += [
+            by_name.pop(name) for name, other in [*by_name.items()] if other.packages & found[0].packages
+        ]
+        for each in found:
+            names = (canonicalize_name(requirement.name) for requirement in each.metadata.requires)
+            found += [by_name.pop(name) for name in names if name in by_name]
+        return found[1:]
+
+    def uses(self, other: Distribution) -> bool:
+        """Many extensions do not require torch, and import it before they load their own binaries."""
+        imports = (rb"(?:import|from) +%b\b" % package.encode() for package in sorted(other.packages))
+        return other in self.declared or any(map(self._wheel.code.contains, imports))
+
+    def copies(self, dll: str) -> Iterator[tuple[Distribution, str]]:
+        """Empty files are left out: they provide nothing."""
+        for other in (*self.given, *self._together):
+            yield from ((other, path) for path in other.named(dll) if other.files[path])

@@ -1,0 +1,141 @@
+"""Distributions whose files lie on disk: an installed one, and a plain folder of DLLs."""
+
+import os
+import posixpath
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import IO
+
+from packaging.tags import Tag, parse_tag
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from rockwheel.core.errors import UsageError
+from rockwheel.formats.errors import FormatError
+from rockwheel.formats.wheel import (
+    MAX_METADATA_BYTES,
+    MAX_TEXT_BYTES,
+    Metadata,
+    WheelName,
+    parse_fields,
+    parse_metadata,
+    parse_record,
+    refuse_above,
+)
+from rockwheel.system.files import any_length
+from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.scan import LARGE_BYTES, LIBRARY_SUFFIXES, Scanned, Scanner
+
+_NO_METADATA = Metadata("", "", (), b"")
+
+
+class _OnDisk(Distribution):
+    root: Path
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, FormatError) as error:
+            fix = "Check that you may read it, and that no installer is running."
+            raise UsageError(f"Cannot read {self.path}: {error}.", fix) from error
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        with self.reading(), open(self._place(path), "rb") as file:  # noqa: PTH123
+            yield file
+
+    @cached_property
+    def _long_root(self) -> str:
+        return str(any_length(self.root.absolute()))
+
+    def _place(self, path: str) -> str:
+        """A string: making a Path for each of torch's 12,000 files costs as much as hashing them."""
+        return os.path.normpath(f"{self._long_root}/{path}")
+
+    def _sizes(self, paths: Iterable[str]) -> dict[str, int]:
+        """Of those that are files."""
+        sizes = {}
+        for path in paths:
+            with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+                status = os.stat(self._place(path))  # noqa: PTH116
+                if stat.S_ISREG(status.st_mode):
+                    sizes[path] = status.st_size
+        return sizes
+
+    def _scan(self, scanner: Scanner) -> list[Scanned]:
+        def scan_one(path: str) -> Scanned:
+            place = self._place(path)
+            with open(place, "rb", buffering=0) as file:  # noqa: PTH123
+                blocks = iter(partial(file.read, min(self.files[path] + 1, LARGE_BYTES)), b"")
+                return scanner.scan(path, blocks, on_disk=place)
+
+        return scanner.in_parallel(
+            [*self.files], self.files.__getitem__, lambda paths: [*map(scan_one, paths)]
+        )
+
+
+class Folder(_OnDisk):
+    kind = "folder"
+
+    def __init__(self, path: Path, *, recursive: bool = True) -> None:
+        super().__init__()
+        self.path = self.root = path
+        self.label, self.metadata = path.resolve().name, _NO_METADATA
+        self.name = WheelName("", Version("0"), frozenset())
+        with self.reading():
+            found = path.rglob("*") if recursive else path.glob("*.[dD][lL][lL]")
+            self.files = self._sizes(sorted(each.relative_to(path).as_posix() for each in found))
+
+
+class InstalledDistribution(_OnDisk):
+    kind = "installed"
+
+    def __init__(self, info: Path) -> None:
+        super().__init__()
+        self.path, self.root, self.dist_info = info, info.parent, info.name
+        self.metadata = _NO_METADATA
+        self.damage: str | None = None
+        """Why its metadata cannot be read. One such folder must not hide the rest of the environment."""
+        tags: frozenset[Tag] = frozenset()
+        try:
+            self.metadata = parse_metadata(self._info("METADATA") or self._info("PKG-INFO"))
+            lines = parse_fields(self._info("WHEEL")).get("tag", ())
+            tags = frozenset(tag for line in lines for tag in parse_tag(line))
+            if rows := parse_record(self._info("RECORD", MAX_TEXT_BYTES)):
+                self.record = tuple(row._replace(path=row.path.replace("\\", "/")) for row in rows)
+        except (OSError, ValueError) as error:
+            self.damage = str(error)
+        name, _, version = info.stem.partition("-")
+        try:
+            parsed = Version(self.metadata.version or version.partition("-")[0])
+        except InvalidVersion:
+            parsed = Version("0")
+        self.name = WheelName(canonicalize_name(self.metadata.name or name), parsed, tags)
+        self.label = f"{self.metadata.name or name} {parsed}"
+        with self.reading():
+            # Python writes bytecode again as it pleases.
+            self.files = self._sizes(row.path for row in self.record or () if "__pycache__/" not in row.path)
+
+    def adopt_strays(self, owned: set[str]) -> None:
+        """Take in the binaries that lie among its own and that no RECORD lists. Windows loads them all the same."""
+        with self.reading():
+            for folder in sorted({posixpath.dirname(path) for path in self.files if _is_library(path)}):
+                if folder and not folder.startswith(".."):
+                    paths = (f"{folder}/{each.name}" for each in sorted((self.root / folder).iterdir()))
+                    strays = [path for path in paths if _is_library(path) and path.lower() not in owned]
+                    self.files = {**self.files, **self._sizes(strays)}
+
+    def _info(self, name: str, limit: int = MAX_METADATA_BYTES) -> bytes:
+        path = self.path / name
+        if not path.is_file():
+            return b""
+        refuse_above(limit, name, path.stat().st_size)
+        return path.read_bytes()
+
+
+def _is_library(path: str) -> bool:
+    return path.lower().endswith(LIBRARY_SUFFIXES)

@@ -1,0 +1,92 @@
+"""What every check is given, and what it gives back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rockwheel.core.findings import Finding, Skipped
+from rockwheel.core.targets import processor
+from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.environment import Environment
+from rockwheel.verification.expectations import Expectations
+from rockwheel.verification.import_graph import ImportGraph
+from rockwheel.verification.loader import resolve_imports
+from rockwheel.verification.neighbours import Neighbours
+from rockwheel.verification.scan import Binary
+
+Results = Iterator[Finding | Skipped]
+
+
+class UserFix(str):
+    """Advice for whoever installed a distribution. Any other fix is for whoever builds it."""
+
+
+@dataclass(frozen=True)
+class WheelSet:
+    """One distribution under check, among those that are installed with it."""
+
+    wheel: Distribution
+    expect: Expectations
+    given: tuple[Distribution, ...] = ()
+    """Those that the caller says are there at run time."""
+    together: tuple[Distribution, ...] = ()
+    """Those that are checked with it, or installed beside it. They need not have to do with it."""
+    environment: Environment | None = None
+
+    @cached_property
+    def others(self) -> tuple[Distribution, ...]:
+        return (*self.given, *self.together)
+
+    @property
+    def all(self) -> tuple[Distribution, ...]:
+        return (self.wheel, *self.others)
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(self.wheel, self.given, self.together)
+
+    @cached_property
+    def graph(self) -> ImportGraph:
+        return resolve_imports(
+            self.wheel, self.neighbours, self.environment.system if self.environment else ()
+        )
+
+    @cached_property
+    def binaries(self) -> tuple[Binary, ...]:
+        """The wheel's own, with those of any other suffix that one of them imports."""
+        listed = [binary.path for binary in self.wheel.binaries]
+        imported = [edge.provider.name for edge in self.graph.edges if edge.provider.kind == "wheel"]
+        return tuple(map(self.wheel.binary, dict.fromkeys([*listed, *imported])))
+
+    def pip_fix(self, arguments: str, purpose: str = "") -> UserFix:
+        command = self.environment.pip(arguments) if self.environment else f"pip {arguments}"
+        # Builds with a local version, and the ROCm SDK, are not on PyPI.
+        elsewhere = arguments.startswith("install") and (self.wheel.name.version.local or "rocm" in arguments)
+        index = f", with the --index-url that {self.wheel.name.name} came from" if elsewhere else ""
+        return UserFix(f"Run `{command}`{purpose and f' {purpose}'}{index}.")
+
+    def device_fix(self, target: str | None = None) -> UserFix | None:
+        """For an installed distribution that lacks kernels: how to get them, if its metadata says."""
+        name, extras = self.wheel.name, self.wheel.metadata.extras
+        offered = any(extra.startswith("device-") for extra in extras)
+        if not self.environment or not (offered or name.name.startswith("rocm-sdk-")):
+            return None
+        wanted = f"{name.name if offered else 'rocm'}[device-{processor(target or 'gfxN')}]=={name.version}"
+        return self.pip_fix(
+            f'install "{wanted}"', "" if target else "with your card's target from `rockwheel doctor`"
+        )
+
+    @property
+    def reinstall(self) -> UserFix:
+        name = self.wheel.name
+        return self.pip_fix(f"install --force-reinstall --no-deps {name.name}=={name.version}")
+
+    @property
+    def inventory(self) -> Distribution:  # for difference.py, until it has moved
+        return self.wheel
+
+
+def some(words: Sequence[str], limit: int = 5) -> str:
+    """A list for a message, cut where it would stop being read."""
+    rest = f" and {len(words) - limit} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + rest
