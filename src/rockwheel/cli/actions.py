@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.escapes import printable
+from rockwheel.cli.grouping import summarized
 from rockwheel.cli.markdown import escape, findings_table, table, wheel_section
 from rockwheel.cli.render import JOB_HEADINGS, job_row
 from rockwheel.core.report import Report
@@ -32,7 +33,7 @@ class ActionsTerminal(Terminal):
     def conclude(self, report: Report) -> None:
         super().conclude(report)
         wheels, loose = report.wheels or (), report.findings or ()
-        for finding in (*loose, *(finding for wheel in wheels for finding in wheel.findings)):
+        for finding in summarized((*loose, *(finding for wheel in wheels for finding in wheel.findings))):
             _command(
                 finding.severity, f"{finding.message}\n{finding.fix}", f"{finding.code}:{finding.subject}"
             )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rockwheel.cli.dll_tree import leading_to_faults, mermaid
 from rockwheel.cli.escapes import printable
+from rockwheel.cli.grouping import summarized
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
 
@@ -29,7 +30,7 @@ def findings_table(findings: Iterable[Finding]) -> str:
             each.message,
             f"allowed: {each.allowed}" if each.allowed else each.fix,
         )
-        for each in findings
+        for each in summarized(findings)
     )
     return table(("Severity", "Finding", "What", "Fix"), rows)
 

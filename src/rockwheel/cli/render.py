@@ -10,6 +10,7 @@ from rich.text import Text
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.dll_tree import leading_to_faults, trees
 from rockwheel.cli.escapes import one_line
+from rockwheel.cli.grouping import summarized
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import PatchResult, WheelReport
 from rockwheel.core.secrets import mask
@@ -82,7 +83,7 @@ def _spelled(value: Any) -> str:
 
 
 def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
-    for finding in sorted(findings, key=lambda finding: finding.severity):
+    for finding in summarized(findings):
         style = "bold red" if finding.severity == "error" else "yellow"
         terminal.say(
             one_line(f"{finding.severity} {finding.code}:{finding.subject}  in {finding.file}"), style

@@ -75,3 +75,15 @@ def test_doctor_shows_the_card_and_libuv(capsys, monkeypatch, variable, status):
     checks = {check["name"]: check for check in json.loads(capsys.readouterr().out)["checks"]}
     assert checks["gpu"]["message"].startswith("gfx1201 (Radeon RX 9070")
     assert checks["libuv"]["status"] == status
+
+
+def test_findings_with_one_cause_print_as_one(capsys, tmp_path):
+    findings = tuple(
+        Finding("missing-dll", "error", f"{n}.pyd", "a.dll", "gone", "ship it") for n in range(9)
+    )
+    terminal, wheel = ActionsTerminal(str(tmp_path / "summary")), WheelReport("a.whl", findings=findings)
+    show_wheel(terminal, wheel)
+    terminal.conclude(Report(wheels=(wheel,)))
+    for text in (*capsys.readouterr(), (tmp_path / "summary").read_text()):
+        assert text.count("ship it") == 1
+        assert "and 8 more: 1.pyd, 2.pyd, 3.pyd, 4.pyd, 5.pyd, ..." in text
