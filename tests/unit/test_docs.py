@@ -22,7 +22,7 @@ def page(name):
     [
         ("commands.md", [*COMMANDS, *(set(Settings.model_fields) - {"format"})]),
         ("recipes.md", Recipe.model_fields),
-        ("patches.md", load_recipes()["torch"].patches),
+        ("patches.md", [path.stem for path in (REPOSITORY / "patches").glob("*.toml")]),
     ],
 )
 def test_every_name_is_described(name, words):

@@ -11,8 +11,6 @@ from pathlib import Path
 
 from rockwheel.system.retry import retry
 
-patiently = retry
-
 
 def sha256(path: Path) -> str:
     digest = hashlib.sha256()

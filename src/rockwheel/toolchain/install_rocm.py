@@ -1,5 +1,6 @@
 """Installs the ROCm SDK into the caller's Python environment, which nothing else in rockwheel touches."""
 
+import logging
 import re
 import sys
 from pathlib import Path
@@ -15,6 +16,8 @@ from rockwheel.system.pip import pip
 from rockwheel.system.process import decode
 from rockwheel.toolchain.gpus import native_targets, without_native
 from rockwheel.toolchain.sdk import Sdk, find_sdk
+
+_LOGGER = logging.getLogger(__name__)
 
 
 def _device_extras(settings: Settings) -> list[str]:
@@ -51,6 +54,7 @@ def install_rocm(settings: Settings, host: Host) -> Sdk:
         process.stdin.close()  # pip must not wait for a password
         for raw in process.stdout:
             lines.append(decode(raw).strip())
+            _LOGGER.debug("%s", lines[-1])
             host.progress.update(lines[-1])
         if process.wait():
             said = [line for line in lines if line.lower().startswith("error")] or lines[-5:]

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -144,12 +143,3 @@ def _bad_requirement(wheel: Path, requirement: str, fault: str, fix: str) -> Fin
         f"{wheel.name} requires {requirement}, {fault}",
         fix,
     )
-
-
-def gather_dependencies(
-    host: Host, wheels: Sequence[Path], python_version: str, index: Index, **how: Any
-) -> list[Path]:
-    if "provided" in how:
-        return []
-    del how["failures"]
-    return download_dependencies(host, wheels[0], python_version, index, **how)[0]

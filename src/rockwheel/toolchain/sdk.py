@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from rockwheel.core.errors import HostError
 from rockwheel.formats.wheel import parse_fields
@@ -88,6 +89,13 @@ def find_sdk(host: Host, pythons: Sequence[Path], site: Path | None = None) -> S
                 "Install the whole SDK again with `rockwheel install-rocm`.",
             )
         module, root, binaries, cmake, version, targets = json.loads(done.text.rpartition("\n")[2])
+        try:
+            Version(version)  # it goes into the wheel's name, its requirements and its code
+        except InvalidVersion:
+            raise HostError(
+                f"The ROCm SDK in {Path(module).parents[1]} gives {version!r}, which is not a valid version.",
+                "Install it again with `rockwheel install-rocm`.",
+            ) from None
         listed = tuple(filter(None, re.split(r"[\s;,]+", targets)))
         return Sdk(version, listed, Path(root), Path(binaries), Path(cmake), Path(module).parents[1])
     raise HostError(

@@ -83,7 +83,7 @@ def test_a_users_recipe_changes_a_built_in_or_adds_a_project(tmp_path):
     )
     recipes = load_recipes([tmp_path / "a.toml", tmp_path / "b.toml"])
     assert recipes["torch"].patch_dirs == (tmp_path / "fixes" / "mine",)
-    assert len(recipes["torch"].patches) == 7
+    assert recipes["torch"].patches == load_recipes()["torch"].patches != ()
     assert recipes["mine"].source == tmp_path / "src"
 
 
