@@ -1,122 +1,214 @@
-"""A static PEP 503 index, with PEP 658 metadata, for one folder of wheels."""
+"""Takes the verified wheels of a folder into its index, which keeps copies of its own."""
 
 import hashlib
 import json
-import shutil
-from dataclasses import dataclass
-from html import escape
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import quote
 
 from rockwheel import data
 from rockwheel.core.errors import UsageError
-from rockwheel.core.findings import Finding
-from rockwheel.core.targets import processor
-from rockwheel.formats.wheel import parse_fields, parse_name, read_metadata, wheels_in
-from rockwheel.release.output import lock_output
-from rockwheel.release.reports import read_report, report_path
+from rockwheel.core.findings import Allowance, Finding
+from rockwheel.formats.device_wheels import is_device_project
+from rockwheel.formats.wheel import parse_name, wheels_in
+from rockwheel.release.index_pages import metadata_path, write_pages
+from rockwheel.release.index_record import RECORD_NAME, IndexRecord
+from rockwheel.release.output import copy_verified, lock_output
+from rockwheel.release.reports import read_report, report_or_warning, report_path
+from rockwheel.release.retention import retained
+from rockwheel.release.wheel_sets import group_into_sets, set_key, verify_set
 from rockwheel.system.files import remove, replacing, sha256, write_if_changed
 from rockwheel.system.host import Host
 
 FOLDER = "simple"
-FORMAT = 1
+
+Hashes = dict[Path, str]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Indexed:
     path: Path
-    added: tuple[str, ...]
-    files: tuple[str, ...]
-    refused: tuple[Finding, ...]
+    files: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)
+    refused: list[Finding] = field(default_factory=list)
+    unreadable: list[UsageError] = field(default_factory=list)
 
 
 def target_folders(output: Path) -> list[Path]:
     if not output.is_dir():
         raise UsageError(f"{output} is not a folder.", "Give the output folder of a build.")
     for folder in (output, output.parent):
-        if _ledger_path(folder.parent).parent == folder and _ledger_path(folder.parent).exists():
+        if folder.name == FOLDER and (folder / RECORD_NAME).exists():
             raise UsageError(f"{folder} is an index itself.", f"Give the folder above it, {folder.parent}.")
-    candidates = (output, *sorted(path for path in output.iterdir() if path.is_dir()))
-    folders = [path for path in candidates if any(wheels_in(path)) or _ledger_path(path).exists()]
+    # A hidden folder holds a run's unfinished work.
+    candidates = (
+        output,
+        *sorted(path for path in output.glob("[!.]*") if path.is_dir() and path.name != FOLDER),
+    )
+    folders = [path for path in candidates if any(wheels_in(path)) or (path / FOLDER / RECORD_NAME).exists()]
     if not folders:
         raise UsageError(f"{output} holds no wheel.", "Give the output folder of a build.")
     return folders
 
 
-def _ledger_path(folder: Path) -> Path:
-    return folder / FOLDER / "published.json"
-
-
-def _read_ledger(path: Path) -> dict[str, str]:
-    """The hash of every file name that was ever published, withdrawn ones too."""
-    if not path.exists():
-        return {}
-    try:
-        ledger = json.loads(path.read_bytes())
-        if ledger["format"] == FORMAT:
-            return dict(ledger["files"])
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise UsageError(
-        f"{path} is damaged, or comes from a newer rockwheel.",
-        "Upgrade rockwheel, or delete the file to rebuild it from the wheels in the index.",
-    )
-
-
-def write_index(host: Host, folder: Path, *, replace: bool) -> Indexed:
-    """The index keeps its own copies, so that a later build cannot change what a URL serves."""
-    root = folder / FOLDER
-    added, refused = [], []
+def write_index(
+    host: Host,
+    folder: Path,
+    *,
+    replace: bool = False,
+    keep: int | None = None,
+    allow: Sequence[Allowance] = (),
+) -> Indexed:
     with lock_output(host, folder):
-        ledger = _read_ledger(_ledger_path(folder))
-        unsure = root / ".replacing"  # a run that was killed while replacing leaves the ledger in doubt
-        for copy in root.glob("*/*.whl"):
-            if copy.name not in ledger or unsure.exists():
-                ledger[copy.name] = sha256(copy)
-        for wheel in wheels_in(folder):
-            host.progress.update(wheel.name)
-            read_metadata(wheel)  # refuses a damaged file before anything of it is published
-            copy, digest = root / parse_name(wheel).name / wheel.name, sha256(wheel)
-            clashes = ledger.get(wheel.name, digest) != digest
-            if misfiled := _misfiled(wheel):
-                refused.append(misfiled)
-            elif clashes and not replace:
-                refused.append(_would_replace(wheel))
-            elif clashes or not copy.exists():
-                if clashes:
-                    unsure.touch()
-                _copy(wheel, copy)
-                ledger[wheel.name] = digest
-                added.append(wheel.name)
-        write_if_changed(
-            _ledger_path(folder), json.dumps({"format": FORMAT, "files": ledger}, indent=1).encode()
-        )
-        files = _write_pages(root, ledger)
-        unsure.unlink(missing_ok=True)
-    return Indexed(root, tuple(added), files, tuple(refused))
+        return _Update(host, folder, allow).run(replace, keep)
 
 
-def _copy(wheel: Path, copy: Path) -> None:
-    remove(report_path(copy))
-    with replacing(copy) as scratch:
-        shutil.copyfile(wheel, scratch)
-    if read_report(wheel):
-        write_if_changed(report_path(copy), report_path(wheel).read_bytes())
-
-
-def _misfiled(wheel: Path) -> Finding | None:
-    """Wheels of different targets share one file name, so only the report can tell."""
-    built = report.targets if (report := read_report(wheel)) else ()
+def _folder_targets(folder: Path) -> tuple[str, ...]:
+    text = folder.name.replace("_", ",")
     try:
-        wanted = data.target_table().parse(wheel.parent.name.replace("_", ",")).targets
+        return data.target_table().parse(text, re.findall(r"\bgfx\d+a?\b", text)).targets
     except UsageError:
-        return None  # the folder is not named for its targets
-    for target in wanted if built else ():
-        if target not in map(processor, built):
-            message = f"{wheel.name} is in the folder of {target}, but was built for {', '.join(built)}."
-            fix = "Move it, with its report, to its own target's folder. It is not published here."
-            return Finding("missing-gpu-target", "error", str(wheel), target, message, fix)
-    return None
+        return ()  # the folder is not named for its targets
+
+
+class _Update:
+    def __init__(self, host: Host, folder: Path, allow: Sequence[Allowance]) -> None:
+        self._progress, self._folder, self._allow = host.progress, folder, allow
+        self._root, self._targets = folder / FOLDER, _folder_targets(folder)
+        self._record, self._result = IndexRecord.load(self._root), Indexed(self._root)
+        self._copies: Hashes = {}
+        """The copies that have the bytes which were published."""
+        self._failed: set[str] = set()
+
+    def run(self, replace: bool, keep: int | None) -> Indexed:
+        record, result = self._record, self._result
+        damaged = self._examine_copies()
+        sources = list(wheels_in(self._folder))
+        for misnamed in sorted(set(self._folder.glob("*.whl")) - set(sources)):
+            self._progress.warn(f"{misnamed} does not have the name of a wheel, so it is left out.")
+        sources = [wheel for wheel in sources if replace or wheel.name not in record.retired]
+        for wheels in group_into_sets(sources):
+            self._admit(wheels, sources, replace)
+        lost = [copy for copy in damaged if copy not in self._copies]
+        result.repaired = [copy.name for copy in damaged if copy.name in result.added]
+        result.added = [name for name in result.added if name not in result.repaired]
+        result.refused += map(_lost, lost)
+
+        sets = [{copy: self._copies[copy] for copy in copies} for copies in group_into_sets(self._copies)]
+        served = {copy: digest for each in sets if self._passes(each, ()) for copy, digest in each.items()}
+        old = served.keys() - retained(served, keep) if keep else set()
+        result.retired = sorted(copy.name for copy in old)
+        record.retired |= set(result.retired)
+        served = {copy: digest for copy, digest in served.items() if copy not in old}
+        record.verified = {self._fingerprint(each) for each in sets if each.keys() <= served.keys()}
+        record.save(self._root)
+        write_pages(self._root, served)
+        # Only now, so that no page ever links to a file that is gone.
+        self._sweep({copy for copy in self._copies if copy not in old})
+        result.files = sorted(copy.name for copy in served)
+        return result
+
+    def _copy_of(self, wheel: Path) -> Path:
+        return self._root / parse_name(wheel).name / wheel.name
+
+    def _all_copies(self) -> Iterator[Path]:
+        for project in sorted(self._root.glob("*/")):
+            yield from (copy for copy in wheels_in(project) if copy == self._copy_of(copy))
+
+    def _examine_copies(self) -> list[Path]:
+        """Returns the damaged ones. Size and time prove nothing, so each is read."""
+        damaged = []
+        for copy in self._all_copies():
+            self._progress.update(copy.name)
+            digest = sha256(copy)
+            if self._record.files.setdefault(copy.name, digest) == digest:
+                self._copies[copy] = digest
+            else:
+                damaged.append(copy)
+        return damaged
+
+    def _admit(self, wheels: Sequence[Path], beside: Sequence[Path], replace: bool) -> None:
+        """Copies a set in, whole or not at all."""
+        record = self._record
+        hashes = {wheel: sha256(wheel) for wheel in wheels}
+        clashing = [
+            wheel for wheel, digest in hashes.items() if record.files.get(wheel.name, digest) != digest
+        ]
+        own = set(map(self._copy_of, wheels))
+        rest = {
+            it: digest
+            for it, digest in self._copies.items()
+            if it not in own and set_key(it) == set_key(wheels[0])
+        }
+        new_host = wheels[0] in clashing and not is_device_project(parse_name(wheels[0]).name)
+        if not self._passes(hashes if new_host else hashes | rest, beside):
+            return
+        if clashing and not replace:
+            self._result.refused += map(_would_replace, clashing)
+            return
+        record.files |= {wheel.name: digest for wheel, digest in hashes.items()}
+        record.retired -= {wheel.name for wheel in wheels}
+        if clashing:
+            record.save(self._root)  # after a kill, the old copies then count as damaged, and are repaired
+        for copy in rest if new_host else ():
+            del self._copies[copy]
+        for wheel, digest in hashes.items():
+            if self._copies.get(copy := self._copy_of(wheel)) != digest:
+                if wheel in clashing:
+                    remove(report_path(copy))
+                with replacing(copy) as scratch:
+                    copy_verified(wheel, scratch, digest)
+                self._copies[copy] = digest
+                self._result.added.append(wheel.name)
+            if read_report(wheel):
+                write_if_changed(report_path(copy), report_path(wheel).read_bytes())
+
+    def _fingerprint(self, hashes: Mapping[Path, str]) -> str:
+        described = [self._targets, sorted((wheel.name, digest) for wheel, digest in hashes.items())]
+        return hashlib.sha256(json.dumps(described).encode()).hexdigest()
+
+    def _passes(self, hashes: Mapping[Path, str], beside: Sequence[Path]) -> bool:
+        """Verifies a set, unless these very bytes have been."""
+        fingerprint = self._fingerprint(hashes)
+        if fingerprint not in self._record.verified and fingerprint not in self._failed:
+            (self._record.verified if self._verify(hashes, beside) else self._failed).add(fingerprint)
+        return fingerprint in self._record.verified
+
+    def _verify(self, hashes: Mapping[Path, str], beside: Sequence[Path]) -> bool:
+        (wheels,) = group_into_sets(hashes)
+        self._progress.update(f"verifying {wheels[0].name}")
+        stored = {wheel: report for wheel in wheels if (report := report_or_warning(self._progress, wheel))}
+        try:
+            reports = verify_set(
+                wheels, list(stored.values()), [*self._copies, *beside], self._allow, self._targets
+            )
+        except UsageError as error:
+            self._result.unreadable.append(error)
+            return False
+        errors = [
+            replace(each, file=report.path, message=f"{each.message} The index leaves the wheel out.")
+            for report in reports
+            for each in report.findings
+            if each.severity == "error"
+        ]
+        errors += [
+            _changed(wheel)
+            for wheel, report in stored.items()
+            if report.document.get("wheel_sha256", hashes[wheel]) != hashes[wheel]
+        ]
+        self._result.refused += errors
+        return not errors
+
+    def _sweep(self, kept: set[Path]) -> None:
+        """Damaged, superseded and retired copies go, and what described a withdrawn one."""
+        for copy in set(self._all_copies()) - kept:
+            remove(copy)
+        described = {path for copy in kept for path in (metadata_path(copy), report_path(copy))}
+        for file in {*self._root.glob("*/*.whl.metadata"), *self._root.glob("*/*.report.json")} - described:
+            remove(file)
 
 
 def _would_replace(wheel: Path) -> Finding:
@@ -130,37 +222,12 @@ def _would_replace(wheel: Path) -> Finding:
     )
 
 
-def _write_pages(root: Path, ledger: dict[str, str]) -> tuple[str, ...]:
-    projects = {path: list(wheels_in(path)) for path in sorted(root.iterdir()) if path.is_dir()}
-    for project, wheels in projects.items():
-        kept = {name for wheel in wheels for name in (f"{wheel.name}.metadata", report_path(wheel).name)}
-        for file in (*project.glob("*.whl.metadata"), *project.glob("*.report.json")):
-            if file.name not in kept:  # of a withdrawn wheel
-                remove(file)
-        _write_page(project, [_wheel_link(wheel, ledger[wheel.name]) for wheel in wheels])
-    _write_page(
-        root, [_link(f"{quote(path.name)}/", path.name, {}) for path, wheels in projects.items() if wheels]
-    )
-    return tuple(wheel.name for wheels in projects.values() for wheel in wheels)
+def _changed(wheel: Path) -> Finding:
+    message = f"{wheel.name} no longer has the hash in its report. The index leaves it out."
+    return Finding("damaged-wheel", "error", str(wheel), wheel.name, message, "Build or download it again.")
 
 
-def _wheel_link(wheel: Path, digest: str) -> str:
-    metadata = read_metadata(wheel).raw
-    write_if_changed(wheel.with_name(f"{wheel.name}.metadata"), metadata)
-    # PEP 714 renamed the attribute; older pips know only the first name.
-    names = ("data-dist-info-metadata", "data-core-metadata")
-    attributes = dict.fromkeys(names, f"sha256={hashlib.sha256(metadata).hexdigest()}")
-    for python in parse_fields(metadata).get("requires-python", ()):
-        attributes["data-requires-python"] = python
-    return _link(f"{quote(wheel.name)}#sha256={digest}", wheel.name, attributes)
-
-
-def _link(url: str, text: str, attributes: dict[str, str]) -> str:
-    written = " ".join(f'{name}="{escape(value)}"' for name, value in {"href": url, **attributes}.items())
-    return f"<a {written}>{escape(text)}</a><br>"
-
-
-def _write_page(folder: Path, links: list[str]) -> None:
-    head = '<meta charset="utf-8"><meta name="pypi:repository-version" content="1.0">'
-    lines = ["<!DOCTYPE html>", f"<html><head>{head}<title>{escape(folder.name)}</title></head><body>"]
-    write_if_changed(folder / "index.html", "\n".join([*lines, *links, "</body></html>\n"]).encode())
+def _lost(copy: Path) -> Finding:
+    message = f"The index's copy of {copy.name} no longer had the published bytes, and is withdrawn."
+    fix = f"Put the original into {copy.parents[2]}, and run `rockwheel index` again."
+    return Finding("damaged-wheel", "error", str(copy), copy.name, message, fix)

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rockwheel.core.findings import Allowance
+from rockwheel.core.progress import Progress
 from rockwheel.core.report import WheelReport
 
 
@@ -40,10 +41,10 @@ def _tail_digest(wheel: Path) -> str:
         return hashlib.sha256(file.read()).hexdigest()
 
 
-def read_report(wheel: Path) -> StoredReport | None:
+def read_report(wheel: Path, reword: Callable[[str], str] = str) -> StoredReport | None:
     """None if the report is absent, damaged or another build's. The wheel then has no allowances."""
     try:
-        document = json.loads(report_path(wheel).read_bytes())
+        document = json.loads(reword(report_path(wheel).read_text(encoding="utf-8-sig")))
         if document["wheel_tail_sha256"] != _tail_digest(wheel):
             return None
         (entry,) = document["wheels"]
@@ -55,3 +56,12 @@ def read_report(wheel: Path) -> StoredReport | None:
     if not all(isinstance(word, str) for word in (*words, *targets, sdk_version or "")):
         return None
     return StoredReport(document, report, targets, sdk_version)
+
+
+def report_or_warning(
+    progress: Progress, wheel: Path, reword: Callable[[str], str] = str
+) -> StoredReport | None:
+    report = read_report(wheel, reword)
+    if report is None and report_path(wheel).exists():
+        progress.warn(f"{report_path(wheel)} is damaged or another build's, so it is left out.")
+    return report

@@ -1,15 +1,18 @@
-"""What changed between two wheels."""
+"""What changed between two wheels, or two folders of them."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from rockwheel.core.errors import UsageError
+from rockwheel.core.versions import age
 from rockwheel.formats.demangle import readable
-from rockwheel.verification.evidence import Evidence
+from rockwheel.formats.wheel import parse_name, wheels_in
 from rockwheel.verification.gpu_code import all_targets
-from rockwheel.verification.inventory import Binary, Member
-from rockwheel.verification.run_checks import gather, judge
+from rockwheel.verification.run_checks import gather, run_checks
+from rockwheel.verification.scan import Binary, Member
+from rockwheel.verification.wheel_set import WheelSet
 
 
 def compare(old_path: Path, new_path: Path) -> dict[str, Any]:
@@ -34,9 +37,38 @@ def compare(old_path: Path, new_path: Path) -> dict[str, Any]:
         },
         "binaries": _binaries(old, new),
         "gpu_targets": _delta(all_targets(old), all_targets(new)),
-        "requirements": _delta(*(map(str, each.inventory.metadata.requires) for each in (old, new))),
+        "requirements": _delta(*(map(str, each.wheel.metadata.requires) for each in (old, new))),
         "errors": _delta(_errors(old), _errors(new)),
     }
+
+
+def compare_folders(old: Path, new: Path) -> dict[str, Any]:
+    """Each wheel against the one of its project, Python and target folder. Of several versions, the newest."""
+    before, after = _newest(old), _newest(new)
+    return {
+        "diffs": [compare(before[key], after[key]) for key in after if key in before],
+        "wheels_added": [str(path) for key, path in after.items() if key not in before],
+        "wheels_removed": [str(path) for key, path in before.items() if key not in after],
+    }
+
+
+def _newest(root: Path) -> dict[object, Path]:
+    """An output folder, or else an index."""
+    folders = [root, *(path for path in sorted(root.glob("[!.]*")) if path.is_dir())]
+    indexes = (path for pattern in ("simple/*", "*/simple/*") for path in sorted(root.glob(pattern)))
+    wheels = [it for folder in folders for it in wheels_in(folder)] or [
+        it for path in indexes for it in wheels_in(path)
+    ]
+    if not wheels:
+        raise UsageError(f"{root} holds no wheel.", "Give an output folder, or its index.")
+    newest: dict[object, Path] = {}
+    for wheel in sorted(wheels, key=lambda wheel: age(parse_name(wheel).version)):
+        name = parse_name(wheel)
+        place = tuple(
+            part for part in wheel.parent.relative_to(root).parts if part not in ("simple", name.name)
+        )
+        newest[place, name.name, name.tags] = wheel
+    return newest
 
 
 def _delta(old: Iterable[str], new: Iterable[str]) -> dict[str, list[str]]:
@@ -49,24 +81,24 @@ def _versionless(path: str) -> str:
     return re.sub(r"^([^/-]+)-[^/]+(\.(?:dist-info|data)/)", r"\1-*\2", path)
 
 
-def _members(evidence: Evidence) -> dict[str, Member]:
-    return {_versionless(member.path): member for member in evidence.inventory.members}
+def _members(wheels: WheelSet) -> dict[str, Member]:
+    return {_versionless(member.path): member for member in wheels.wheel.members}
 
 
-def _totals(evidence: Evidence) -> dict[str, Any]:
-    inventory = evidence.inventory
+def _totals(wheels: WheelSet) -> dict[str, Any]:
+    wheel = wheels.wheel
     return {
-        "path": str(inventory.path),
-        "version": inventory.metadata.version,
-        "tags": sorted(map(str, inventory.name.tags)),
-        "files": len(inventory.members),
-        "size": inventory.path.stat().st_size,
-        "unpacked_size": sum(member.size for member in inventory.members),
+        "path": str(wheel.path),
+        "version": wheel.metadata.version,
+        "tags": sorted(map(str, wheel.name.tags)),
+        "files": len(wheel.members),
+        "size": wheel.path.stat().st_size,
+        "unpacked_size": sum(member.size for member in wheel.members),
     }
 
 
-def _errors(evidence: Evidence) -> list[str]:
-    return [f"{each.code}:{each.subject}" for each in judge(evidence).findings if each.severity == "error"]
+def _errors(wheels: WheelSet) -> list[str]:
+    return [f"{each.code}:{each.subject}" for each in run_checks(wheels).findings if each.severity == "error"]
 
 
 def _imports(binary: Binary | None) -> set[str]:
@@ -77,11 +109,11 @@ def _exports(binary: Binary) -> set[str]:
     return {name for name in binary.linkage.exports if isinstance(name, str)} if binary.linkage else set()
 
 
-def _binaries(old: Evidence, new: Evidence) -> list[dict[str, Any]]:
-    earlier = {_versionless(binary.member.path): binary for binary in old.inventory.binaries}
+def _binaries(old: WheelSet, new: WheelSet) -> list[dict[str, Any]]:
+    earlier = {_versionless(binary.path): binary for binary in old.wheel.binaries}
     rows = []
-    for binary in new.inventory.binaries:
-        path = _versionless(binary.member.path)
+    for binary in new.wheel.binaries:
+        path = _versionless(binary.path)
         was = earlier.get(path)
         exports = _delta(_exports(was or binary), _exports(binary))
         changes = {

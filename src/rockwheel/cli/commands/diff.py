@@ -2,19 +2,20 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from rockwheel.cli.console import Terminal
+from rockwheel.cli.console import Terminal, short
+from rockwheel.cli.escapes import one_line
 from rockwheel.cli.paths import expand
 from rockwheel.cli.render import show_table
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
 from rockwheel.system.host import Host
-from rockwheel.verification.difference import compare
+from rockwheel.verification.difference import compare, compare_folders
 
 _MOST_ROWS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", metavar="OLD")
+    parser.add_argument("old", metavar="OLD", help="a wheel, an output folder or an index")
     parser.add_argument("new", metavar="NEW")
 
 
@@ -23,6 +24,10 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
     for pattern, paths in ((arguments.old, old), (arguments.new, new)):
         if len(paths) > 1:
             raise UsageError(f"{pattern} matches {len(paths)} files.", "Name one wheel on each side.")
+    if old[0].is_dir() != new[0].is_dir():
+        raise UsageError("One side is a folder, and the other is not.", "Give two wheels or two folders.")
+    if old[0].is_dir():
+        return Report(details=compare_folders(old[0], new[0]))
     return Report(details={"diff": compare(old[0], new[0])})
 
 
@@ -33,9 +38,9 @@ def _size(count: int, sign: str = "") -> str:
 
 def _section(terminal: Terminal, heading: str, lines: Sequence[str]) -> None:
     if lines:
-        terminal.say(f"\n{heading}", "bold")
+        terminal.say(f"\n{one_line(heading)}", "bold")
         more = [f"and {len(lines) - _MOST_ROWS} more (--json lists all)"] * (len(lines) > _MOST_ROWS)
-        terminal.say("\n".join(f"  {line}" for line in [*lines[:_MOST_ROWS], *more]))
+        terminal.say("\n".join(f"  {one_line(line)}" for line in [*lines[:_MOST_ROWS], *more]))
 
 
 def _signed(delta: dict[str, list[str]]) -> list[str]:
@@ -47,7 +52,18 @@ def _growth(row: dict[str, Any]) -> int:
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    diff = report.details["diff"]
+    details = report.details
+    if "diff" in details:
+        _show_diff(terminal, details["diff"])
+        return
+    for diff in details["diffs"]:
+        terminal.say(f"\n{one_line(short(diff['new']['path']))}", "bold")
+        _show_diff(terminal, diff)
+    for key in ("added", "removed"):
+        _section(terminal, f"Wheels {key}", list(map(short, details[f"wheels_{key}"])))
+
+
+def _show_diff(terminal: Terminal, diff: dict[str, Any]) -> None:
     rows = [
         (
             name,

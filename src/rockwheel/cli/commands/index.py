@@ -2,34 +2,43 @@ import argparse
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal, short
+from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_findings, show_table
+from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
 from rockwheel.release.index import target_folders, write_index
 from rockwheel.system.host import Host
+
+_COLUMNS = {"files": "Wheels", "added": "New", "repaired": "Repaired", "retired": "Retired"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="OUT", help="the output folder of a build")
     parser.add_argument("--replace", action="store_true", help="let a published file name get other bytes")
+    add_settings(parser, ("keep", "allow"))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
-    folders = target_folders(arguments.folder.resolve())
-    indexes = [write_index(host, folder, replace=arguments.replace) for folder in folders]
+    settings = read_settings(arguments, host).settings
+    indexes = [
+        write_index(host, folder, replace=arguments.replace, keep=settings.keep, allow=settings.allowances)
+        for folder in target_folders(arguments.folder.resolve())
+    ]
+    errors = [error for index in indexes for error in index.unreadable]
+    rows = [{"path": str(each.path)} | {key: getattr(each, key) for key in _COLUMNS} for each in indexes]
     return Report(
+        error=UsageError(" ".join(dict.fromkeys(it.message for it in errors)), errors[0].fix)
+        if errors
+        else None,
         findings=tuple(finding for index in indexes for finding in index.refused),
-        details={
-            "indexes": [
-                {"path": str(each.path), "files": each.files, "added": each.added} for each in indexes
-            ]
-        },
+        details={"indexes": rows},
     )
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     rows = [
-        (short(each["path"]), str(len(each["files"])), str(len(each["added"])))
+        (short(each["path"]), *(str(len(each[key])) for key in _COLUMNS))
         for each in report.details["indexes"]
     ]
-    show_table(terminal, ("Index", "Wheels", "New"), rows)
+    show_table(terminal, ("Index", *_COLUMNS.values()), rows)
     show_findings(terminal, report.findings or ())

@@ -1,0 +1,29 @@
+"""Which wheels `index --keep` keeps."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from packaging.version import Version
+
+from rockwheel.core.versions import age
+from rockwheel.formats.device_wheels import host_project
+from rockwheel.formats.wheel import parse_name
+from rockwheel.release.wheel_sets import required_wheels, set_key
+
+
+def retained(wheels: Collection[Path], count: int) -> set[Path]:
+    """Each project's newest versions with their device wheels, and the sets that those require."""
+    names = {wheel: parse_name(wheel) for wheel in wheels}
+    versions: dict[str, set[Version]] = defaultdict(set)
+    for name in names.values():
+        versions[host_project(name.name)].add(name.version)
+    newest = {project: sorted(found, key=age)[-count:] for project, found in versions.items()}
+    kept = {wheel for wheel, name in names.items() if name.version in newest[host_project(name.name)]}
+    pending = list(kept)
+    while pending:
+        needed = set(map(set_key, required_wheels(pending.pop(), wheels)))
+        more = [wheel for wheel in wheels if needed and wheel not in kept and set_key(wheel) in needed]
+        kept.update(more)
+        pending += more
+    return kept

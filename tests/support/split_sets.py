@@ -1,0 +1,126 @@
+"""Fat wheels to split, and a reader of the result that shares no code with the product."""
+
+import posixpath
+import struct
+from itertools import combinations
+from pathlib import Path
+
+import msgpack
+import pefile
+import zstandard
+
+from support.binaries import BASE, code_object, dll
+from support.runs import members
+from support.wheels import make_wheel, rocm_init
+
+FAT_ADDRESS = 0x3000
+BINARY = "torch/lib/torch_hip.dll"
+IMAGES = "torch/lib/aotriton.images"
+VERSION = "2.14.0+rocm7.14.0rc1"
+
+
+def code(target, source):
+    return code_object(target, f"source {source}".encode())
+
+
+def plain_bundle(objects):
+    entries = {f"hipv4-amdgcn-amd-amdhsa--{target}": content for target, content in objects.items()}
+    header = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
+    offset = len(header) + sum(24 + len(name) for name in entries)
+    for name, content in entries.items():
+        header += struct.pack("<QQQ", offset, len(content), len(name)) + name.encode()
+        offset += len(content)
+    return header + b"".join(entries.values())
+
+
+def link_bundles(bundles, sections=None, **more):
+    """The bundles lie in the opposite order to their wrappers."""
+    fat, wrappers = bytearray(), b""
+    for each in reversed(bundles):
+        wrappers = struct.pack("<4sIQ8x", b"FPIH", 1, BASE + FAT_ADDRESS + len(fat)) + wrappers
+        fat += each + bytes(-len(each) % 4096)
+    return dll(sections={".hip_fat": fat, ".hipFatB": wrappers, **(sections or {})}, **more)
+
+
+def fat_dll(*sources, pack=bytes, **more):
+    """Each source file is given as its targets, with spaces between."""
+    objects = ({target: code(target, number) for target in it.split()} for number, it in enumerate(sources))
+    return link_bundles([pack(plain_bundle(each)) for each in objects], **more)
+
+
+def fat_torch(folder, files=None, *, version=VERSION, sdk="7.14.0rc1", **more):
+    both = "gfx1100 gfx1201"
+    contents = {
+        "torch/__init__.py": "",
+        "torch/version.py": f"__version__ = '{version}'\n",
+        "torch/_rocm_init.py": rocm_init("amdhip64", version=sdk),
+        BINARY: fat_dll(both, both, both),
+        "torch/lib/c10_hip.dll": fat_dll(both),
+        "torch/lib/aotriton_v2.dll": dll(),
+        f"{IMAGES}/amd-gfx110x/flash/a.aks2": "for gfx110x",
+        f"{IMAGES}/amd-gfx120x/flash/＊.aks2": "for gfx120x",  # noqa: RUF001 - aotriton's names have it
+    }
+    contents = {name: it for name, it in (contents | (files or {})).items() if it is not None}
+    return make_wheel(
+        folder, contents, name="torch", version=version, requires=[f"rocm[libraries]=={sdk}"], **more
+    )
+
+
+def rewrite(wheel: Path, change):
+    """`change` edits the members in place. RECORD is written anew, so that only the split checks can object."""
+    files = {name: it for name, it in members(wheel).items() if not name.endswith("/RECORD")}
+    change(files)
+    name, version, tag = wheel.stem.split("-", 2)
+    make_wheel(wheel.parent, files, name=name, version=version, tag=tag)
+
+
+def installed(wheels):
+    return {name: content for wheel in wheels for name, content in members(wheel).items()}
+
+
+def load(files, binary, *cards):
+    """What HIP gets for each wrapper, where the first archive that lists a target must have the key."""
+    image = pefile.PE(data=files[binary], fast_load=True)
+    (section,) = (it for it in image.sections if it.Name == b".hipFatB")
+    found = []
+    for magic, _, pointer, number in struct.iter_unpack(
+        "<4sIQQ", section.get_data()[: section.Misc_VirtualSize]
+    ):
+        assert magic == b"HIPK"
+        unpacker = msgpack.Unpacker()
+        unpacker.feed(image.get_data(pointer - image.OPTIONAL_HEADER.ImageBase, 512))
+        marker = unpacker.unpack()
+        (pattern,) = marker["kpack_search_paths"]
+        pattern = posixpath.normpath(f"{posixpath.dirname(binary)}/{pattern}")
+        found.append(_look_up(files, pattern, f"{marker['kernel_name']}#{number}", cards))
+    return found
+
+
+def _look_up(files, pattern, key, cards):
+    targets = [
+        ":".join([name, *subset])
+        for name, *features in (card.split(":") for card in cards)
+        for size in range(len(features), -1, -1)
+        for subset in combinations(features, size)
+    ]
+    archives = [files[path] for target in targets if (path := pattern.replace("@GFXARCH@", target)) in files]
+    for target in targets:
+        for archive in archives:
+            index = table_of_contents(archive)
+            if target in index["gfx_arches"]:
+                entry = index["toc"].get(key, {}).get(target)
+                return entry and zstandard.decompress(frames(archive)[entry["ordinal"]])
+    return None
+
+
+def table_of_contents(archive):
+    return msgpack.unpackb(archive[struct.unpack_from("<Q", archive, 8)[0] :])
+
+
+def frames(archive):
+    offset, found = 68, []
+    for _ in range(struct.unpack_from("<I", archive, 64)[0]):
+        (size,) = struct.unpack_from("<I", archive, offset)
+        found.append(archive[offset + 4 : offset + 4 + size])
+        offset += 4 + size
+    return found

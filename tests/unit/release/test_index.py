@@ -1,0 +1,205 @@
+"""The index serves only what it has verified, and only the bytes that it published."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from urllib.parse import unquote
+
+import pytest
+
+from rockwheel.core.findings import Allowance
+from rockwheel.release.derive import split
+from rockwheel.release.index import write_index
+from rockwheel.release.reports import report_path
+from support.binaries import dll, hip_dll
+from support.runs import rockwheel
+from support.split_sets import BINARY, VERSION, fat_dll, fat_torch
+from support.wheels import make_wheel, summary
+
+NEEDS_A_DLL = {"demo/a.dll": dll(imports={"user.dll": ["f"]})}
+
+
+def served(folder):
+    """The names on the pages, each of which must lead to a file with the hash that it gives."""
+    names = []
+    for page in folder.glob("simple/*/index.html"):
+        for name, digest in re.findall(r'href="(.+?)#sha256=(\w+)"', page.read_text(encoding="utf-8")):
+            assert hashlib.sha256((page.parent / unquote(name)).read_bytes()).hexdigest() == digest
+            names.append(unquote(name))
+    return sorted(names)
+
+
+def damage(file, at=60):
+    before = file.stat()
+    with file.open("r+b") as opened:
+        opened.seek(at)
+        opened.write(b"12345678")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def write_version_1_report(wheel, allowed="the user has it", **changes):
+    """As 0.1.0 wrote it: it has no hash of the whole wheel."""
+    finding = {"code": "missing-dll", "severity": "warning" if allowed else "error", "file": "demo/a.dll"}
+    finding |= {"subject": "user.dll", "message": "", "fix": "", "chain": [], "allowed": allowed}
+    entry = {"path": wheel.name, "ok": True, "findings": [finding]}
+    entry |= {key: [] for key in ("gpu_targets", "skipped", "binaries", "required", "links")}
+    report = {"schema": 1, "ok": True, "error": None, "patches": [], "findings": [], "wheels": [entry]}
+    report["build"] = {"project": "demo", "targets": ["gfx1201"], "sdk_version": "7.14.0"}
+    report["wheel_tail_sha256"] = hashlib.sha256(wheel.read_bytes()[-4096:]).hexdigest()
+    report_path(wheel).write_text(json.dumps(report | changes))
+
+
+def test_a_broken_wheel_is_left_out_unless_its_report_or_the_user_allows_the_fault(host, tmp_path):
+    wheel, good = make_wheel(tmp_path, NEEDS_A_DLL), make_wheel(tmp_path, {}, name="good")
+    assert summary(write_index(host, tmp_path).refused) == ["error missing-dll user.dll"]
+    assert served(tmp_path) == [good.name]
+    shutil.copytree(tmp_path, tmp_path / "second")
+    assert not write_index(
+        host, tmp_path / "second", allow=[Allowance("missing-dll", "user.dll", "why")]
+    ).refused
+    write_version_1_report(wheel)
+    assert write_index(host, tmp_path).added == [wheel.name]
+    assert report_path(tmp_path / "simple/demo" / wheel.name).read_bytes() == report_path(wheel).read_bytes()
+
+
+def test_an_error_that_only_the_build_could_see_still_counts(host, tmp_path):
+    write_version_1_report(make_wheel(tmp_path, {}), allowed=None)
+    assert summary(write_index(host, tmp_path).refused) == ["error missing-dll user.dll"]
+
+
+@pytest.mark.parametrize(
+    "value", [None, 7, "text", [], [None], {"targets": 7}, {"targets": [7]}, [{"findings": 7}]]
+)
+@pytest.mark.parametrize("key", ["build", "wheels", "wheel_tail_sha256"])
+def test_no_damaged_report_stops_the_index(host, tmp_path, key, value):
+    wheel = make_wheel(tmp_path, {})
+    write_version_1_report(wheel, **{key: value})
+    assert write_index(host, tmp_path).files == [wheel.name]
+
+
+@pytest.mark.parametrize("text", [b"", b"null", b"\xff\xfe", b"[" * 100_000], ids=len)
+def test_a_report_that_is_not_json_gives_no_allowance(host, tmp_path, text):
+    report_path(make_wheel(tmp_path, NEEDS_A_DLL)).write_bytes(text)
+    assert summary(write_index(host, tmp_path).refused) == ["error missing-dll user.dll"]
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "passes"),
+    [("demo", {"demo/a.dll": hip_dll("gfx1100")}, False), ("torch", {}, False), ("torchaudio", {}, True)],
+)
+def test_a_wheel_without_a_report_must_fit_its_folder(host, tmp_path, name, files, passes):
+    make_wheel(tmp_path / "gfx1201", files, name=name)
+    assert summary(write_index(host, tmp_path / "gfx1201").refused) == [
+        "error missing-gpu-target gfx1201"
+    ] * (not passes)
+
+
+def test_an_index_that_is_renamed_for_another_target_is_verified_again(host, tmp_path):
+    make_wheel(tmp_path / "gfx1100", {"demo/a.dll": hip_dll("gfx1100")})
+    write_index(host, tmp_path / "gfx1100")
+    assert write_index(host, (tmp_path / "gfx1100").rename(tmp_path / "gfx1201")).refused
+    assert served(tmp_path / "gfx1201") == []
+
+
+@pytest.mark.parametrize("tag", ["cp312-cp312-win_amd64", "cp312-cp312-manylinux_2_28_x86_64"])
+def test_a_damaged_wheel_is_not_published_and_hides_no_other(tmp_path, tag):
+    damage(make_wheel(tmp_path, {"demo/a.py": os.urandom(5000)}, tag=tag), at=2000)
+    good = make_wheel(tmp_path, {}, name="good", tag=tag)
+    assert "damaged" in rockwheel("index", tmp_path, code=2).message
+    assert served(tmp_path) == [good.name]
+
+
+def test_damage_that_no_checksum_covers_shows_against_the_report(host, tmp_path):
+    assert split(host, [make_wheel(tmp_path, {"demo/a.py": os.urandom(5000)})], tmp_path / "out", ()).ok
+    (wheel,) = (tmp_path / "out").glob("*.whl")
+    wheel.write_bytes(wheel.read_bytes()[:10] + b"\1" + wheel.read_bytes()[11:])  # a member's time
+    assert summary(write_index(host, tmp_path / "out").refused) == [f"error damaged-wheel {wheel.name}"]
+
+
+@pytest.mark.parametrize("harm", [damage, lambda copy: copy.write_bytes(b"PK")], ids=["changed", "cut"])
+def test_a_damaged_copy_is_repaired_or_else_withdrawn(host, tmp_path, harm):
+    wheel = make_wheel(tmp_path, {})
+    write_index(host, tmp_path)
+    harm(copy := tmp_path / "simple/demo" / wheel.name)
+    assert write_index(host, tmp_path).repaired == served(tmp_path) == [wheel.name]
+    harm(copy)
+    wheel.unlink()
+    assert summary(write_index(host, tmp_path).refused) == [f"error damaged-wheel {wheel.name}"]
+    assert [file.name for file in copy.parent.iterdir()] == ["index.html"]
+
+
+def test_a_version_1_index_opens_and_its_copies_are_verified(host, tmp_path):
+    allowed, broken = (make_wheel(tmp_path / "simple/demo", NEEDS_A_DLL, version=it) for it in ("1.0", "2.0"))
+    write_version_1_report(allowed)
+    withdrawn = make_wheel(tmp_path, {}, version="0.9")
+    hashes = {it.name: hashlib.sha256(it.read_bytes()).hexdigest() for it in (allowed, broken)}
+    (tmp_path / "simple/published.json").write_text(
+        json.dumps({"format": 1, "files": hashes | {withdrawn.name: "0"}})
+    )
+    refused = summary(write_index(host, tmp_path).refused)
+    assert refused == [f"error already-published {withdrawn.name}", "error missing-dll user.dll"]
+    assert (served(tmp_path), broken.exists()) == ([allowed.name], True)
+
+
+def test_what_was_verified_is_not_verified_again(host, tmp_path, monkeypatch):
+    wheel = make_wheel(tmp_path, {})
+    write_index(host, tmp_path)
+    monkeypatch.delattr("rockwheel.release.index.verify_set")
+    assert write_index(host, tmp_path).files == [wheel.name]
+
+
+def night(host, folder, version=VERSION, **how):
+    assert split(host, [fat_torch(folder / ".fat", version=version, **how)], folder, ()).ok
+    return sorted(folder.glob(f"*-{version}-*.whl"))
+
+
+def test_a_set_is_indexed_and_replaced_whole_or_not_at_all(host, tmp_path):
+    wheels = night(host, tmp_path)
+    aside = wheels[0].rename(tmp_path / "aside")
+    assert "error incomplete-set amd-torch-device-gfx1100" in summary(write_index(host, tmp_path).refused)
+    assert served(tmp_path) == []
+    aside.rename(wheels[0])
+    assert len(write_index(host, tmp_path).added) == 5
+
+    one = fat_dll("gfx1201")
+    fewer = night(host, tmp_path, files={BINARY: one, "torch/lib/c10_hip.dll": one})
+    assert {it.code for it in write_index(host, tmp_path).refused} == {"already-published"}
+    assert served(tmp_path) == [wheel.name for wheel in wheels]
+    assert not write_index(host, tmp_path, replace=True).refused
+    assert served(tmp_path) == [wheel.name for wheel in fewer]
+
+
+def test_device_wheels_are_not_served_without_their_host(host, tmp_path):
+    night(host, tmp_path)[-1].unlink()
+    assert "error incomplete-set torch" in summary(write_index(host, tmp_path).refused)
+
+
+def test_keep_retires_whole_sets_for_good_but_none_that_a_kept_wheel_pins(host, tmp_path):
+    sdks = ("7.9.0", "7.14.0", "7.15.0", "10.0.0")
+    sets = [night(host, tmp_path, f"2.14.0+rocm{sdk}", sdk=sdk) for sdk in sdks]
+    vision = make_wheel(tmp_path, {}, name="torchvision", requires=["torch==2.14.0+rocm7.14.0"])
+    make_wheel(tmp_path, NEEDS_A_DLL, name="torch", version="3.0")  # refused, so it pushes nothing out
+    assert write_index(host, tmp_path, keep=1).retired == sorted(it.name for it in (*sets[0], *sets[2]))
+    kept = sorted(it.name for it in (*sets[1], *sets[3], vision))
+    assert served(tmp_path) == sorted(it.name for it in tmp_path.glob("simple/*/*.whl")) == kept
+    assert len(list(tmp_path.glob("simple/*/*.metadata"))) == len(kept)
+    assert write_index(host, tmp_path).files == kept
+
+
+def test_diff_compares_the_newest_of_an_index_with_a_folder(host, tmp_path):
+    for sdk in ("7.15.0", "10.0.0"):
+        night(host, tmp_path / "old/multi", f"2.14.0+rocm{sdk}", sdk=sdk)
+    write_index(host, tmp_path / "old/multi")
+    for wheel in (tmp_path / "old/multi").glob("*.whl"):
+        wheel.unlink()
+    one = fat_dll("gfx1201")
+    night(host, tmp_path / "new/multi", files={BINARY: one, "torch/lib/c10_hip.dll": one})
+    result = rockwheel("diff", tmp_path / "old", tmp_path / "new").json
+    assert [diff["old"]["version"] for diff in result["diffs"]] == ["2.14.0+rocm10.0.0"] * 4
+    assert (result["wheels_added"], "device_gfx1100" in "".join(result["wheels_removed"])) == ([], True)
+    assert (
+        "Wheels removed"
+        in rockwheel("diff", tmp_path / "old/multi/simple", tmp_path / "new/multi", as_json=False).stdout
+    )
