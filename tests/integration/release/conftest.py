@@ -24,7 +24,7 @@ def sdk_index(stubs, tmp_path_factory):
             root / name.replace("_", "-"), contents, name=name, version=version, tag="py3-none-any", **more
         )
 
-    parts = ("libraries", "devel", "device-gfx1201")
+    parts = ("libraries", "devel", "device-gfx1100", "device-gfx1201")
     requires = [
         f"rocm-sdk-core=={VERSION}",
         *(f"rocm-sdk-{part}=={VERSION}; extra == '{part}'" for part in parts),

@@ -8,8 +8,10 @@ import sys
 
 import pytest
 
-from support.binaries import dll
-from support.runs import rockwheel
+from rockwheel.config.settings import Settings
+from rockwheel.system.text import read_model
+from support.binaries import dll, hip_dll
+from support.runs import commit, git, rockwheel
 from support.servers import Quiet, serving
 from support.wheels import make_wheel
 
@@ -76,6 +78,47 @@ def test_an_exclusion_that_fits_nothing_is_told_of(tmp_path):
     assert "fits no job" in rockwheel("matrix", cwd=tmp_path).stderr
 
 
+def test_a_plan_pins_what_moves_and_holds_on_another_machine(sdk_index, tmp_path):
+    (repository := tmp_path / "repository").mkdir()
+    git(repository, "init", "--initial-branch=main")
+    tagged = commit(repository, "One", {"a": "1"})
+    git(repository, "tag", "--annotate", "--message=Two", "v2")
+    head = commit(repository, "Two", {"a": "2"})
+    more = f'ref = ["main", "v2"]\npatch-dir = "fixes"\nsource = ["torch={repository}@HEAD", "triton={repository}@main"]'
+    (tmp_path / "rockwheel.toml").write_text(more + SETTINGS)
+    flags = [
+        "--pin",
+        "plan",
+        "--index-url",
+        sdk_index,
+        "--release-type",
+        "prerelease",
+        "--allow",
+        "missing-dll:a.dll",
+    ]
+    run = rockwheel("matrix", *flags, "--cherry-pick", "#7", cwd=tmp_path)
+    assert "#7 can move" in run.stderr
+    assert [(job["name"], job["ref"], job["arch"]) for job in run.json["matrix"]["include"]] == [
+        (f"{ref}-{python}", pinned, arch)
+        for ref, pinned in (("main", head), ("v2", tagged))
+        for python, arch in (("3.10", "gfx1201"), ("3.12", "gfx1201,gfx942"))
+    ]
+    moved = shutil.move(tmp_path / "plan", tmp_path / "repository/plan")
+    settings = read_model(moved / "v2-3.12.toml", Settings)
+    assert settings.source == (f"torch={repository}@{tagged}", f"triton={repository}@{head}")
+    assert (settings.rocm_sdk_version, settings.version_suffix) == ("==7.14.0+sample", "+rocm7.14.0.sample")
+    assert (settings.patch_dir, settings.allow[0].subject, settings.index_url) == (
+        (repository / "fixes",),
+        "a.dll",
+        None,
+    )
+    assert "no branch or tag v3" in rockwheel("matrix", *flags, "--ref", "v3", cwd=tmp_path, code=2).message
+    assert (
+        "7.14.0+sample"
+        in rockwheel("matrix", *flags, "--rocm-sdk-version", "8", cwd=tmp_path, code=3).message
+    )
+
+
 def test_wrong_usage_in_a_later_job_is_refused_before_the_first_builds(sample):
     flags = ["--arch", "gfx1201", "--arch", "gfx1030", "--enable-pytorch-flash-attention"]
     assert "gfx1030" in sample.build(*flags, code=2).message
@@ -92,7 +135,9 @@ def test_the_index_takes_no_misfiled_wheel_and_no_other_builds_report(sample):
     assert "an index itself" in rockwheel("index", project.parent, code=2).message
 
     wheel.unlink()
-    make_wheel(wheel.parent, {}, name="torch", version=wheel.name.split("-")[1])
+    make_wheel(
+        wheel.parent, {"torch/a.dll": hip_dll("gfx1201")}, name="torch", version=wheel.name.split("-")[1]
+    )
     rockwheel("index", wheel.parent, "--replace")
     assert not list(project.glob("*.report.json"))
     for copy in (wheel, project / wheel.name):

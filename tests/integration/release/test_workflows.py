@@ -3,22 +3,22 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
+from packaging.version import Version
 
 from rockwheel.toolchain.conda import conda_prefix
-from support.runs import REPOSITORY, environment
+from support.runs import REPOSITORY, commit, environment, git, members, rockwheel
 
 WORKFLOWS = REPOSITORY / ".github/workflows"
 
 
-def steps(workflow, job):
-    return yaml.safe_load((WORKFLOWS / workflow).read_text())["jobs"][job]["steps"]
+def load(workflow):
+    return yaml.safe_load((WORKFLOWS / workflow).read_text())
 
 
 def test_actionlint_and_zizmor_pass(host):
@@ -32,7 +32,7 @@ def test_actionlint_and_zizmor_pass(host):
 
 @pytest.mark.parametrize("workflow", sorted(path.name for path in WORKFLOWS.glob("*.yml")))
 def test_nothing_is_pasted_into_a_shell(workflow):
-    document = yaml.safe_load((WORKFLOWS / workflow).read_text())
+    document = load(workflow)
     scripts = [
         step["run"] for job in document["jobs"].values() for step in job.get("steps", ()) if "run" in step
     ]
@@ -41,37 +41,82 @@ def test_nothing_is_pasted_into_a_shell(workflow):
     assert document["permissions"] == {"contents": "read"}
 
 
-def test_the_nightly_run_from_plan_to_index(sample, stubs, sdk_index, script, sccache, tmp_path):
+def test_windows_steps_are_single_powershell_commands():
+    document = load("build-wheels.yml")
+    assert document["defaults"]["run"]["shell"] == "pwsh"
+    steps = [step for job in document["jobs"].values() for step in job["steps"] if "run" in step]
+    assert [step for step in steps if "shell" in step or "\n" in step["run"].strip()] == []
+
+
+def test_the_shipped_matrix_is_valid():
+    jobs = rockwheel("matrix", "--config", REPOSITORY / ".github/rockwheel.toml").json["matrix"]["include"]
+    assert len({job["name"] for job in jobs}) == len(jobs) == 4 * 3 * 5 - 3
+
+
+def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache, tmp_path):
     (bin_folder := tmp_path / "bin").mkdir()
     (bin_folder / "rockwheel").write_text(f'#!/bin/sh\nexec "{script[0][0]}" -m rockwheel "$@"\n')
     (bin_folder / "rockwheel").chmod(0o755)
-    shutil.copytree(REPOSITORY / ".github", tmp_path / ".github")
+    (tmp_path / ".github").mkdir()
+    settings = f'ref = "main"\narch = ["gfx1100", "gfx1201"]\nsource = "torch={sample.tree}@HEAD"\n'
+    (tmp_path / ".github/rockwheel.toml").write_text(settings)
     env = environment(**stubs.developer_prompt, **sccache) | {
         "GITHUB_ACTIONS": "true",
-        "GITHUB_OUTPUT": str(tmp_path / "output"),
         "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
         "PYTHONPATH": str(REPOSITORY / "src"),
     }
     env["PATH"] = f"{bin_folder}{os.pathsep}{env['PATH']}"
 
-    def run(workflow, job, **variables):
-        scripts = [step["run"] for step in steps(workflow, job) if "rockwheel " in step.get("run", "")]
-        command = ["bash", "-eo", "pipefail", "-c", "\n".join(scripts)]
-        done = subprocess.run(command, cwd=tmp_path, env=env | variables, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stderr
+    def run(workflow, job, values, code=0, skip="nothing", **variables):
+        """A job's rockwheel commands, with its own variables. `values` answers its `${{ }}`."""
+        document = load(workflow)
+        declared = document.get("env", {}) | document["jobs"][job].get("env", {})
+        own = {
+            name: re.sub(r"\${{ (.*?) }}", lambda it: values.get(it[1], ""), text)
+            for name, text in declared.items()
+        }
+        scripts = [step.get("run", "") for step in document["jobs"][job]["steps"]]
+        lines = [it.replace("$env:", "$") for it in scripts if it.startswith("rockwheel ") and skip not in it]
+        command = ["bash", "-ec", "\n".join(lines)]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env | own | variables, capture_output=True, text=True
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout + done.stderr
 
-    run("nightly.yml", "plan")
-    jobs = json.loads((tmp_path / "output").read_text().removeprefix("matrix="))["include"]
-    assert len({job["name"] for job in jobs}) == len(jobs) == 4 * 3 * 5 - 3
-    assert set(re.findall(r"matrix\.(\w+) }}", (WORKFLOWS / "nightly.yml").read_text())) == set(jobs[0])
+    def night(first):
+        run("nightly.yml", "plan", {"vars.ROCM_INDEX_URL": sdk_index})
+        (job,) = json.loads((tmp_path / "plan/matrix.json").read_text())["include"]
+        assert job["ref"] == git(sample.tree, "rev-parse", "HEAD")
+        assert set(re.findall(r"inputs\.job\)\.(\w+)", (WORKFLOWS / "release-ref.yml").read_text())) == set(
+            job
+        )
+        commit(sample.tree, "After the plan", {"torch/later.py": f"first = {first}"})
+        inputs = {f"inputs.{name}": value for name, value in job.items()}
+        inputs |= {"inputs.split": "true", "inputs.index-url": sdk_index}
+        places = {"ROOT": str(tmp_path / "b"), "ROCKWHEEL_CONFIG": f"plan/{job['name']}.toml"}
+        log = run("build-wheels.yml", "build", inputs, **places)
+        if first:
+            no_gpu = run("build-wheels.yml", "test", inputs | {"matrix.arch": "gfx1201"}, code=3, **places)
+            assert "`gpu` did not run" in no_gpu
+        compared = run("release-ref.yml", "index", {}, skip="diff" if first else "nothing", KEEP="2")
+        for wheel in (tmp_path / "out").glob("torch-*.whl"):
+            assert ("torch/later.py" in members(wheel)) != first
+        for file in (tmp_path / "out").glob("*.*"):  # only the index reaches the next night
+            file.unlink()
+        return log, compared
 
-    inputs = {"REF": "main", "REPO": str(sample.tree), "ARCH": jobs[-1]["arch"], "INDEX_URL": sdk_index}
-    log = run("build-wheels.yml", "build", ROOT=str(tmp_path / "b"), **inputs)
-    assert re.search(r"^::group::torch gfx120X-all cp312\n(.+\n)+::endgroup::$", log, re.MULTILINE)
-    assert "## OK: torch-2.14" in (tmp_path / "summary.md").read_text()
-    kept = steps("build-wheels.yml", "build")[-1]["with"]["path"].replace("${{ env.ROOT }}", "b")
+    log, _ = night(first=True)
+    assert re.search(r"^::group::torch .*cp312\n(.+\n)+::endgroup::$", log, re.MULTILINE)
+    assert "OK: torch-2.14" in (tmp_path / "summary.md").read_text()
+    kept = load("build-wheels.yml")["jobs"]["build"]["steps"][-1]["with"]["path"].replace(
+        "${{ env.ROOT }}", "b"
+    )
     assert all(list(tmp_path.glob(pattern)) for pattern in kept.split())
+    (old,) = (tmp_path / "out/simple/torch").glob("*.whl")
 
-    run("nightly.yml", "index")
-    assert "%2Brocm" in (tmp_path / "out/gfx120X-all/simple/torch/index.html").read_text()
+    _, compared = night(first=False)
+    assert "torch/later.py" in compared
+    (new,) = set((tmp_path / "out/simple/torch").glob("*.whl")) - {old}
+    assert Version(new.name.split("-")[1]) > Version(old.name.split("-")[1])
+    assert len(list((tmp_path / "out/simple").glob("*/*.whl"))) == 10

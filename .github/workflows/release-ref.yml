@@ -1,0 +1,90 @@
+name: Release one ref
+
+on:
+  workflow_call:
+    inputs:
+      job:
+        description: One job of `rockwheel matrix --pin`, as JSON
+        type: string
+        required: true
+      release-type:
+        description: Each release type has an index of its own
+        type: string
+        required: true
+
+permissions:
+  contents: read
+
+jobs:
+  wheels:
+    name: Wheels
+    # actionlint does not know the newer `$/` form.
+    uses: ./.github/workflows/build-wheels.yml # zizmor: ignore[self-repository]
+    with:
+      name: ${{ fromJSON(inputs.job).name }}
+      ref: ${{ fromJSON(inputs.job).ref }}
+      repo: ${{ fromJSON(inputs.job).repo }}
+      arch: ${{ fromJSON(inputs.job).arch }}
+      python: ${{ fromJSON(inputs.job).python }}
+      plan: plan
+      split: true
+      index-url: ${{ vars.ROCM_INDEX_URL }}
+      runner: ${{ vars.WINDOWS_RUNNER || 'windows-2022' }}
+      gpu-runners: ${{ vars.GPU_RUNNERS }}
+
+  index:
+    name: Index
+    needs: wheels
+    runs-on: ${{ vars.INDEX_RUNNER || 'ubuntu-24.04' }}
+    permissions:
+      contents: read
+      actions: read # to find the last night's index
+    defaults:
+      run:
+        shell: bash
+    env:
+      INDEX: index-${{ inputs.release-type }}-${{ fromJSON(inputs.job).name }}
+      KEEP: ${{ vars.KEEP_VERSIONS || 7 }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - run: python -m pip install .
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: wheels-${{ fromJSON(inputs.job).name }}
+          path: out
+      - name: Find the last index of this branch
+        id: last
+        env:
+          GH_TOKEN: ${{ github.token }}
+          # A fork's pull request can upload an artifact of any name.
+          NEWEST: >-
+            [.artifacts[] | select(.expired | not)
+            | select(.workflow_run | .head_repository_id == .repository_id and .head_branch == env.GITHUB_REF_NAME)]
+            | max_by(.created_at).workflow_run.id // ""
+        run: |
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?per_page=100&name=$INDEX" --jq "$NEWEST")
+          echo "run=$run" >> "$GITHUB_OUTPUT"
+      - if: ${{ steps.last.outputs.run }}
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: ${{ env.INDEX }}
+          run-id: ${{ steps.last.outputs.run }}
+          github-token: ${{ github.token }}
+          path: out/simple
+      - name: Compare with the last night
+        if: ${{ steps.last.outputs.run }}
+        # It informs; `index` decides, and withdraws a damaged copy that cannot be compared.
+        continue-on-error: true
+        run: rockwheel diff out/simple out
+      - run: rockwheel index out --keep "$KEEP"
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: ${{ env.INDEX }}
+          path: out/simple
+          compression-level: 0
+          overwrite: true
