@@ -42,6 +42,7 @@ Paths = Annotated[tuple[LocalPath, ...], BeforeValidator(_listed)]
 Text = Annotated[
     str | None, BeforeValidator(lambda value: None if value is None else str(value).strip() or None)
 ]
+_ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 ReleaseType = Literal["ci", "dev", "dev-bkc", "nightly", "nightly-bkc", "prerelease"]
 
 
@@ -121,7 +122,7 @@ class Settings(Strict):
     ] = ()
 
     until: Annotated[
-        Literal["configure", "compile"] | None, About("stop after this step", "configure|compile")
+        Literal["configure", "compile"] | None, _ANY_CASE, About("stop after this step", "configure|compile")
     ] = None
     cmake_target: Annotated[Words, About("compile this CMake target, then stop", "NAME")] = ()
     split: Annotated[bool, About("publish a host wheel, and a device wheel for each target")] = False
@@ -145,7 +146,7 @@ class Settings(Strict):
     version_suffix: Annotated[Text, About("as in +rocm7.14.0 (default: from the SDK)", "SUFFIX")] = None
     release_type: Annotated[
         ReleaseType,
-        BeforeValidator(lambda value: str(value).strip().lower()),
+        _ANY_CASE,
         About("dev and dev-bkc put the commit in the version"),
     ] = "nightly"
     pytorch_build_number: Annotated[int, Field(ge=0), About("above 1, PyTorch adds .postN", "N")] = 1

@@ -39,10 +39,10 @@ def test_the_two_ways_to_name_targets_overrule_each_other_by_rank(configured):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_file_as_windows_saves_it(configured, tmp_path, encoding):
-    text = "Output_Dir = 'my é\\wheels '  \r\nPYTHON = '3.12'\r\nrelease-type = 'Dev '\r\n"
+    text = "Output_Dir = 'my é\\wheels '  \r\nPYTHON = '3.12'\r\nrelease-type = 'Dev '\r\nuntil = 'Compile'"
     settings = configured(text, encoding=encoding).settings
     assert settings.output_dir == tmp_path / "my é" / "wheels"
-    assert (settings.python, settings.release_type) == (("3.12",), "dev")
+    assert (settings.python, settings.release_type, settings.until) == (("3.12",), "dev", "compile")
 
 
 @pytest.mark.parametrize(
