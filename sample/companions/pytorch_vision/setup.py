@@ -23,12 +23,11 @@ class BuildHip(build_ext):
         )
         compiled.parent.mkdir(parents=True, exist_ok=True)
         hip = [f"--offload-arch={target}" for target in os.environ["PYTORCH_ROCM_ARCH"].split(";")]
-        flags = ["--target=x86_64-pc-windows-msvc", "/c", "/O2", "/MD", "/std:c++17", "-x", "hip"]
-        flags += [f"/clang:{flag}" for flag in (*hip, "-nogpulib", "-nogpuinc", "-cuid=nms")]
-        flags += [f"/I{TORCH / 'include'}", f"/I{ROCM / 'include'}", f"/Fo{compiled}"]
-        # clang-cl leaves the device code's intermediate files in the current folder.
-        source = Path(extension.sources[0]).absolute()
-        subprocess.run([os.environ["CXX"], *flags, "--", source], cwd=compiled.parent, check=True)
+        flags = ["-O2", "-fms-runtime-lib=dll", "-std=c++17", "-nogpulib", "-nogpuinc", "-cuid=nms", *hip]
+        flags += [f"-I{TORCH / 'include'}", f"-I{ROCM / 'include'}", "-o", compiled]
+        # Not clang-cl: given several targets and /Fo, it puts the last one's code under every label.
+        compiler = Path(os.environ["HIP_CLANG_PATH"], "clang++.exe")
+        subprocess.run([compiler, *flags, "-x", "hip", "-c", extension.sources[0]], check=True)
         libraries = [f"/libpath:{TORCH / 'lib'}", f"/libpath:{ROCM / 'lib'}", "torch_cpu.lib", "amdhip64.lib"]
         linker = Path(os.environ["CXX"]).with_name("lld-link")
         subprocess.run([linker, "/dll", "/noimplib", f"/out:{dll}", compiled, *libraries], check=True)

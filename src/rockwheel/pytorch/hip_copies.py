@@ -15,17 +15,17 @@ from rockwheel.system.files import remove, write_if_changed
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import snapshot
 
-_IN_FOLDER_OF_COPIES = re.compile(r"(^|/)(hip|THH)/")
+_NAME_OF_A_COPY = re.compile(r"(^|/)(hip|THH)/|_hip\.cuh$")
 
 
-def is_in_hip_folder(name: str) -> bool:
-    return bool(_IN_FOLDER_OF_COPIES.search(name))
+def may_be_a_copy(name: str) -> bool:
+    return bool(_NAME_OF_A_COPY.search(name))
 
 
 def read_sources(tree: Path, rule: Hipify, also: Iterable[str] = ()) -> dict[str, bytes]:
     """What hipify reads. `also` are files outside the recipe's inputs that it is known to rewrite."""
     inputs = (f"{folder}/{name}".rstrip("/") for folder in rule.inputs for name in snapshot(tree / folder))
-    names = (name for name in {rule.script, *inputs, *also} if not is_in_hip_folder(name))
+    names = (name for name in {rule.script, *inputs, *also} if not may_be_a_copy(name))
     return {name: content for name in names if (content := _read(tree / name)) is not None}
 
 

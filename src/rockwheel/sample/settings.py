@@ -7,6 +7,7 @@ from pathlib import Path
 from rockwheel import data
 from rockwheel.config.merge import Configured, flag_of
 from rockwheel.config.projects import BUILT_IN
+from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
 from rockwheel.sample.stubs import find_stubs
@@ -74,12 +75,14 @@ def use_sample(configured: Configured, host: Host, folder: Path | None) -> tuple
             if not folder.exists():
                 write_sample(host, folder)
 
-    stubs = find_stubs(host)
+    stubs, recipes = find_stubs(host), load_recipes()
     changes: dict[str, object] = {"sdk_site": stubs.site, "root_checkout_dir": None, "pytorch_dir": folder}
     for project in BUILT_IN:
         if project.switch:
             wanted = getattr(settings, project.switch)
-            changes[project.option] = folder / "companions" / project.folder if wanted else None
+            changes[project.option] = (
+                folder / "companions" / str(recipes[project.name].folder) if wanted else None
+            )
     if settings.version_suffix and not settings.version_suffix.endswith(".sample"):
         changes["version_suffix"] = (
             f"{settings.version_suffix}{'.' if '+' in settings.version_suffix else '+'}sample"

@@ -11,7 +11,7 @@ from rockwheel.core.errors import RockwheelError, UsageError
 from rockwheel.core.report import PatchResult, Report
 from rockwheel.core.secrets import mask
 from rockwheel.pytorch import hipify
-from rockwheel.pytorch.hip_copies import is_in_hip_folder, read_sources, refresh_copies
+from rockwheel.pytorch.hip_copies import may_be_a_copy, read_sources, refresh_copies
 from rockwheel.source.clone import changed_files, check_destination, clone, our_changes, remember_changes
 from rockwheel.source.patch_set import apply_patches, check_patch_set, lock_tree
 from rockwheel.system.git import Git, repository_url
@@ -109,7 +109,7 @@ def _hipify(
 ) -> list[str]:
     """Returns the files that it rewrote."""
     loose = Git(host.runner, tree).run("ls-files", "--others", "--modified", "-z").split("\0")
-    if any(map(is_in_hip_folder, loose)):
+    if any(map(may_be_a_copy, loose)):
         return refresh_copies(host, tree, rule, earlier, ours)
     host.progress.update("hipify")
     # By its own account: a file that somebody saved meanwhile has changed too, and is theirs.
