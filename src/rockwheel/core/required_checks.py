@@ -16,6 +16,8 @@ CHECKS = {
     "dependencies": "Name an index that has the wheel's dependencies with --index-url",
     "gpu-targets": "Give --arch, and the device wheels of a split wheel",
     "attention-images": "Give --arch, and the device wheels of a split wheel",
+    "device-wheels": "Give the host wheel and its device wheels together",
+    "binaries": "Check an environment that was installed from Windows wheels",
     "dead-imports": "Check an x64 wheel",
     "programs": "Replace the .exe files that are not Windows programs",
 }

@@ -12,7 +12,7 @@ from rockwheel.system.files import remove, rename_over
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.system.process import Completed
-from rockwheel.system.uv import Uv, windows_flags
+from rockwheel.system.uv import Uv, as_urls, windows_flags
 from rockwheel.toolchain.python import CROSS_DEFAULT, TargetPython
 from rockwheel.toolchain.requirements import SDK_DISTRIBUTION, find_needs, resolve
 from rockwheel.toolchain.sdk import Sdk
@@ -54,7 +54,7 @@ def fill(
             "Name AMD's index with --index-url, or run `rockwheel install-rocm` with that version and --arch.",
         )
     # A cache of its own: each build's wheel would stay in the shared one for good.
-    local = [f"--cache-dir={venv.folder / '.cache'}", "--no-deps", *map(str, (wheel, *needs.wheels))]
+    local = [f"--cache-dir={venv.folder / '.cache'}", "--no-deps", *as_urls([wheel, *needs.wheels])]
     _check(uv.run(*install, *local, python=interpreter), wheel.name, "Check it with `rockwheel verify`.")
 
     if not host.windows:  # uv used this machine's layout

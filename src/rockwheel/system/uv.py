@@ -2,18 +2,18 @@
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index, pip
 from rockwheel.system.process import Completed
 
 _FLAGS = {
     "extra-index-url": "--extra-index-url",
-    "find-links": "--find-links",
     "trusted-host": "--allow-insecure-host",
     "constraint": "--constraints",
 }
@@ -31,6 +31,11 @@ def windows_flags(python_version: str, platform: str = "win_amd64") -> list[str]
     """What makes uv choose wheels, and read markers, for another machine."""
     machine = _PLATFORMS.get(platform, "x86_64")
     return [f"--python-platform={machine}-pc-windows-msvc", f"--python-version={python_version}"]
+
+
+def as_urls(paths: Iterable[Path]) -> list[str]:
+    """In a plain path, uv gives `#`, `[`, a comma and a space meanings of their own."""
+    return [path.absolute().as_uri() for path in paths]
 
 
 def is_unsatisfiable(done: Completed) -> bool:
@@ -81,15 +86,12 @@ class Uv:
     def _choices(self) -> Iterator[list[str]]:
         """The SDK's index alone, since it may be all that a machine can reach; then with pip's own."""
         settings = self._pip_settings
-        flags: list[str] = []
-        for key, flag in _FLAGS.items():
-            values = [*settings.get(key, "").split(), *[self.index.find_links] * (key == "find-links")]
-            # pip passes over a folder that is not there, and uv would stop.
-            flags += [
-                f"{flag}={value}"
-                for value in filter(None, values)
-                if key != "find-links" or "://" in value or Path(value).exists()
-            ]
+        flags = [f"{flag}={value}" for key, flag in _FLAGS.items() for value in settings.get(key, "").split()]
+        for place in filter(None, (*settings.get("find-links", "").split(), self.index.find_links)):
+            if "://" in place:
+                flags.append(f"--find-links={place}")
+            elif Path(place).exists():  # pip passes over a folder that is not there, and uv would stop
+                flags += ["--find-links", *as_urls([Path(place)])]
         if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
             yield [*flags, "--no-index"]
             return
@@ -106,7 +108,11 @@ class Uv:
     @cached_property
     def _pip_settings(self) -> dict[str, str]:
         """pip lists its files' settings and its variables as `section.key='value'`."""
-        lines = [line.partition("=") for line in pip(self.host, "config", "list").text.splitlines()]
+        if (done := pip(self.host, "config", "list")).code:
+            raise HostError(
+                f"pip cannot read its settings: {done.complaint}", "Correct the file that it names."
+            )
+        lines = [line.partition("=") for line in done.text.splitlines()]
         return {
             name.removeprefix(section): ast.literal_eval(value)
             for section in ("global.", "install.", ":env:.")

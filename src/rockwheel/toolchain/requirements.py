@@ -1,5 +1,6 @@
 """Resolves what a Windows wheel depends on, from any OS."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -90,7 +91,10 @@ def resolve(
             target = windows_flags(python_version, platform)
             done = uv.fetch("compile", "-", *flags, *target, stdin="\n".join(requirements))
             if done.code and not is_unsatisfiable(done):
-                raise unreachable(done)
+                raise HostError(
+                    f"The package index cannot be reached or read:\n{done.complaint}",
+                    "Check the network, --index-url and pip's settings (`pip config list`), then run again.",
+                )
             return done
 
         if not (done := attempt(needs.others)).code:
@@ -100,7 +104,7 @@ def resolve(
         pins, findings = [], []
         for text, wheel in needs.others.items():
             if (done := attempt([*met, text])).code:
-                reason = " ".join(done.complaint.partition("hint:")[0].split()[7:]).removeprefix("cause: ")
+                reason = "".join(re.findall(r"Because .*", done.complaint)[:1])
                 fault = f"which no wheel for {platform} and Python {python_version} can meet. {reason}"
                 fix = (
                     "Name an index that has it with --index-url or --find-links, or correct the requirement."
@@ -125,13 +129,6 @@ def download_dependencies(
     pins, findings = resolve(Uv(host, index), needs, python_version, platform)
     fetched = [download_wheel(host, pin, python_version, platform, index) for pin in pins]
     return [*needs.wheels, *fetched], findings
-
-
-def unreachable(done: Completed) -> HostError:
-    return HostError(
-        f"The package index cannot be reached or read:\n{done.complaint}",
-        "Check the network, --index-url and pip's settings (`pip config list`), then run again.",
-    )
 
 
 def _bad_requirement(wheel: Path, requirement: str, fault: str, fix: str) -> Finding:

@@ -72,6 +72,10 @@ def test_an_sdk_that_cannot_be_had_is_an_error(run, tmp_path):
 
 
 def test_the_sdk_comes_from_the_index_where_none_is_installed(run, tmp_path):
-    make_wheel(tmp_path / "out", {"demo/__init__.py": "import kernels"}, requires=["rocm-sdk-device-gfx1201"])
+    make_wheel(
+        tmp_path / "out/a #1, [é]",
+        {"demo/__init__.py": "import kernels"},
+        requires=["rocm-sdk-device-gfx1201"],
+    )
     make_wheel(tmp_path / "links", {"kernels.py": ""}, name="rocm_sdk_device_gfx1201")
     assert run("--find-links", "links").json["wheels"][0]["findings"] == []

@@ -1,9 +1,12 @@
+import re
+
 import pytest
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import WheelReport
-from rockwheel.core.required_checks import parse_required, unmet_requirement
+from rockwheel.core.required_checks import CHECKS, parse_required, unmet_requirement
+from support.runs import REPOSITORY
 
 
 def skipping(check, findings=()):
@@ -31,3 +34,10 @@ def test_other_skips_and_refused_wheels_are_left_alone():
     assert unmet_requirement(["import"], skipping("gpu")) is None
     refused = (Finding("missing-dll", "error", "a.pyd", "b.dll", "gone", "ship it"),)
     assert unmet_requirement(["import"], skipping("import", refused)) is None
+
+
+def test_every_check_that_can_be_skipped_can_be_required():
+    sources = "".join(path.read_text(encoding="utf-8") for path in (REPOSITORY / "src").rglob("*.py"))
+    names = set(re.findall(r'Skipped\(\s*"([a-z-]+)"', sources))
+    assert "gpu" in names
+    assert names - set(CHECKS) == set()

@@ -1,6 +1,7 @@
 """Real uv, against folders and a server of the test's own."""
 
 import os
+import tempfile
 from dataclasses import replace
 
 import pytest
@@ -15,7 +16,7 @@ from support.wheels import make_wheel, summary, write_tree
 
 @pytest.fixture
 def links(tmp_path):
-    return tmp_path / "links"
+    return tmp_path / "my links, é"
 
 
 @pytest.fixture
@@ -58,7 +59,8 @@ def test_what_has_no_windows_wheel_or_clashes_is_a_bad_requirement(isolated, lin
     )
 
 
-def test_no_index_replaces_a_wheel_at_hand(isolated, links, tmp_path):
+def test_no_index_replaces_a_wheel_at_hand(isolated, links, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(links))
     pure(links, "plugin", requires=["demo"])
     pure(links, "demo", "9")
     host = isolated.with_variables({"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": links.as_uri()})
@@ -98,3 +100,10 @@ def test_extras_reach_the_device_wheel_and_its_sdk_package(tmp_path):
     assert needs.wheels == tuple(at_hand[1:])
     assert list(map(str, needs.sdk)) == ["rocm-sdk-device-gfx1201==7"]
     assert summary(needs.excluded) == ["error bad-requirement other==2"]
+
+
+def test_pip_settings_that_cannot_be_read_are_not_ignored(isolated, tmp_path):
+    write_tree(tmp_path, {"pip.ini": "index-url = no section"})
+    host = isolated.with_variables({"PIP_CONFIG_FILE": str(tmp_path / "pip.ini")})
+    with pytest.raises(HostError, match="pip cannot read its settings"):
+        resolved(host, make_wheel(tmp_path, {}, requires=["x"]), Index())
