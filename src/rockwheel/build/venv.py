@@ -14,7 +14,7 @@ from rockwheel.system.files import remove, size_and_time
 from rockwheel.system.host import Host
 from rockwheel.system.process import Completed
 from rockwheel.system.snapshot import fingerprint
-from rockwheel.system.uv import Uv, as_urls, windows_flags
+from rockwheel.system.uv import Uv, windows_flags
 from rockwheel.toolchain.inherited import all_inherited
 from rockwheel.toolchain.requirements import find_needs, resolve
 from rockwheel.toolchain.virtual_env import Venv
@@ -106,10 +106,13 @@ def _create(job: Job, uv: Uv, venv: Venv, siblings: Sequence[Path]) -> None:
         raise RefusedError(refused)
     # torch asks for any setuptools, and must not replace the one that the build needs.
     present = {*map(_name, tools), *(_name(each.name) for each in distributions(path=[str(venv.site)]))}
-    flags = ["install", "--no-deps", *([] if venv.windows else windows_flags(version))]
+    flags = [] if venv.windows else windows_flags(version)
     if pins := [pin for pin in pins if _name(pin) not in present]:
-        _check(uv.fetch(*flags, "--only-binary=:all:", *pins, python=venv.python), venv)
-    _check(uv.run(*flags, "--no-cache", *as_urls(siblings), python=venv.python), venv)
+        _check(
+            uv.fetch("install", "--no-deps", *flags, "--only-binary=:all:", *pins, python=venv.python), venv
+        )
+    for wheel in siblings:
+        _check(uv.install_file(wheel, *flags, "--no-cache", python=venv.python), venv)
 
 
 def _ask_backend(job: Job, host: Host, venv: Venv) -> Sequence[str]:

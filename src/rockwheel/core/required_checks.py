@@ -17,7 +17,7 @@ CHECKS = {
     "gpu-targets": "Give --arch, and the device wheels of a split wheel",
     "attention-images": "Give --arch, and the device wheels of a split wheel",
     "device-wheels": "Give the host wheel and its device wheels together",
-    "binaries": "Check an environment that was installed from Windows wheels",
+    "binaries": "Give only wheels for Windows",
     "dead-imports": "Check an x64 wheel",
     "programs": "Replace the .exe files that are not Windows programs",
 }

@@ -12,7 +12,7 @@ from rockwheel.system.files import remove, rename_over
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.system.process import Completed
-from rockwheel.system.uv import Uv, as_urls, windows_flags
+from rockwheel.system.uv import Uv, windows_flags
 from rockwheel.toolchain.python import CROSS_DEFAULT, TargetPython
 from rockwheel.toolchain.requirements import SDK_DISTRIBUTION, find_needs, resolve
 from rockwheel.toolchain.sdk import Sdk
@@ -38,10 +38,10 @@ def fill(
 
     host.progress.update("installing into a clean environment")
     interpreter = python.executable if host.windows else None
-    install = ["install", f"--prefix={venv.folder}", *([] if host.windows else windows_flags(python.version))]
+    where = [f"--prefix={venv.folder}", *([] if host.windows else windows_flags(python.version))]
     advice = "Check the network, pip's settings and the free space, then run again."
     if pins:
-        done = uv.fetch(*install, "--no-deps", "--only-binary=:all:", *pins, python=interpreter)
+        done = uv.fetch("install", *where, "--no-deps", "--only-binary=:all:", *pins, python=interpreter)
         _check(done, f"the dependencies of {wheel.name}", advice)
     lacking = [each for each in needs.sdk if not (sdk and sdk.satisfies(each))]
     if lacking:
@@ -49,13 +49,14 @@ def fill(
         # Its first package is published only as source.
         builds = ["--only-binary=:all:", f"--no-binary={SDK_DISTRIBUTION}", "--prerelease=allow"]
         _check(
-            uv.fetch(*install, *builds, *map(str, needs.sdk), python=interpreter),
+            uv.fetch("install", *where, *builds, *map(str, needs.sdk), python=interpreter),
             f"{', '.join(map(str, lacking))}, which the installed ROCm SDK does not provide",
             "Name AMD's index with --index-url, or run `rockwheel install-rocm` with that version and --arch.",
         )
     # A cache of its own: each build's wheel would stay in the shared one for good.
-    local = [f"--cache-dir={venv.folder / '.cache'}", "--no-deps", *as_urls([wheel, *needs.wheels])]
-    _check(uv.run(*install, *local, python=interpreter), wheel.name, "Check it with `rockwheel verify`.")
+    for each in (wheel, *needs.wheels):
+        done = uv.install_file(each, *where, f"--cache-dir={venv.folder / '.cache'}", python=interpreter)
+        _check(done, each.name, "Check it with `rockwheel verify`.")
 
     if not host.windows:  # uv used this machine's layout
         (site := Venv(venv.folder, windows=False).site).rename(moved := venv.folder / site.name)

@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -33,11 +33,6 @@ def windows_flags(python_version: str, platform: str = "win_amd64") -> list[str]
     return [f"--python-platform={machine}-pc-windows-msvc", f"--python-version={python_version}"]
 
 
-def as_urls(paths: Iterable[Path]) -> list[str]:
-    """In a plain path, uv gives `#`, `[`, a comma and a space meanings of their own."""
-    return [path.absolute().as_uri() for path in paths]
-
-
 def is_unsatisfiable(done: Completed) -> bool:
     """The indexes answered, and have no such packages. Any other failure says nothing of the packages."""
     said = " ".join(done.stderr.decode(errors="replace").split())
@@ -52,7 +47,7 @@ class Uv:
     def run(
         self, *arguments: str | Path, python: Path | None = None, cwd: Path | None = None, stdin: str = ""
     ) -> Completed:
-        """With no index: for wheels on disk. `python` is the interpreter to install for, by default ours."""
+        """`python` is the interpreter to install for, by default ours."""
         from uv import find_uv_bin
 
         # Without these, uv would download a Python, and obey the [tool.uv] table of whatever tree it runs in.
@@ -65,6 +60,10 @@ class Uv:
         env = {"UV_CACHE_DIR": str(self.host.cache / "uv"), "UV_NO_WRAP": "1", **self.host.environment}
         command = [find_uv_bin(), "pip", *arguments, *quiet]
         return self.host.runner.capture(command, cwd=cwd, env=env, stdin=stdin.encode())
+
+    def install_file(self, wheel: Path, *flags: str, python: Path | None) -> Completed:
+        """From the wheel's own folder, since uv misreads a `#` in any longer path or URL."""
+        return self.run("install", "--no-deps", *flags, f"./{wheel.name}", python=python, cwd=wheel.parent)
 
     def fetch(
         self, *arguments: str | Path, python: Path | None = None, cwd: Path | None = None, stdin: str = ""
@@ -91,7 +90,7 @@ class Uv:
             if "://" in place:
                 flags.append(f"--find-links={place}")
             elif Path(place).exists():  # pip passes over a folder that is not there, and uv would stop
-                flags += ["--find-links", *as_urls([Path(place)])]
+                flags.append(f"--find-links={Path(place).absolute().as_uri()}")  # uv cuts a path at a comma
         if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
             yield [*flags, "--no-index"]
             return
