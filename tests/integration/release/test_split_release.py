@@ -42,6 +42,8 @@ def bundles(binary):
 
 
 def unbundled(llvm, bundle, target, folder):
+    if bundle.startswith(b"CCOB\3"):  # the bundler takes no padding after a compressed one
+        bundle = bundle[: struct.unpack_from("<Q", bundle, 8)[0]]
     (folder / "bundle").write_bytes(bundle)
     files = [f"--input={folder / 'bundle'}", f"--output={folder / 'object'}"]
     wanted = f"--targets=hipv4-amdgcn-amd-amdhsa--{target}"

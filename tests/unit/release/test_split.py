@@ -164,3 +164,17 @@ def test_the_input_is_never_replaced_or_split_twice(host, split_up, tmp_path):
     for wheel in split_up(fat).values():
         with pytest.raises(UsageError, match="already split"):
             split(host, [wheel], tmp_path / "again", ())
+
+
+def test_file_offsets_follow_the_cut_and_a_signature_is_dropped(split_up, tmp_path):
+    fat = bytearray(fat_dll("gfx1201", sections={".debug": bytes(28)}))
+    image = pefile.PE(data=bytes(fat))
+    tables, section = image.OPTIONAL_HEADER.DATA_DIRECTORY, image.sections[-1]
+    struct.pack_into("<12xII4xI", fat, section.PointerToRawData, 99, 8, len(fat))
+    struct.pack_into("<II", fat, tables[6].get_file_offset(), section.VirtualAddress, 28)
+    struct.pack_into("<II", fat, tables[4].get_file_offset(), len(fat) + 8, 9)
+    wheel = make_wheel(tmp_path, {BINARY: bytes(fat) + b"symbols!signature"}, name="torch", version=VERSION)
+    thin = members(split_up(wheel)["torch"])[BINARY]
+    image = pefile.PE(data=thin)
+    assert thin[image.DIRECTORY_ENTRY_DEBUG[0].struct.PointerToRawData :] == b"symbols!"
+    assert image.OPTIONAL_HEADER.DATA_DIRECTORY[4].Size == 0

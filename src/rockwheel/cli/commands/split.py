@@ -1,4 +1,5 @@
 import argparse
+from dataclasses import replace
 
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
@@ -22,6 +23,7 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     for wheel in report.wheels or ():
         if wheel.ok == report.ok:
-            show_wheel(terminal, wheel)
+            # What a device wheel skips, its host wheel says too.
+            show_wheel(terminal, wheel if wheel.binaries else replace(wheel, gpu_targets=(), skipped=()))
     if not report.ok:
         terminal.say("Nothing was published.")
