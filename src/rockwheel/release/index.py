@@ -183,13 +183,13 @@ class _Update:
         stored = {wheel: report for wheel in wheels if (report := report_or_warning(self._progress, wheel))}
         try:
             reports = verify_set(
-                wheels, list(stored.values()), [*self._copies, *beside], self._allow, self._targets
+                wheels, list(stored.values()), [*beside, *self._copies], self._allow, self._targets
             )
         except UsageError as error:
             self._result.unreadable.append(error)
             return False
         errors = [
-            replace(each, file=report.path, message=f"{each.message} The index leaves the wheel out.")
+            replace(each, message=f"{each.message} The index leaves out {report.path}.")
             for report in reports
             for each in report.findings
             if each.severity == "error"

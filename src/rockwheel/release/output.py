@@ -1,7 +1,6 @@
 """Puts verified wheels, with their reports, into the output folder: all of them or none."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -49,7 +48,7 @@ def lock_output(host: Host, folder: Path) -> Iterator[None]:
 
 def publish_wheels(host: Host, wheels: Sequence[Verified], folder: Path) -> list[Path]:
     """Returns the published paths, in the order given."""
-    new, old, journal = (folder / _TRANSACTION / name for name in ("new", "old", "moving.json"))
+    new, old, journal = (folder / _TRANSACTION / name for name in ("new", "old", "moving.txt"))
     with lock_output(host, folder):
         new.mkdir(parents=True)
         old.mkdir()
@@ -60,7 +59,7 @@ def publish_wheels(host: Host, wheels: Sequence[Verified], folder: Path) -> list
             for path in _stage(each, folder, new)
         ]
         leaving = [*reversed(arriving), *_superseded([each.wheel for each in wheels], folder)]
-        write_if_changed(journal, json.dumps(arriving).encode())
+        write_if_changed(journal, "\n".join(arriving).encode())
         for name in leaving:
             if (folder / name).is_dir():
                 raise HostError(f"{folder / name} is a folder.", "Move it out of the output folder.")
@@ -113,10 +112,11 @@ def _superseded(wheels: Sequence[Path], folder: Path) -> Iterator[str]:
 
 def _roll_back(folder: Path) -> None:
     """Each step can be repeated, so this may be killed too."""
-    new, old, journal = (folder / _TRANSACTION / name for name in ("new", "old", "moving.json"))
+    new, old, journal = (folder / _TRANSACTION / name for name in ("new", "old", "moving.txt"))
     if journal.exists():
-        for name in reversed(json.loads(journal.read_bytes())):
-            if not (new / name).exists() and (folder / name).exists():
+        present = {path.name for path in folder.iterdir()}
+        for name in reversed(journal.read_text(encoding="utf-8", errors="replace").splitlines()):
+            if name in present and not (new / name).exists():
                 rename_over(folder / name, new / name)
         for path in sorted(old.iterdir()):
             rename_over(path, folder / path.name)
