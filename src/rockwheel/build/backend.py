@@ -16,14 +16,21 @@ from rockwheel.build.diagnosis import explain_failure
 from rockwheel.build.job import Job
 from rockwheel.build.user_paths import UserPaths
 from rockwheel.core.errors import ToolError
-from rockwheel.core.secrets import mask, secret_values
+from rockwheel.core.secrets import mask
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.process import decode
 
 _LOGGER = logging.getLogger(__name__)
-_NINJA_PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
+# As environment.NINJA_STATUS has it, or as ninja prints it by default.
+_NINJA_PROGRESS = re.compile(r"(\[(\d+)/(\d+)\] )(?:\{(\d*)\S*\} )?(.*)")
 _PHASES = ("configured", "compiled", "listed", "finished")
+
+
+def time_left(seconds: str | None) -> str:
+    if not seconds:
+        return ""
+    return f"{seconds} s left " if int(seconds) < 120 else f"{round(int(seconds) / 60)} min left "
 
 
 @dataclass
@@ -34,7 +41,6 @@ class BuildLog:
     path: Path
     file: IO[str]
     paths: UserPaths
-    secrets: Sequence[str]
 
     def follow(self, process: "subprocess.Popen[bytes]") -> str:
         """Up to the next checkpoint, whose name it returns."""
@@ -43,13 +49,14 @@ class BuildLog:
             text = decode(raw).rstrip()
             if text.startswith(backend_driver.MARKER):
                 return text.removeprefix(backend_driver.MARKER)
-            line = mask(self.paths.translate(text), self.secrets)
-            self.file.write(line + "\n")
-            _LOGGER.debug("%s", line)
-            if counts := _NINJA_PROGRESS.match(line):
-                self.host.progress.update(line, int(counts[1]), int(counts[2]))
+            line = mask(self.paths.translate(text))
+            if status := _NINJA_PROGRESS.match(line):
+                line = status[1] + status[5]
+                self.host.progress.update(time_left(status[4]) + line, int(status[2]), int(status[3]))
             elif line:
                 self.host.progress.update(line)
+            self.file.write(line + "\n")
+            _LOGGER.debug("%s", line)
         if code := process.wait():
             raise explain_failure(self.path, code)
         return "finished"
@@ -116,7 +123,7 @@ def start_backend(
             job.log.open("a", encoding="utf-8", errors="backslashreplace", buffering=1) as file,
             host.runner.start(command, cwd=job.source, env={**env, **variables}, own_group=True) as process,
         ):
-            log = BuildLog(host, job.log, file, paths, secret_values(env))
+            log = BuildLog(host, job.log, file, paths)
             yield (backend := RunningBackend(process, log, scratch))
             if backend.reached is None:
                 backend.run_until("finished")

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel.build.state import CMakeRecord
-from rockwheel.formats.ninja import Graph, read_graph
+from rockwheel.core.globs import matcher
+from rockwheel.formats.ninja import LOG, Graph, read_graph
 from rockwheel.system.files import remove, sha256
-from rockwheel.system.snapshot import Snapshot, fingerprint, matcher, signature
+from rockwheel.system.snapshot import Snapshot, fingerprint, signature
 from rockwheel.toolchain.discover import Toolchain
 
 is_configuration = matcher(["*CMakeLists.txt", "*.cmake", "pyproject.toml"]).match
@@ -57,16 +58,22 @@ class Tools:
         return {kind: fingerprint([contents[kind], self.variables[kind]]) for kind in contents}
 
 
+def clear(folder: Path) -> None:
+    """All but ninja's log, from which it tells the time left."""
+    for entry in list(folder.glob("*")):
+        if entry.name != LOG:
+            remove(entry)
+
+
 def discard_outdated(
     folder: Path, record: CMakeRecord, tools: Tools, configuration: str, say: Callable[[str], None]
 ) -> None:
     digests = record.tools if record.tool_signatures == tools.signatures() else tools.digests()
     changed = [kind for kind, digest in digests.items() if record.tools.get(kind) != digest]
-    if not folder.exists():
-        record.per_target_owner = ""
-    elif HOST in changed:
-        say(_REASONS[HOST])
-        remove(folder)
+    if HOST in changed or not folder.exists():
+        if record.tools and folder.exists():
+            say(_REASONS[HOST])
+        clear(folder)
         record.per_target_owner = ""
     else:
         moved = [path for path, mark in record.outside.items() if signature(path) != mark]

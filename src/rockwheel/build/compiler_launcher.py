@@ -13,6 +13,7 @@ DEBUG_MAP = "debug-paths"
 _DEBUG = {"-g", "-g1", "-g2", "-g3", "-gcodeview", "-gline-tables-only", "-Z7", "/Z7"}
 _SHARED_PDB = {"-Zi", "/Zi", "-ZI", "/ZI"}  # no cache can store it
 _INCLUDE_ONLY = 4096
+_SCCACHE_GAVE_UP = 2  # as for "Compiler not supported"; a compile error is 1
 _NOTE = b"Note: including file:"
 
 
@@ -89,11 +90,11 @@ def run_with_depfile(words: list[str]) -> int:
 
 def main() -> int:
     words = command(sys.argv[1:], os.path.dirname(os.path.abspath(__file__)).replace("\\", "/") + "/")
-    if not (cache := os.environ.get("ROCKWHEEL_COMPILER_CACHE")):
+    is_kernel = "hip" in words or words[-1].endswith((".hip", ".cu"))
+    if not (cache := os.environ.get("HIP_CLANG_LAUNCHER" if is_kernel else "ROCKWHEEL_COMPILER_CACHE")):
         return run(words)
     os.environ.pop("CCACHE_BASEDIR", None)  # it serves hipcc, which does not come through here
-    if "hip" not in words and not words[-1].endswith((".hip", ".cu")):
-        # Host code does not depend on the device libraries.
+    if not is_kernel:  # host code does not depend on the device libraries
         check = os.environ.get("CCACHE_COMPILERCHECK", "mtime")
         os.environ["CCACHE_COMPILERCHECK"] = check.partition("+device:")[0]
     if _DEBUG.isdisjoint(words):  # only debug information needs the folder's name
@@ -102,6 +103,11 @@ def main() -> int:
         os.environ["CCACHE_COMPILERTYPE"] = "clang-cl"  # ccache 4.7 follows the link to clang
         if "-clang:-MD" in words:
             return run_with_depfile([cache, *words])
+    if is_kernel and os.path.basename(cache).lower().startswith("sccache"):
+        import subprocess
+
+        code = subprocess.call([cache, *words])
+        return run(words) if code == _SCCACHE_GAVE_UP else code
     return run([cache, *words])
 
 

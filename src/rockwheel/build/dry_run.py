@@ -1,4 +1,4 @@
-"""Describes what a plan would do. It writes into no source tree."""
+"""Describes what a plan would do. It writes nothing."""
 
 import shlex
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ def _describe(job: Job, plan: Plan) -> dict[str, Any]:
         *([install_command(plan.settings)] if plan.settings.install_rocm else []),
         *([hipify_command(hipify)] if hipify and (job.checkout / hipify.script).is_file() else []),
         [str(job.toolchain.build_python), "-m", "venv", "--without-pip", str(venv.folder)],
-        *(["pip", *arguments] for arguments in install_commands(job, venv)),
+        *(["uv", "pip", *arguments] for arguments in install_commands(job, venv)),
     ]
     return {
         **job_identity(job),
@@ -52,6 +52,8 @@ def _describe(job: Job, plan: Plan) -> dict[str, Any]:
         "required": job.required,
         "commands": [shlex.join(command) for command in commands],
         "environment": mask_environment(job.environment.whole),
+        "copy": str(job.source),
         "work_dir": str(job.work),
         "output_dir": str(job.output),
+        "install": str(job.goal.install.python) if job.goal.install else None,
     }

@@ -1,10 +1,42 @@
 """Decides which variables a build sees."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 from rockwheel import data
-from rockwheel.build.job import Environment
-from rockwheel.system.snapshot import matcher
+from rockwheel.build.job import LAUNCHER, Environment
+from rockwheel.build.venv import build_venv
+from rockwheel.core.globs import matcher
+from rockwheel.system.host import Host
+from rockwheel.toolchain.discover import Toolchain
+from rockwheel.toolchain.sdk import sdk_environment
+
+NINJA_STATUS = "[%f/%t] {%E} "
+"""With the seconds left, which ninja works out from its log of the last build."""
+
+
+def tool_variables(
+    host: Host, toolchain: Toolchain, work: Path, targets: Sequence[str] | None
+) -> dict[str, str]:
+    """How a build finds its tools. `targets` is None for a project that does not use ROCm."""
+    venv = build_venv(work, host)
+    # aotriton unpacks with an option that Git Bash's tar rejects, so Windows' own comes first.
+    system = [str(Path(host.variable("SystemRoot"), "System32"))] if host.windows else []
+    path = [str(venv.scripts), *system, *toolchain.path]
+    variables = {**toolchain.environment, "_LINK_": "/Brepro"}  # a hash in place of the linker's time stamp
+    if targets is not None:
+        path.insert(0, str(toolchain.sdk.bin))
+        launcher = f"{venv.python.as_posix()};-I;-S;{(work / LAUNCHER).as_posix()}"
+        variables |= {
+            **sdk_environment(toolchain.sdk),
+            **dict.fromkeys(("CC", "CXX"), str(toolchain.llvm.tool("clang-cl"))),
+            **{f"CMAKE_{language}_COMPILER_LAUNCHER": launcher for language in ("C", "CXX", "HIP")},
+            "PYTORCH_ROCM_ARCH": ";".join(targets),
+            "CMAKE_GENERATOR": "Ninja",
+            "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+        }
+    return variables | {"PATH": os.pathsep.join(dict.fromkeys(filter(None, path)))}
 
 
 def compose_environment(
@@ -13,13 +45,14 @@ def compose_environment(
     defaults: Mapping[str, str],
     also_passed: Sequence[str],
     neutral: Mapping[str, str],
+    given_by_user: Collection[str],
 ) -> Environment:
     """`composed` beats the caller, who beats `defaults`. What no list names never reaches the build."""
     lists = data.load("environment")
 
     def among(patterns: Sequence[str], variables: Mapping[str, str]) -> dict[str, str]:
-        match = matcher(pattern.upper() for pattern in patterns).match
-        return {name: value for name, value in sorted(variables.items()) if match(name.upper())}
+        match = matcher(patterns, ignore_case=True).match
+        return {name: value for name, value in sorted(variables.items()) if match(name)}
 
     ours = {name.upper(): value for name, value in {**neutral, **composed}.items()}
     theirs = {name: value for name, value in caller.items() if name.upper() not in ours}
@@ -38,4 +71,5 @@ def compose_environment(
         passed=passed,
         dropped=tuple(dropped),
         neutral={**harmless, **neutral},
+        safe=tuple(name for name in among(lists["safe"], composed) if name not in given_by_user),
     )

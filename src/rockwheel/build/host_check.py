@@ -44,9 +44,11 @@ def examine(settings: Settings, host: Host) -> list[HostCheck]:
 
 def examine_for_build(plan: Plan) -> list[HostCheck]:
     """Making the plan has already found the SDK and the developer prompt."""
-    toolchain = plan.rows[0].toolchain
+    toolchain = plan.configs[0].toolchain
     host = plan.host.with_variables({**toolchain.environment, "PATH": os.pathsep.join(toolchain.path)})
-    return _common(host, list(dict.fromkeys(row.toolchain.build_python for row in plan.rows)), plan.settings)
+    return _common(
+        host, list(dict.fromkeys(row.toolchain.build_python for row in plan.configs)), plan.settings
+    )
 
 
 def _common(host: Host, pythons: Sequence[Path], settings: Settings) -> list[HostCheck]:

@@ -9,8 +9,11 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from rockwheel.config.projects import Project
 from rockwheel.config.recipes import expand
 from rockwheel.core.errors import UsageError
-from rockwheel.formats.wheel import wheels_in
+from rockwheel.formats.device_wheels import host_project
+from rockwheel.formats.wheel import parse_name, wheels_in
+from rockwheel.release.reports import read_report
 from rockwheel.system.download import fetch_archive
+from rockwheel.system.files import sha256
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_text
 
@@ -45,8 +48,8 @@ def _key(file: Path | None) -> object:
         raise UsageError(f"{file} is not valid JSON: {error}.", "Restore it with git.") from error
 
 
-def earlier_wheel(name: str, tag: str, folder: Path) -> Path:
-    """For a project that needs a wheel which this run does not build."""
+def earlier_wheels(name: str, tag: str, folder: Path) -> list[Path]:
+    """For a project that needs a wheel which this run does not build: that wheel, then its device wheels."""
     versions = {}
     for wheel in wheels_in(folder):
         project, version, _, tags = parse_wheel_filename(wheel.name)
@@ -57,4 +60,15 @@ def earlier_wheel(name: str, tag: str, folder: Path) -> Path:
             f"This run needs {name} but does not build it, and {folder} has no {name} wheel for {tag}.",
             f"Give {name}'s source tree too, or copy its wheel into that folder.",
         )
-    return versions[max(versions)]
+    main = parse_name(versions[max(versions)])
+    parts = {wheel: parse_name(wheel) for wheel in wheels_in(folder)}
+    devices = [
+        wheel
+        for wheel, it in parts.items()
+        if it != main and (host_project(it.name), it.version, it.tags) == (main.name, main.version, main.tags)
+    ]
+    for wheel in (wheels := [versions[max(versions)], *devices]):
+        recorded = report.document.get("wheel_sha256") if (report := read_report(wheel)) else None
+        if recorded and recorded != sha256(wheel):
+            raise UsageError(f"{wheel} has changed since it was verified.", f"Build {name} again.")
+    return wheels

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from rockwheel.build.install_target import InstallTarget
 from rockwheel.config.projects import Backend
 from rockwheel.config.recipe_schema import Recipe, StagedFile
 from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
+from rockwheel.formats.packing import PACKER
 from rockwheel.pytorch.features import probe_definitions
-from rockwheel.source.patch_set import PatchOutcome  # type: ignore[attr-defined, unused-ignore]
+from rockwheel.source.patch_set import PatchOutcome
 from rockwheel.system.pip import Index
 from rockwheel.toolchain.compiler_cache import CompilerCache
 from rockwheel.toolchain.discover import Toolchain
@@ -25,6 +27,18 @@ class Staging:
 
 
 @dataclass(frozen=True)
+class Goal:
+    """How far a job goes, and what becomes of its wheel."""
+
+    until: str | None
+    cmake_targets: tuple[str, ...]
+    require: tuple[str, ...]
+    split: bool
+    publish: bool
+    install: InstallTarget | None
+
+
+@dataclass(frozen=True)
 class Environment:
     composed: Mapping[str, str]
     """Set by rockwheel."""
@@ -34,6 +48,8 @@ class Environment:
     """The caller's variables that would have changed it."""
     neutral: Mapping[str, str]
     """Those that cannot: proxies, compiler caches, the job count."""
+    safe: tuple[str, ...]
+    """Those whose values a published report may show."""
 
     @property
     def deciding(self) -> dict[str, str]:
@@ -79,6 +95,7 @@ class Job:
     index: Index
     allow: tuple[Allowance, ...]
     import_check: bool
+    goal: Goal
     work: Path
     """Shared by all targets and Pythons of a checkout, so that they share objects."""
     output: Path
@@ -101,7 +118,20 @@ class Job:
     def folder(self) -> Path:
         """Holds this job's wheels and log. A project without ROCm makes one wheel for all targets."""
         targets = self.arch.folder if self.recipe.rocm else "any"
-        return self.work / "wheels" / f"{targets}-{self.toolchain.python.abi}"
+        return (
+            self.work
+            / "wheels"
+            / f"{targets}-{self.toolchain.python.abi}{'' if self.goal.publish else '-install'}"
+        )
+
+    @property
+    def symbols(self) -> Path:
+        return self.folder / "symbols"
+
+    @property
+    def packer(self) -> str:
+        """A wheel that is only installed is not worth compressing."""
+        return PACKER if self.goal.publish else "uncompressed"
 
     @property
     def log(self) -> Path:
@@ -129,6 +159,12 @@ class Job:
         files = [staging.file.path for staging in self.staged if not staging.file.optional]
         images = [f"{self.recipe.images}/{name}/" for name in self.image_folders if self.recipe.images]
         return (*files, *images)
+
+    @property
+    def required_checks(self) -> tuple[str, ...]:
+        """Those of --require that apply to this project."""
+        pointless = () if self.recipe.gpu_code else ("gpu-targets", "attention-images")
+        return tuple(name for name in self.goal.require if name not in pointless)
 
     @property
     def forbidden(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Decides whether the wheels of the last run still hold."""
+"""Decides whether the wheels of an earlier run still hold."""
 
 from functools import cache
 from pathlib import Path
@@ -8,9 +8,10 @@ from rockwheel.build.cmake_folder import Tools, unchanged
 from rockwheel.build.job import Job
 from rockwheel.build.state import State, WheelRecord
 from rockwheel.build.steps.stage import candidates
+from rockwheel.build.steps.verify import static_inputs
 from rockwheel.formats.packing import PACKER
 from rockwheel.system.files import size_and_time
-from rockwheel.system.snapshot import fingerprint, signature, snapshot
+from rockwheel.system.snapshot import content_digest, fingerprint, snapshot
 
 
 @cache
@@ -18,43 +19,44 @@ def _our_code() -> str:
     return fingerprint([snapshot(Path(__file__).parents[1]), snapshot(data.bundled("cmake"))])
 
 
-def settings_digest(job: Job) -> str:
-    """All that goes into a wheel, less the tree and the outside files that ninja knows of."""
-    toolchain = job.toolchain
+def inputs_digest(job: Job, state: State) -> str:
+    """All that goes into a wheel, less the outside files that ninja knows of."""
+    toolchain, sdk = job.toolchain, job.toolchain.sdk
     staged = [path for each in job.staged for path in candidates(each) if job.work not in path.parents]
     # setuptools leaves no record of the files that it read.
-    unrecorded = [] if job.backend.has_install_rules else [toolchain.sdk.root]
-    built_against = job.siblings if job.recipe.needs else ()
+    unrecorded = [] if job.backend.has_install_rules else [sdk.root]
+    large = [toolchain.python.executable, *job.downloads, *(job.siblings if job.recipe.needs else ())]
     return fingerprint(
         [
+            state.source.digest(),
             Tools.of(toolchain, job.environment.deciding).signatures(),
-            [
-                (path, size_and_time(path))
-                for path in (toolchain.python.executable, *job.downloads, *built_against)
-            ],
+            [(path, size_and_time(path)) for path in large],
             [(path, snapshot(path)) for path in filter(None, (*staged, *unrecorded, job.aotriton))],
-            [toolchain.sdk.version, toolchain.build_tools, job.environment.deciding, job.config_settings],
-            [job.commit, job.recipe.model_dump(), job.staged, _our_code(), PACKER],
+            [sdk.version, sdk.device_targets, toolchain.build_tools, job.environment.deciding],
+            [job.commit, job.config_settings, job.recipe.model_dump(), job.staged, job.goal.split],
+            [each for each in job.allow if each.code == "feature-dropped"],
+            [_our_code(), job.packer],
         ]
     )
 
 
-def _intact(folder: Path, record: WheelRecord) -> bool:
-    return all(signature(folder / name) == mark for name, mark in record.files.items())
+def current_record(job: Job, state: State) -> WheelRecord | None:
+    """Of the wheels that these inputs gave before, if they are undamaged."""
+    record = state.jobs.get(job.folder.name)
+    if not (record and record.inputs == inputs_digest(job, state) and unchanged(record.outside)):
+        return None
+    # Checking again reads the install manifest, which must still be this wheel's.
+    if record.static.inputs != static_inputs(job) and record.ended != state.cmake.ended:
+        return None
+    intact = all(content_digest(job.folder / name) == each.digest for name, each in record.wheels.items())
+    return record if intact else None
 
 
-def current_record(folder: Path, state: State, inputs: str) -> WheelRecord | None:
-    """Of the wheels that these inputs gave before."""
-    record = state.wheels.get(folder.name)
-    fits = record and record.inputs == inputs and unchanged(record.outside) and _intact(folder, record)
-    return record if fits else None
-
-
-def previous_wheel(folder: Path, state: State) -> Path | None:
-    """The latest verified wheel, whose compressed bytes may serve again: this job's, or else another's."""
-    for name, record in sorted(
-        state.wheels.items(), key=lambda each: (each[0] != folder.name, -each[1].ended)
-    ):
-        if record.verified_with and record.packer == PACKER and _intact(folder.with_name(name), record):
-            return folder.with_name(name) / next(iter(record.files))
+def previous_wheel(job: Job, state: State) -> tuple[Path, str] | None:
+    """A wheel whose compressed bytes may serve again, with its digest: this job's, or else the latest."""
+    records = sorted(state.jobs.items(), key=lambda each: (each[0] != job.folder.name, -each[1].ended))
+    for folder, record in records:
+        if record.packer in (PACKER, job.packer):
+            name, wheel = next(iter(record.wheels.items()))
+            return job.folder.with_name(folder) / name, wheel.digest
     return None

@@ -1,96 +1,121 @@
 """Runs every job of a plan."""
 
+from collections.abc import Collection
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from rockwheel import data
+from rockwheel.build.configs import BuildConfig, BuiltWheel
 from rockwheel.build.host_check import examine_for_build, refusal
 from rockwheel.build.job import Job
-from rockwheel.build.plan import BuiltWheel, Plan
-from rockwheel.build.run_job import JobRun, Outcome
+from rockwheel.build.outcome import Outcome
+from rockwheel.build.patched_project import PatchedProject
+from rockwheel.build.plan import Plan
+from rockwheel.build.run_job import run_job
+from rockwheel.config.projects import left_out
 from rockwheel.core.errors import InterruptedByUserError, RockwheelError
 from rockwheel.core.report import Report
 from rockwheel.core.secrets import mask_environment
+from rockwheel.verification.allowances import unused
 
 
 def run_plan(plan: Plan) -> Report:
     """A failed job stops only those that need its wheel."""
-    progress = plan.host.progress
     plan.preview()  # wrong usage in the last job should not wait for the first to compile
     checks = examine_for_build(plan)
     if unready := refusal(checks):
         raise unready
-    for check in checks:
-        if check.status == "warning":
-            progress.warn(f"{check.message} Fix: {check.fix}")
-    outcomes: list[Outcome] = []
-    rows: list[dict[str, Any]] = []
-    cleaned: set[Path] = set()
-    told: set[str] = set()
+    warnings = [check for check in checks if check.status == "warning"]
+    for check in warnings:
+        plan.host.progress.warn(f"{check.message} Fix: {check.fix}")
+    run = _Run(plan)
     interrupted: RockwheelError | None = None
-    stops = plan.settings.until or plan.settings.cmake_target
     try:
-        for row in plan.rows:
-            made = dict(row.earlier)
-            lost: set[str] = set()
-            for project in plan.projects:
-                recipe = project.recipe
-                missing = lost.intersection((*recipe.needs, *recipe.pins))
-                has_cmake = project.backend.has_install_rules or recipe.setuptools_cmake_dir
-                if missing or (stops and (recipe.needs or not has_cmake)):
-                    lost.update([recipe.name] if missing else [])
-                    reason = f"it needs {min(missing)}" if missing else "this run stops before any wheel"
-                    where = {
-                        "project": recipe.name,
-                        "arch": row.arch.label,
-                        "python": row.toolchain.python.version,
-                    }
-                    rows.append({**where, "status": "skipped", "reason": reason})
-                    continue
-                job = plan.job(row, project, made)
-                outcomes.append(outcome := Outcome(job))
-                progress.begin_job(job.title)
-                for line in _stray_variables(job):
-                    if line not in told:
-                        told.add(line)
-                        progress.note(line)
-                JobRun(outcome, plan.host, plan.settings).run(
-                    clean=plan.settings.clean and job.work not in cleaned
-                )
-                progress.end_job()
-                cleaned.add(job.work)
-                rows.append(_summary(outcome))
-                if outcome.wheel and outcome.status in ("built", "reused"):
-                    made[recipe.name] = BuiltWheel.of(job.folder / Path(outcome.wheel.path).name)
-                elif not outcome.stopped:
-                    lost.add(recipe.name)
+        for config in plan.configs:
+            run.build(config)
     except KeyboardInterrupt:
         caveat = "; --clean would start over" if plan.settings.clean else ""
         interrupted = InterruptedByUserError(
             "Interrupted.", f"Run the same command to go on from here{caveat}."
         )
 
+    rows, outcomes = run.rows, run.outcomes
     for python, error in plan.unavailable.items():
         failure = {"status": "failed", "reason": error.message, "error": error.to_json()}
-        labels = dict.fromkeys(row.arch.label for row in plan.rows)
         rows += [
             {"project": each.recipe.name, "arch": arch, "python": python, **failure}
-            for arch in labels
+            for arch in dict.fromkeys(config.arch.label for config in plan.configs)
             for each in plan.projects
         ]
     errors = [interrupted, *(each.error for each in outcomes), *plan.unavailable.values()]
-    patches = {
-        (each.job.checkout, patch.name): patch for each in reversed(outcomes) for patch in each.patches
-    }
+    patches = {each.job.checkout: each.job.patched.results for each in outcomes}
+    findings = list(dict.fromkeys(finding for each in outcomes for finding in each.findings))
+    wheels = tuple(wheel for each in outcomes for wheel in each.wheels)
+    if all(row["status"] in ("built", "reused") for row in rows) and not interrupted:
+        findings += unused(
+            plan.settings.allowances, [*findings, *(it for each in wheels for it in each.findings)]
+        )
     return Report(
         error=next(filter(None, errors), None),
         steps=tuple(step for each in outcomes for step in each.steps),
-        patches=tuple(patches.values()),
-        findings=tuple(dict.fromkeys(finding for each in outcomes for finding in each.findings)),
-        wheels=tuple(each.wheel for each in outcomes if each.wheel),
-        details={"jobs": rows, "checks": [asdict(check) for check in checks if check.status == "warning"]},
+        patches=tuple(patch for results in patches.values() for patch in results),
+        findings=tuple(findings),
+        wheels=wheels,
+        details={"jobs": rows, "checks": list(map(asdict, warnings))},
     )
+
+
+class _Run:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._progress = plan, plan.host.progress
+        self._told: set[str] = set()
+        self._begun: set[str] = set()
+        self.outcomes: list[Outcome] = []
+        """Those that decide the exit code."""
+        self.rows: list[dict[str, Any]] = []
+
+    def build(self, config: BuildConfig) -> None:
+        built = dict(config.earlier)
+        lost: set[str] = set()
+        for project in self._plan.projects:
+            name = project.recipe.name
+            if reason := self._reason_to_skip(project, lost):
+                where = {
+                    "project": name,
+                    "arch": config.arch.label,
+                    "python": config.toolchain.python.version,
+                }
+                self.rows.append({**where, "status": "skipped", "reason": reason})
+            elif wheels := self._run(self._plan.job(config, project, built), optional=project.optional):
+                built[name] = wheels
+            if name not in built and not (project.optional or self._plan.goal.until):
+                lost.add(name)
+
+    def _reason_to_skip(self, project: PatchedProject, lost: Collection[str]) -> str | None:
+        if self._plan.goal.until and not project.can_stop:
+            return "this run stops before any wheel"
+        return next(
+            (f"it needs {it}" for it in (*project.recipe.needs, *project.recipe.pins) if it in lost), None
+        )
+
+    def _run(self, job: Job, *, optional: bool) -> BuiltWheel | None:
+        name = job.recipe.name
+        self.outcomes.append(outcome := Outcome(job, self._progress))
+        self._progress.begin_job(job.title)
+        for line in _stray_variables(job):
+            if line not in self._told:
+                self._told.add(line)
+                self._progress.note(line)
+        wheels = run_job(
+            outcome, self._plan.host, clean=self._plan.settings.clean and name not in self._begun
+        )
+        self._begun.add(name)
+        self._progress.end_job()
+        self.rows.append(_summary(outcome))
+        if optional and not wheels:
+            self.outcomes.pop()
+            self._progress.warn(left_out(name, outcome.error.message if outcome.error else "It was refused."))
+        return BuiltWheel.of(*wheels) if wheels else None
 
 
 def _stray_variables(job: Job) -> list[str]:
@@ -109,7 +134,7 @@ def _summary(outcome: Outcome) -> dict[str, Any]:
         **job_identity(outcome.job),
         "status": outcome.status,
         "seconds": round(sum(step.seconds for step in outcome.steps), 2),
-        "wheel": outcome.wheel.path if outcome.wheel else None,
+        "wheel": outcome.wheels[0].path if outcome.wheels else None,
         "log": str(outcome.job.log) if outcome.job.log.exists() else None,
         "error": error.to_json() if error else None,
         **outcome.facts,

@@ -10,11 +10,14 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from xxhash import xxh3_64_hexdigest
 
+from rockwheel.core.findings import Finding
+from rockwheel.core.report import WheelReport
+from rockwheel.formats.packing import Sums
 from rockwheel.source.sync import SyncRecord
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.snapshot import Snapshot
 
-_NAME = "state.json"
+FILE = "state.json"
 
 
 @dataclass
@@ -32,22 +35,44 @@ class CMakeRecord:
     per_target_owner: str = ""
 
 
+@dataclass(frozen=True)
+class PackedWheel:
+    digest: str
+    """Quick to take again, to see damage."""
+    sha256: str
+    """Empty for a wheel that is not to be published."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Reports without an error, and a digest of what the checks depended on."""
+
+    inputs: str = ""
+    reports: list[WheelReport] = field(default_factory=list)
+
+
 @dataclass
 class WheelRecord:
     inputs: str
     outside: Snapshot
-    files: dict[str, str]
-    """The signature of each wheel by its name, the main wheel first."""
+    wheels: dict[str, PackedWheel]
+    """By their paths in the job's folder: the backend's wheel, then those that it was split into."""
     packer: str
     ended: int
     facts: dict[str, Any]
     """For the report."""
-    staged: dict[str, str] = field(default_factory=dict)
+    staged: dict[str, str]
     """The SHA-256 of each file that the build staged."""
-    features: dict[str, bool] = field(default_factory=dict)
-    verified_with: str = ""
-    """Of all that the checks depended on. Empty unless they passed."""
-    reports: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[Finding]
+    """The allowed ones of configure."""
+    static: Checked = Checked()
+    final: Checked = Checked()
+    """With the import check."""
+
+    @property
+    def result(self) -> list[str]:
+        """The wheels that a user gets, the main one first."""
+        return list(self.wheels)[1:] or list(self.wheels)
 
 
 @dataclass
@@ -55,21 +80,23 @@ class State:
     version: Literal[2] = 2
     source: SyncRecord = field(default_factory=SyncRecord)
     cmake: CMakeRecord = field(default_factory=CMakeRecord)
-    wheels: dict[str, WheelRecord] = field(default_factory=dict)
+    jobs: dict[str, WheelRecord] = field(default_factory=dict)
     """By the name of the job's folder."""
+    sums: Sums = field(default_factory=dict)
+    """Of the last wheel's files."""
 
     @classmethod
     def load(cls, work: Path) -> "State | None":
         """None for a record that is absent, damaged or of another version."""
         with suppress(OSError, ValueError):
-            stored = (work / _NAME).read_bytes()
+            stored = (work / FILE).read_bytes()
             body = stored.partition(b"\n")[2][:-1]
             if stored == _with_checksum(body):
                 return _adapter().validate_python(json.loads(body))
         return None
 
     def save(self, work: Path) -> None:
-        write_if_changed(work / _NAME, _with_checksum(json.dumps(self, default=vars).encode()))
+        write_if_changed(work / FILE, _with_checksum(json.dumps(self, default=vars).encode()))
 
 
 def _with_checksum(body: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -48,7 +48,7 @@ class UserPaths:
 
         return self._place.sub(rename, line) if self.copy.name in line and len(line) < 2000 else line
 
-    def write_debug_maps(self, work: Path, names: list[str]) -> None:
+    def write_debug_maps(self, work: Path, names: Iterable[str]) -> None:
         """For the compiler launcher. `names` are the checkout's files. Of two maps that fit, clang takes the last."""
         folders = sorted({name.partition("/")[0] for name in names if "/" in name})
         pairs = [(name + "/", name + "/") for name in folders]

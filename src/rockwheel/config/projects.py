@@ -1,5 +1,7 @@
 """Decides which projects a run builds, and reads what each tree says of itself."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +12,8 @@ from rockwheel.config.merge import flag_of
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.config.recipes import build_order, check_tree, load_recipes
 from rockwheel.config.settings import Settings
-from rockwheel.core.errors import UsageError
+from rockwheel.core.errors import RockwheelError, UsageError
+from rockwheel.core.progress import Progress
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_toml, validate
@@ -61,6 +64,8 @@ class Project:
     patches: PatchSet
     commit: str | None
     commit_time: int | None
+    optional: bool
+    """Nobody asked for it: it lay under --root-checkout-dir, and the others can do without it."""
 
 
 def choose_projects(settings: Settings, host: Host) -> list[Project]:
@@ -70,18 +75,25 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
     if settings.apex_dir and settings.build_apex is None:
         host.progress.warn("apex does not build on Windows, so --apex-dir is ignored.")
     recipes = load_recipes(settings.recipe)
-    trees = {name: recipe.source for name, recipe in recipes.items() if recipe.source}
+    root = settings.root_checkout_dir
+    trees = {
+        name: root / it.folder
+        for name, it in recipes.items()
+        if root and it.folder and (root / it.folder).exists()
+    }
+    asked = {name: it.source for name, it in recipes.items() if it.source}
+    trees, unasked = trees | asked, trees.keys() - asked.keys()
     for project in BUILT_IN:
-        in_recipe = trees.pop(project.name, None)
-        tree = getattr(settings, project.option) or in_recipe
-        if not tree and settings.root_checkout_dir and (settings.root_checkout_dir / project.folder).exists():
-            tree = settings.root_checkout_dir / project.folder
+        found = trees.pop(project.name, None)
+        tree = getattr(settings, project.option) or found
         wanted = getattr(settings, project.switch) if project.switch else None
         if wanted and not tree:
             raise UsageError(
                 f"{flag_of(project.switch or '')} needs a source tree.",
-                f"Give {flag_of(project.option)}, or a --root-checkout-dir that holds {project.folder}.",
+                f"Give {flag_of(project.option)}, or a --root-checkout-dir that holds {recipes[project.name].folder}.",
             )
+        if wanted or getattr(settings, project.option):
+            unasked.discard(project.name)
         if tree and wanted is not False:
             trees[project.name] = tree
     if not trees:
@@ -94,12 +106,33 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
             f"{where}, so there is nothing to build.", "Give --pytorch-dir DIR, or try --sample."
         )
 
-    projects = [_read(settings, host, recipes[name], trees[name]) for name in build_order(recipes, trees)]
+    optional = unasked.intersection(pin for name in trees for pin in recipes[name].pins)
+    projects = []
+    for name in build_order(recipes, trees):
+        with left_out_on_failure(name, name in optional, host.progress):
+            projects.append(_read(settings, host, recipes[name], trees[name], name in optional))
     if (settings.cherry_pick or settings.patch_dir or settings.skip_patch) and "torch" not in trees:
         raise UsageError(
             "The patch options mean PyTorch, which this run does not build.", "Use a recipe's keys."
         )
     return projects
+
+
+def left_out(name: str, reason: str) -> str:
+    return (
+        f"The other wheels are built without {name}, which was not asked for and failed: {reason}\n"
+        f"Pass --build-{name} to insist on it, or --no-build-{name} not to try."
+    )
+
+
+@contextmanager
+def left_out_on_failure(name: str, optional: bool, progress: Progress) -> Iterator[None]:
+    try:
+        yield
+    except RockwheelError as error:
+        if not optional:
+            raise
+        progress.warn(left_out(name, error.message))
 
 
 def patch_set(settings: Settings, recipe: Recipe) -> PatchSet:
@@ -113,13 +146,13 @@ def patch_set(settings: Settings, recipe: Recipe) -> PatchSet:
     )
 
 
-def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path) -> Project:
+def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path, optional: bool) -> Project:
     check_tree(recipe, tree)
     if tree.resolve() == settings.work_dir.resolve():
         raise UsageError(f"The work folder is the source tree {tree} itself.", "Choose another --work-dir.")
     commit, time = Git(host.runner, tree).head() or (None, None)
     patches = patch_set(settings, recipe)
-    return Project(recipe, tree, patches, commit, time)
+    return Project(recipe, tree, patches, commit, time, optional)
 
 
 class _BuildSystem(BaseModel):

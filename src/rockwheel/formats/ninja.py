@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+LOG = ".ninja_log"
 _DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
 _IS_DEPS = 1 << 31
 _EDGE = re.compile(r"^build ((?:[^$:\n]+|\$.)*): \S+(.*)$", re.MULTILINE)
@@ -53,15 +55,20 @@ def read_graph(folder: Path) -> Graph:
     return graph
 
 
-def read_times(folder: Path) -> dict[str, float]:
-    """The seconds that each command last took, by its first output."""
-    commands = {}
-    for line in _read(folder / ".ninja_log").decode(errors="replace").splitlines():
+class LogEntry(NamedTuple):
+    start: int
+    """Milliseconds since that run of ninja began."""
+    end: int
+    modified: str
+    output: str
+    command: str
+
+
+def read_log(folder: Path) -> Iterator[LogEntry]:
+    for line in _read(folder / LOG).decode(errors="replace").splitlines():
         with suppress(ValueError):
-            start, end, _, output, command = line.split("\t")
-            commands[output] = (command, (int(end) - int(start)) / 1000)
-    first = {command: (output, seconds) for output, (command, seconds) in reversed(commands.items())}
-    return dict(first.values())
+            start, end, modified, output, command = line.split("\t")
+            yield LogEntry(int(start), int(end), modified, output, command)
 
 
 def _read(path: Path) -> bytes:

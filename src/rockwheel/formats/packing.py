@@ -29,7 +29,7 @@ PACKER = f"zlib-ng {zlib_ng.ZLIBNG_VERSION}, level {LEVEL}, pieces of {PIECE}"
 Content = bytes | str | Path
 """The bytes, or the file that holds them."""
 
-Sums = dict[bytes, tuple[int, int, str]]
+Sums = dict[str, tuple[int, int, str]]
 """Size, CRC-32 and SHA-256, by a fingerprint of the bytes that is many times quicker to take."""
 
 _WINDOW = 32 << 10
@@ -43,6 +43,8 @@ class Member:
     size: int
     crc: int
     sha256: str
+    incompressible: bool = False
+    """Stored as it is, in a deflate stream."""
 
     @classmethod
     def of(cls, name: str, content: Content) -> "Member":
@@ -63,7 +65,6 @@ class EarlierWheel:
 
     @classmethod
     def read(cls, path: Path) -> "EarlierWheel":
-        deque(_blocks(path), maxlen=0)  # into the system's cache, so that packing does not wait for the disk
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()
             rows = csv.reader(io.StringIO(archive.read(entries[-1]).decode()))  # we write RECORD last
@@ -77,13 +78,13 @@ def _blocks(content: Content) -> Iterator[bytes]:
             yield block
 
 
-def _sums(content: Content, known: Sums) -> tuple[bytes, tuple[int, int, str]]:
+def _sums(content: Content, known: Sums) -> tuple[str, tuple[int, int, str]]:
     fingerprint = xxh3_128()
     if known:
         for block in _blocks(content):
             fingerprint.update(block)
-        if sums := known.get(fingerprint.digest()):
-            return fingerprint.digest(), sums
+        if sums := known.get(fingerprint.hexdigest()):
+            return fingerprint.hexdigest(), sums
         # The file may change between the two reads, and the sums must be filed under their own bytes.
         fingerprint.reset()
     digest, crc, size = hashlib.sha256(), 0, 0
@@ -92,18 +93,18 @@ def _sums(content: Content, known: Sums) -> tuple[bytes, tuple[int, int, str]]:
         digest.update(block)
         crc = zlib_ng.crc32(block, crc)
         size += len(block)
-    return fingerprint.digest(), (size, crc, digest.hexdigest())
+    return fingerprint.hexdigest(), (size, crc, digest.hexdigest())
 
 
-def measure(contents: Mapping[str, Content], threads: int, memo: Sums | None = None) -> list[Member]:
-    """`memo` is consulted, and left holding the sums of these contents."""
-    memo = {} if memo is None else memo
-    earlier = memo.copy()
-    memo.clear()
+def measure(contents: Mapping[str, Content], threads: int, cache: Sums | None = None) -> list[Member]:
+    """`cache` is consulted, and left holding the sums of these contents."""
+    cache = {} if cache is None else cache
+    earlier = cache.copy()
+    cache.clear()
 
     def member(name: str, content: Content) -> Member:
         fingerprint, sums = _sums(content, earlier)
-        memo[fingerprint] = sums
+        cache[fingerprint] = sums
         return Member(name, content, *sums)
 
     sizes = {
@@ -179,10 +180,11 @@ def _deflate(member: Member, start: int) -> bytes:
     """Pieces join into one stream: each but the last ends on a byte boundary, primed with what came before."""
     behind, size = min(start, _WINDOW), min(PIECE, member.size - start)
     data = memoryview(_read(member.content, start - behind, behind + size))
-    if behind:
-        stream = zlib_ng.compressobj(LEVEL, wbits=-15, zdict=data[:behind].tobytes())
+    level = 0 if member.incompressible else LEVEL
+    if behind and level:
+        stream = zlib_ng.compressobj(level, wbits=-15, zdict=data[:behind].tobytes())
     else:
-        stream = zlib_ng.compressobj(LEVEL, wbits=-15)
+        stream = zlib_ng.compressobj(level, wbits=-15)
     last = start + size == member.size
     return stream.compress(data[behind:]) + stream.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH)
 

@@ -1,6 +1,7 @@
 """Keeps a patched and hipified copy of a checkout, which it only reads."""
 
 import glob
+import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,10 +12,10 @@ from xxhash import xxh3_128_hexdigest
 from rockwheel.config.recipe_schema import Hipify
 from rockwheel.core.errors import ToolError
 from rockwheel.pytorch import hipify
-from rockwheel.system.files import any_length, remove, write_if_changed
+from rockwheel.system.files import any_length, remove, rename_over
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
-from rockwheel.system.snapshot import Snapshot, signature, snapshot
+from rockwheel.system.snapshot import Snapshot, content_digest, signature, snapshot
 from rockwheel.system.state import STATE_FOLDER, load_state
 
 _NEVER_INPUT = ("build", "dist", "*.egg-info", "*.whl", "*.report.json", ".rockwheel.lock*")
@@ -70,11 +71,10 @@ class Sync:
         changed |= self._hipify(wanted, changed, gone)
         for name in changed:
             if record.inputs[name] == _UNKNOWN:
-                content = self._read(name)
+                content = self._content(name)
+                digest = _digest(content) if name in record.hip_copies else self._place(name, content)
                 # The signature is older than the bytes, so a file that is saved meanwhile is read again.
-                record.inputs[name] = (wanted[name], xxh3_128_hexdigest(content))
-                if name not in record.hip_copies:
-                    self._place(name, content)
+                record.inputs[name] = (wanted[name], digest)
         for name in gone:
             del record.inputs[name]
         self.save()
@@ -111,28 +111,29 @@ class Sync:
                 files[name] = xxh3_128_hexdigest(content)
         return files
 
-    def _read(self, name: str) -> bytes:
+    def _content(self, name: str) -> bytes | Path:
         content = self.patched.get(name)
-        return any_length(self.checkout / name).read_bytes() if content is None else content
+        return any_length(self.checkout / name) if content is None else content
 
     def _differs(self, name: str) -> bool:
         known = self.record.inputs.get(name, _UNKNOWN)[1]
-        return not known or known != xxh3_128_hexdigest(self._read(name))
+        return not known or known != _digest(self._content(name))
 
-    def _place(self, name: str, content: bytes) -> None:
-        """Unchanged content keeps its time stamp. Changed content is newer than any object."""
-        path = any_length(self.copy / name)
-        if path.is_file() and name in self.record.placed:
-            write_if_changed(path, content)
-        else:
-            if path.exists():
-                remove(path)
-            _write(path, content)
-        original = any_length(self.checkout / name)
+    def _place(self, name: str, content: bytes | Path) -> str:
+        """Returns the digest. Unchanged content keeps its time stamp; changed content is newer than any object."""
+        path, original = any_length(self.copy / name), any_length(self.checkout / name)
+        fresh = any_length(self.copy.with_name("incoming"))
+        digest = _write(fresh, content)
+        if path.is_dir():
+            remove(path)
+        if digest != content_digest(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            rename_over(fresh, path)
         executable = name in self.executables or (original.is_file() and original.stat().st_mode & 0o100)
         if bool(executable) != bool(path.stat().st_mode & 0o100):
             path.chmod(0o755 if executable else 0o644)
         self.record.placed[name] = signature(path)
+        return digest
 
     def _remove(self, name: str) -> None:
         with suppress(NotADirectoryError):
@@ -163,7 +164,9 @@ class Sync:
             names = {name for name in changed if hipify.is_input(name, rule) or name in record.hip_edited}
             with suppress(ToolError):  # a script may insist on a file that did not change
                 if names:
-                    self._convert(rule, wanted, names, stubs=set(record.hip_edited) - names)
+                    self._convert(
+                        rule, wanted, names, stubs={*record.hip_edited, *hipify.listed_by_name(wanted, rule)}
+                    )
                 return set()
         earlier = {*record.hip_copies, *record.hip_edited}
         record.hipified = False
@@ -190,21 +193,12 @@ class Sync:
             (scratch / folder).mkdir(parents=True, exist_ok=True)
         for name in stubs - names:
             _write(scratch / name, b"")
-        read = {}
-        for name in names:
-            content = self._read(name)
-            read[name] = (wanted[name], xxh3_128_hexdigest(content))
-            _write(scratch / name, content)
+        read = {name: (wanted[name], _write(scratch / name, self._content(name))) for name in names}
         hipify.run(self.host, self.copy.with_name("hipify"), rule)
         created = snapshot(scratch).keys() - names - stubs
         record.hip_copies |= {name: sources.get(name, "") for name in created}
         self.save()
-        edited = set()
-        for name in names:
-            content = (scratch / name).read_bytes()
-            if xxh3_128_hexdigest(content) != read[name][1]:
-                edited.add(name)
-            self._place(name, content)
+        edited = {name for name in names if self._place(name, scratch / name) != read[name][1]}
         for name in created:
             source = record.hip_copies[name]
             original = (scratch / source).read_bytes() if source in names else b""
@@ -215,9 +209,18 @@ class Sync:
         return created | edited
 
 
-def _write(path: Path, content: bytes) -> None:
+def _digest(content: bytes | Path) -> str:
+    return xxh3_128_hexdigest(content) if isinstance(content, bytes) else content_digest(content)
+
+
+def _write(path: Path, content: bytes | Path) -> str:
+    """Returns the digest of what was written."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    else:
+        shutil.copyfile(content, path)
+    return content_digest(path)
 
 
 def mirror_commit(host: Host, checkout: Path, copy: Path, commit: str | None) -> None:
@@ -231,6 +234,13 @@ def mirror_commit(host: Host, checkout: Path, copy: Path, commit: str | None) ->
         _write(folder / "objects/info/alternates", f"{(common / 'objects').as_posix()}\n".encode())
         _write(folder / "shallow", f"{commit}\n".encode())
         _write(folder / "HEAD", f"{commit}\n".encode())
+
+
+def has_uncommitted_changes(host: Host, checkout: Path, ours: Iterable[Path]) -> bool:
+    """New files count, since they are built too. git is told not to refresh its index."""
+    excluded = [f":(exclude,literal){name}" for name in inside(checkout, ours)]
+    flags = ["--porcelain", "--untracked-files=normal", "--", ".", *excluded]
+    return bool(Git(host.runner, checkout).run("--no-optional-locks", "status", *flags))
 
 
 def inside(checkout: Path, folders: Iterable[Path]) -> list[str]:

@@ -1,14 +1,15 @@
 """Tells cheaply whether files have changed, from their sizes and time stamps."""
 
-import fnmatch
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from xxhash import xxh3_128
+
+from rockwheel.core.globs import matcher as matcher
 from rockwheel.system.files import any_length, is_link
 from rockwheel.system.state import STATE_FOLDER
 
@@ -32,9 +33,16 @@ def signature(file: str | Path) -> str:
         return ""
 
 
-def matcher(patterns: Iterable[str]) -> re.Pattern[str]:
-    """Shell patterns in which `*` also crosses folders."""
-    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
+def content_digest(file: Path) -> str:
+    """Many times quicker than SHA-256, and no guard against forgery. Empty for a file that is not there."""
+    digest = xxh3_128()
+    try:
+        with file.open("rb", buffering=0) as stream:
+            while block := stream.read(1 << 18):
+                digest.update(block)
+    except FileNotFoundError:
+        return ""
+    return digest.hexdigest()
 
 
 def snapshot(root: Path, exclude: Iterable[str] = ()) -> Snapshot:

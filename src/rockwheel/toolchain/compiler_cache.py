@@ -1,6 +1,7 @@
 """ccache and sccache: how a build is sent through one, and how many of its compilations it spared."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +18,13 @@ _KEEP_SERVER = {"SCCACHE_IDLE_TIMEOUT": "0"}  # a long link would outlast the se
 class CompilerCache:
     name: str
     program: Path
+    caches_kernels: bool = True
 
     def environment(self, work: Path) -> dict[str, str]:
-        """Our compiler launcher reads the first. Older trees compile HIP with hipcc, which reads the second."""
-        variables = dict.fromkeys(("ROCKWHEEL_COMPILER_CACHE", "HIP_CLANG_LAUNCHER"), str(self.program))
-        return variables | ({"CCACHE_BASEDIR": str(work)} if self.name == "ccache" else _KEEP_SERVER)
+        """For our compiler launcher. hipcc, with which older trees compile HIP, also reads the second."""
+        names = ["ROCKWHEEL_COMPILER_CACHE", *["HIP_CLANG_LAUNCHER"] * self.caches_kernels]
+        own = {"CCACHE_BASEDIR": str(work)} if self.name == "ccache" else _KEEP_SERVER
+        return dict.fromkeys(names, str(self.program)) | own
 
     @staticmethod
     def identity(host_tools: str, device_tools: str) -> dict[str, str]:
@@ -60,4 +63,10 @@ def find_compiler_cache(host: Host, name: str) -> CompilerCache:
     if program is None and host.may_fetch:
         how = f"winget install {_INSTALL[name]}" if host.windows else f"apt-get install {name}"
         raise HostError(f"--use-{name} is given, but {name} is not on PATH.", f"Run `{how}`.")
+    if name == "ccache" and program:
+        version = re.findall(r"\d+", host.runner.capture([program, "--version"]).text.partition("\n")[0])
+        # Earlier ones gave two kernels one __hip_cuid_ on Windows (TheRock#748).
+        if tuple(map(int, version)) < (4, 11, 3):
+            host.progress.warn(f"{program} is older than 4.11.3, so HIP files are compiled without it.")
+            return CompilerCache(name, program, caches_kernels=False)
     return CompilerCache(name, program or Path(name))

@@ -6,11 +6,12 @@ from rockwheel.core.errors import RefusedError
 from rockwheel.core.findings import Finding, has_errors
 from rockwheel.pytorch.features import check_features
 from rockwheel.verification.allowances import waive
-from rockwheel.verification.provenance import check_install_rules
 
 
 def configure(job: Job, backend: RunningBackend) -> tuple[dict[str, bool], list[Finding]]:
     """Returns the features as CMake decided them, and the warnings for those that were allowed to drop."""
+    from rockwheel.verification.provenance import check_install_rules  # slow, and CMake is running by now
+
     backend.run_until("configured")
     environment = job.environment.whole
     output = job.log.read_text(encoding="utf-8")

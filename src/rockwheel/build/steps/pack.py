@@ -1,32 +1,62 @@
-"""Turns what the backend chose into the wheel."""
+"""Turns what the backend chose into the wheels."""
 
 import json
+import mmap
 import re
 import shutil
 import zipfile
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from rockwheel.build.backend import RunningBackend
 from rockwheel.build.job import Job
+from rockwheel.build.state import PackedWheel
 from rockwheel.core.errors import ToolError
-from rockwheel.formats.packing import Content, EarlierWheel, Member, measure, write_wheel
+from rockwheel.formats.ninja import read_graph
+from rockwheel.formats.packing import Content, EarlierWheel, Member, Sums, measure, write_wheel
 from rockwheel.formats.wheel import parse_fields, parse_name
+from rockwheel.pytorch.device_packages import with_device_packages
 from rockwheel.release.sbom import SBOM_NAME, sbom
-from rockwheel.system.files import replacing
+from rockwheel.system.files import remove, replacing, sha256
 from rockwheel.system.host import Host, cores
+from rockwheel.system.snapshot import content_digest
 
 
-def pack(job: Job, host: Host, backend: RunningBackend, previous: Path | None) -> Path:
-    """The backend's own wheel holds the metadata alone if it listed its files, and everything if not."""
+def pack(
+    job: Job, host: Host, backend: RunningBackend, previous: tuple[Path, str] | None, sums: Sums
+) -> dict[str, PackedWheel]:
+    """By their paths in the job's folder: the whole wheel, then any that it is split into."""
     with ThreadPoolExecutor(1) as pool:  # the backend installs on one core
-        reading = pool.submit(EarlierWheel.read, previous) if previous else None
+        reading = pool.submit(_read_earlier, *previous) if previous else None
         backend.run_until("listed")
-    earlier = reading.result() if reading else None
     host.progress.update("compressing")
+    wheel = _write(job, backend, reading.result() if reading else None, sums)
+    for stale in {*job.folder.glob("*.whl"), job.folder / "split"} - {wheel}:
+        remove(stale)
+    _keep_symbols(job.cmake_dir, job.symbols)
+    wheels = [wheel]
+    if job.goal.split and job.recipe.rocm:
+        from rockwheel.release.split import split_wheel  # other builds need not wait for its imports
 
+        wheels += split_wheel(host, wheel, job.folder / "split", sdk_version=job.toolchain.sdk.version)
+    return {
+        path.relative_to(job.folder).as_posix(): PackedWheel(
+            content_digest(path), sha256(path) if job.goal.publish else ""
+        )
+        for path in dict.fromkeys(wheels)
+    }
+
+
+def _read_earlier(wheel: Path, digest: str) -> EarlierWheel | None:
+    return EarlierWheel.read(wheel) if content_digest(wheel) == digest else None
+
+
+def _write(job: Job, backend: RunningBackend, earlier: EarlierWheel | None, sums: Sums) -> Path:
+    """The backend's own wheel holds the metadata alone if it listed its files, and everything if not."""
     made = list(backend.wheel_dir.glob("*.whl"))
     if len(made) != 1:
         raise ToolError(f"The build backend made {len(made)} wheels, not one.", f"See {job.log}")
@@ -50,12 +80,16 @@ def pack(job: Job, host: Host, backend: RunningBackend, previous: Path | None) -
             rb"(?m)^Tag: \S+", b"Tag: " + tag.encode(), described.read_bytes()
         )
 
-    if job.recipe.needs:
-        metadata = contents[f"{dist_info}/METADATA"]
-        assert isinstance(metadata, Path)
-        contents[f"{dist_info}/METADATA"] = _with_pins(job, metadata.read_bytes())
+    described = contents[f"{dist_info}/METADATA"]
+    assert isinstance(described, Path)
+    metadata = _with_pins(described.read_bytes(), job.recipe.needs, job.siblings)
+    contents[f"{dist_info}/METADATA"] = with_device_packages(
+        metadata, job.arch.targets, job.toolchain.sdk.device_targets
+    )
 
-    members = measure(contents, cores())
+    members = measure(contents, cores(), sums)
+    if not job.goal.publish:
+        members = [replace(member, incompressible=True) for member in members]
     members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
     wheel = job.folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
     with replacing(wheel) as scratch:
@@ -63,15 +97,32 @@ def pack(job: Job, host: Host, backend: RunningBackend, previous: Path | None) -
     return wheel
 
 
-def _with_pins(job: Job, metadata: bytes) -> bytes:
+def _with_pins(metadata: bytes, needs: Collection[str], siblings: Iterable[Path]) -> bytes:
     """A binary fits only the torch that it was built against, and newer setup.py files no longer say so."""
-    needed = {canonicalize_name(name) for name in job.recipe.needs}
+    needed = {canonicalize_name(name) for name in needs}
     stated = parse_fields(metadata).get("requires-dist", ())
-    pins = [f"{each.name}=={each.version}" for each in map(parse_name, job.siblings) if each.name in needed]
+    pins = [f"{each.name}=={each.version}" for each in map(parse_name, siblings) if each.name in needed]
     first, end, rest = metadata.partition(b"\n")
     return (
         first + end + "".join(f"Requires-Dist: {pin}\n" for pin in pins if pin not in stated).encode() + rest
     )
+
+
+def _keep_symbols(cmake_dir: Path, folder: Path) -> None:
+    """Copies, since the next target's build overwrites them."""
+    remove(folder)
+    for name in read_graph(cmake_dir).outputs():
+        if name.endswith((".dll", ".pyd", ".exe")) and (binary := cmake_dir / name).is_file():
+            symbols = binary.with_name(binary.name.partition(".")[0] + ".pdb")
+            # One that an earlier build left belongs to another binary, and this one does not name it.
+            if symbols.is_file() and _holds(binary, symbols.name.encode()):
+                folder.mkdir(exist_ok=True)
+                shutil.copy2(symbols, folder)
+
+
+def _holds(file: Path, text: bytes) -> bool:
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(text) >= 0
 
 
 def _unpack(wheel: Path) -> dict[str, Path]:

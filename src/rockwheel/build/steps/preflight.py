@@ -4,11 +4,56 @@ import configparser
 import tempfile
 from pathlib import Path
 
+from rockwheel.build.cmake_folder import clear
+from rockwheel.build.job import Job
+from rockwheel.build.state import FILE, State
+from rockwheel.build.steps.verify import TURNED_OFF
 from rockwheel.core.errors import UsageError
+from rockwheel.core.findings import Skipped
+from rockwheel.core.progress import Progress
+from rockwheel.core.report import WheelReport
+from rockwheel.core.required_checks import unmet_requirement
+from rockwheel.release.clean_install import check_device_packages
+from rockwheel.system.files import remove
+from rockwheel.system.host import Host
 from rockwheel.system.state import private_folder
 from rockwheel.system.text import read_text
 
 _MADE_BY_US = ".rockwheel-made"
+
+
+def preflight(job: Job, host: Host) -> None:
+    check_submodules(job.checkout)
+    if job.goal.publish:
+        check_folder(job.output)
+    if job.goal.install:
+        check_folder(job.goal.install.site)
+    if not job.goal.until:
+        _check_import_check(job, host)
+    claim_work_folder(job.work)
+
+
+def open_state(job: Job, progress: Progress, *, clean: bool) -> State:
+    """Without a record, nothing in the work folder can be trusted."""
+    state = None if clean else State.load(job.work)
+    if state is None:
+        if job.source.exists() and not clean:
+            progress.warn(f"{job.work / FILE} is missing or damaged, so everything is compiled again.")
+        for path in (job.work / FILE, job.source, job.folder.parent):
+            remove(path)
+        clear(job.cmake_dir)
+    job.folder.mkdir(parents=True, exist_ok=True)
+    return state or State()
+
+
+def _check_import_check(job: Job, host: Host) -> None:
+    if job.import_check and job.toolchain.launcher:
+        if job.recipe.rocm:
+            check_device_packages(host, job.toolchain.sdk, job.arch.targets, job.index)
+    else:
+        skipped = Skipped(TURNED_OFF.check, "Wine is not installed") if job.import_check else TURNED_OFF
+        if unmet := unmet_requirement(job.goal.require, [WheelReport(job.title, skipped=(skipped,))]):
+            raise unmet
 
 
 def check_submodules(tree: Path) -> None:
@@ -30,8 +75,8 @@ def check_submodules(tree: Path) -> None:
         )
 
 
-def check_output_folder(folder: Path) -> None:
-    """Now, and not after the build. The folder itself is made only when there is a wheel for it."""
+def check_folder(folder: Path) -> None:
+    """That it can be written. The folder itself is made only when there is a wheel for it."""
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()

@@ -1,7 +1,10 @@
 import argparse
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from rockwheel.build.request import build
 from rockwheel.cli.console import Terminal
+from rockwheel.cli.escapes import one_line
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import (
     JOB_HEADINGS,
@@ -9,10 +12,11 @@ from rockwheel.cli.render import (
     job_row,
     show_findings,
     show_patches,
+    show_settings,
     show_table,
     show_wheel,
 )
-from rockwheel.config.settings import Settings
+from rockwheel.config.settings import BUILD_SETTINGS
 from rockwheel.core.report import Report
 from rockwheel.system.host import Host
 
@@ -22,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sample", nargs="?", const="", metavar="DIR", help="build the sample, or your copy of it"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, commands and environment")
-    add_settings(parser, (name for name in Settings.model_fields if name not in ("ref", "keep")))
+    add_settings(parser, BUILD_SETTINGS)
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
@@ -55,32 +59,41 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         show_wheel(terminal, wheel)
     jobs = report.details["jobs"]
     for job in jobs:
-        if (
-            (cache := job.get("compiler_cache"))
-            and cache["hit_rate"] is not None
-            and job["status"] != "reused"
-        ):
-            terminal.say("{name}: {hit_rate:.0%} hits ({hits} hits, {misses} misses)".format_map(cache))
+        for line in _notes(job):
+            terminal.say(one_line(line))
     if len(jobs) > 1:
         terminal.say()
         show_table(terminal, JOB_HEADINGS, map(job_row, jobs))
-        for job in [job for job in jobs if job.get("error")][1:]:
+        shown = report.error.to_json() if report.error else None
+        for job in (job for job in jobs if job.get("error") not in (None, shown)):
             terminal.fail(f"{job['project']} {job['arch']}: {job['error']['message']}", job["error"]["fix"])
+
+
+_WORTH_A_LINE = 30  # seconds of compiling
+
+
+def _notes(job: Mapping[str, Any]) -> Iterator[str]:
+    if job.get("uncommitted_changes"):
+        yield f"The checkout of {job['project']} has uncommitted changes."
+    if job["status"] != "reused":
+        if (cache := job.get("compiler_cache")) and cache["hit_rate"] is not None:
+            yield "{name}: {hit_rate:.0%} hits ({hits} hits, {misses} misses)".format_map(cache)
+        if (timings := job.get("timings")) and timings["seconds"] > _WORTH_A_LINE:
+            yield "Time by target: " + ", ".join(map("{name} {share:.0%}".format_map, timings["targets"][:4]))
+            yield "Slowest: " + ", ".join(map("{file} {seconds:.0f} s".format_map, timings["slowest"][:3]))
+    if installed := job.get("installed"):
+        yield "Installed into {python}: {written} files written, {removed} removed.".format_map(installed)
+    if job["status"] == "stopped":
+        yield f"{job['project']} stopped as asked, and nothing was published. The log is {job['log']}"
 
 
 _NO_SOURCE = {"before-configure": "written by rockwheel", "after-compile": "made by the build"}
 
 
 def _show_plan(report: Report, terminal: Terminal) -> None:
-    settings = report.details["settings"]
-    rows = [
-        (name, str(row["value"]), row["from"])
-        for name, row in settings.items()
-        if row["value"] not in (None, [], {})
-    ]
-    show_table(terminal, ("Setting", "Value", "From"), rows)
+    show_settings(terminal, report.details["settings"])
     terminal.say()
-    show_patches(terminal, report.patches or ())
+    show_patches(terminal, report.patches or (), written=False)
     for job in report.details["plan"]:
         terminal.say(
             f"\n{job['project']} {job['version'] or ''} for {', '.join(job['targets'])}, {job['tag']}", "bold"
@@ -90,8 +103,10 @@ def _show_plan(report: Report, terminal: Terminal) -> None:
         sections = {
             "Folders": [
                 f"source {job['source']}",
+                f"copy   {job['copy']}",
                 f"work   {job['work_dir']}",
                 f"output {job['output_dir']}",
+                *[f"install into {job['install']}"] * bool(job["install"]),
             ],
             "Backend": [f"{job['backend']} {settings}".strip(), f"install rules: {checked}"],
             "Stage": [
