@@ -28,10 +28,6 @@ class Hipify(Strict):
     sentinel: TreePath
     """A file that exists once the tree has been hipified."""
 
-    @property
-    def witness(self) -> str:
-        return self.sentinel
-
     @model_validator(mode="before")
     @classmethod
     def _former_name(cls, table: Any) -> Any:

@@ -66,7 +66,8 @@ def _hipified(host: Host, rule: Hipify, sources: Mapping[str, bytes]) -> dict[st
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_bytes(content)
         hipify.run(host, scratch, rule)
-        return {name: (scratch / name).read_bytes() for name in snapshot(scratch)}
+        names = (name for name in snapshot(scratch) if name in sources or may_be_a_copy(name))
+        return {name: (scratch / name).read_bytes() for name in names}
 
 
 def _read(path: Path) -> bytes | None:

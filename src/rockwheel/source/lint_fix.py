@@ -13,10 +13,6 @@ from rockwheel.source.patches.transaction import commit
 from rockwheel.system.host import Host
 
 
-def lint_tree(tree: Path) -> tuple[Finding, ...]:
-    return tuple(omission.finding for omission in find_omissions(tree, {}))
-
-
 def fix_tree(host: Host, tree: Path) -> tuple[Finding, ...]:
     """Returns what it fixed. The edits are the user's own from then on, so no record lists them."""
     find_table(tree)  # before the lock leaves its folder in a wrong place
