@@ -124,10 +124,6 @@ def _roll_back(folder: Path) -> None:
     remove(folder / _TRANSACTION)
 
 
-def publish(host: Host, wheel: Path, folder: Path, report: Mapping[str, Any]) -> None:
-    publish_wheels(host, [Verified(wheel, sha256(wheel), report)], folder)
-
-
 def outranked(wheel: Path, folder: Path) -> list[Finding]:
     """A warning for each wheel in the folder that pip would prefer to this one (TheRock#7183)."""
     name, version, _, tags = parse_wheel_filename(wheel.name)

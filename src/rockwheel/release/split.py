@@ -1,6 +1,5 @@
 """Splits a fat wheel into a host wheel and device wheels."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -150,7 +149,8 @@ class _Split:
         def archive(target: str) -> Member:
             file = self._scratch / f"{target}.kpack"
             device_code.write_archive(file, self._group, target, device_code.archive_contents(target, keyed))
-            return replace(Member.of(posixpath.join(package, self._archive_name(target)), file))
+            member = Member.of(f"{package}/{self._archive_name(target)}", file)
+            return replace(member, incompressible=True)
 
         self._progress.update("writing the archives")
         devices: dict[str, Device] = defaultdict(Device)
