@@ -71,6 +71,7 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
         """A job's rockwheel commands, with its own variables. `values` answers its `${{ }}`."""
         document = load(workflow)
         declared = document.get("env", {}) | document["jobs"][job].get("env", {})
+        declared.pop("SCCACHE_GHA_ENABLED", None)  # the test has a store of its own
         own = {
             name: re.sub(r"\${{ (.*?) }}", lambda it: values.get(it[1], ""), text)
             for name, text in declared.items()
