@@ -61,6 +61,7 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
     settings = f'ref = "main"\narch = ["gfx1100", "gfx1201"]\nsource = "torch={sample.tree}@HEAD"\n'
     (tmp_path / ".github/rockwheel.toml").write_text(settings)
     env = environment(**stubs.developer_prompt, **sccache) | {
+        "libuv_ROOT": str(stubs.libuv),
         "GITHUB_ACTIONS": "true",
         "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
         "PYTHONPATH": str(REPOSITORY / "src"),
