@@ -5,10 +5,12 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import psutil
 
@@ -60,12 +62,18 @@ class Runner:
         timeout: float | None = None,
     ) -> Completed:
         """Run to the end. A program that outlasts `timeout` is killed and gets code 124."""
-        with self.start(command, cwd=cwd, env=env, stderr=subprocess.PIPE) as process:
-            try:
-                stdout, stderr = process.communicate(stdin, timeout)
-            except subprocess.TimeoutExpired:
-                return Completed(124, b"", f"no answer within {timeout:g} s".encode())
-            return Completed(process.returncode, stdout, stderr)
+        # Files, since a pipe stays open while anything that the program left behind lives, as Wine's desktop does.
+        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+            code, late = 124, b""
+            with self.start(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr) as process:
+                try:
+                    process.communicate(stdin, timeout)
+                    code = process.returncode
+                except subprocess.TimeoutExpired:
+                    late = f"\nno answer within {timeout:g} s".encode()
+            stdout.seek(0)
+            stderr.seek(0)
+            return Completed(code, stdout.read(), stderr.read() + late)
 
     @contextmanager
     def start(
@@ -74,7 +82,8 @@ class Runner:
         *,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
-        stderr: int = subprocess.STDOUT,
+        stdout: int | IO[bytes] = subprocess.PIPE,
+        stderr: int | IO[bytes] = subprocess.STDOUT,
         own_group: bool = False,
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """Start with piped input and output. Leaving the block ends the program and all its children."""
@@ -85,7 +94,7 @@ class Runner:
                 cwd=cwd,
                 env=dict(self.environment if env is None else env),
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=stdout,
                 stderr=stderr,
                 start_new_session=own_group,
                 creationflags=_CREATION_FLAGS,
@@ -100,10 +109,7 @@ class Runner:
         finally:
             process.kill()
             process.wait()
-            # On Windows a reader thread may still hold a pipe after a timeout; closing it would block.
-            for pipe in (
-                (process.stdin,) if os.name == "nt" else (process.stdin, process.stdout, process.stderr)
-            ):
+            for pipe in (process.stdin, process.stdout):
                 with suppress(OSError):
                     if pipe:
                         pipe.close()
