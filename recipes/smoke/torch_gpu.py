@@ -171,12 +171,12 @@ def run_case(name: str, device: str) -> int:
     return 0
 
 
-def run_cases(device: str, script: str = __file__) -> list[str]:
+def run_cases(device: str) -> list[str]:
     """The cases that failed. rockwheel reports each `skipped:` line."""
     failed = []
     for name in CASES:
         title = f"{name} on {target_of(device)}"
-        command = [sys.executable, "-I", "-X", "faulthandler", "-X", "utf8", script, "--case", name, device]
+        command = [sys.executable, "-I", "-X", "faulthandler", "-X", "utf8", __file__, "--case", name, device]
         try:
             done = subprocess.run(command, stdout=subprocess.PIPE, timeout=_SECONDS)
         except subprocess.TimeoutExpired:
