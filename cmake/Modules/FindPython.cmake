@@ -14,6 +14,11 @@ set(Python_SOABI "cp${Python_VERSION_MAJOR}${Python_VERSION_MINOR}-win_amd64")
 set(Python_INCLUDE_DIRS "${_prefix}/include")
 set(Python_LIBRARIES "${_prefix}/libs/python${Python_VERSION_MAJOR}${Python_VERSION_MINOR}.lib")
 set(Python_SABI_LIBRARIES "${_prefix}/libs/python${Python_VERSION_MAJOR}.lib")
+# scikit-build-core puts the host's Python into these as hints, and PyTorch uses them as they stand.
+foreach(_package PYTHON Python Python3)
+  set(${_package}_INCLUDE_DIR "${Python_INCLUDE_DIRS}")
+  set(${_package}_LIBRARY "${Python_LIBRARIES}")
+endforeach()
 
 function(_python_import target library)
   if(NOT TARGET ${target})

@@ -58,6 +58,7 @@ def hip_clang_folder(host: Host, llvm: Llvm) -> Path:
     if host.may_fetch:
         # Without -nostdsysteminc, the device pass reads this machine's /usr/include.
         flags = "--driver-mode=g++ --target=x86_64-pc-windows-msvc -Xclang -nostdsysteminc"
+        flags += " --start-no-unused-arguments -fuse-ld=lld --end-no-unused-arguments"  # CMake's probe links
         # The comment changes with the compiler, so that a compiler cache sees an upgrade.
         text = f'#!/bin/sh\n# {size_and_time(compiler)}\nexec {shlex.quote(str(compiler))} {flags} "$@"\n'
         with host.lock(host.cache / "hip-clang.lock", "the HIP compiler's script"):

@@ -1,0 +1,22 @@
+# Parsing PyTorch's headers is most of an unoptimised compile, so each library precompiles far more of them
+# than PyTorch's own option does. torch_hip's holds no *_native.h, which would hide a kernel's missing header.
+if(NOT USE_PRECOMPILED_HEADERS)
+  return()
+endif()
+
+function(precompile target)
+  list(TRANSFORM ARGN REPLACE "(.+)" "$<$<COMPILE_LANGUAGE:CXX>:<\\1$<ANGLE-R>>")
+  set_property(TARGET ${target} PROPERTY PRECOMPILE_HEADERS ${ARGN})
+endfunction()
+
+set(_common ATen/core/Tensor.h ATen/Dispatch.h ATen/TensorIterator.h ATen/TensorUtils.h torch/library.h)
+set(_framework
+  ATen/ATen.h ATen/Parallel.h ATen/core/dispatch/Dispatcher.h torch/csrc/autograd/function.h
+  torch/csrc/jit/api/module.h torch/csrc/jit/ir/ir.h fstream iomanip iostream random regex
+)
+precompile(torch_cpu ${_common} ${_framework})
+precompile(torch_python torch/csrc/python_headers.h ${_common} ${_framework}
+  torch/csrc/utils/python_arg_parser.h torch/csrc/jit/python/pybind_utils.h)
+if(USE_ROCM)
+  precompile(torch_hip ${_common} ATen/hip/HIPContext.h)
+endif()
