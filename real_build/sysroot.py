@@ -19,7 +19,7 @@ REDIST = "VC/Redist/MSVC/14.44.0"
 _OPENMP = "libomp140.x86_64.dll"
 _SYSTEM_LIBRARIES = (
     "advapi32 bcrypt comdlg32 dbghelp gdi32 kernel32 ole32 oleaut32 psapi shell32 shlwapi synchronization "
-    "user32 uuid winspool ws2_32"
+    "iphlpapi user32 userenv uuid winspool ws2_32"
 )
 _LIBCXX_SOURCES = ("*.cpp", "ryu/*.cpp", "filesystem/*.cpp", "support/win32/*.cpp")
 _IN_STARTUP_CODE = ("new", "int128_builtins", "compiler_rt_shims")

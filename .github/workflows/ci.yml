@@ -26,6 +26,22 @@ jobs:
           python-version: "3.12"
       - run: bash .ci/run
 
+  # Apart from the rest, since its inputs come from a Debian suite that moves.
+  real:
+    name: Build parts of real PyTorch
+    runs-on: ubuntu-24.04
+    container: debian:12 # zizmor: ignore[unpinned-images]
+    timeout-minutes: 45
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git python3-venv wine wine64 xz-utils
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - run: python3 -m venv .venv && .venv/bin/pip install -e ".[dev]"
+      - run: .venv/bin/pytest -m real
+        env:
+          ROCKWHEEL_TESTS_FORBID_SKIPS: "1"
+
   windows:
     name: Unit tests and the sample, on Windows
     runs-on: windows-2022

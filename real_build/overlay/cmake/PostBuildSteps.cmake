@@ -13,3 +13,4 @@ if(WIN32 AND BUILD_PYTHON)
 endif()
 
 include(cmake/PrecompiledHeaders.cmake)
+add_subdirectory(test/probes EXCLUDE_FROM_ALL)

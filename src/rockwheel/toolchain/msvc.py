@@ -8,7 +8,7 @@ from rockwheel import data
 from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
 from rockwheel.system.process import decode
-from rockwheel.system.snapshot import matcher
+from rockwheel.core.globs import matcher
 
 _COMPONENT = "Microsoft.VisualStudio.Component.VC.Tools.x86.x64"
 _INSTALL = (
