@@ -27,7 +27,7 @@ def test_a_build_whose_rocm_is_forced_off_stops_after_configure(build):
 
 def test_a_build_without_the_rule_for_libomp_stops_after_configure(build):
     run = build("--skip-patch", "install-libomp", code=1)
-    assert run.errors == {("no-install-rule", "libomp140.x86_64.dll")}
+    assert run.errors == {("not-installed-by-cmake", "libomp140.x86_64.dll")}
     assert "compile" not in run.steps
 
 
@@ -42,7 +42,11 @@ def test_configure_ends_with_rocm_on_and_publishes_nothing(build, work):
 
 def test_c10_runs_under_wine_and_is_not_compiled_twice(build, work, workspace, host, tmp_path):
     assert job(build("--cmake-target", "c10_probe"))["timings"]["compiles"] > 50
-    for file in (built(work, "c10_probe.exe"), built(work, "c10.dll"), workspace / "sysroot" / REDIST / "x64/c++.dll"):
+    for file in (
+        built(work, "c10_probe.exe"),
+        built(work, "c10.dll"),
+        workspace / "sysroot" / REDIST / "x64/c++.dll",
+    ):
         shutil.copy(file, tmp_path)
     with ready(host, launcher := find_launcher(host)):
         done = host.runner.capture([*launcher.prefix, tmp_path / "c10_probe.exe"], env=launcher.environment)
@@ -51,7 +55,7 @@ def test_c10_runs_under_wine_and_is_not_compiled_twice(build, work, workspace, h
 
 
 def test_int4mm_compiles_for_gfx942_only_with_its_patch(build, work):
-    run = build("--cmake-target", "int4mm_probe", "--skip-patch", "int4mm-memcpy", arch="gfx942", code=4)
+    run = build("--cmake-target", "int4mm_probe", "--skip-patch", "int4mm-memcpy", arch="gfx942", code=5)
     assert "cuda/int4mm.cu" in run.message and "int4mm-memcpy" in run.message
     build("--cmake-target", "int4mm_probe", arch="gfx942")
     assert b"CCOB" in built(work, "int4mm.hip.obj").read_bytes()

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from rockwheel import data
 from rockwheel.core.errors import HostError
+from rockwheel.core.globs import matcher
 from rockwheel.system.host import Host
 from rockwheel.system.process import decode
-from rockwheel.core.globs import matcher
 
 _COMPONENT = "Microsoft.VisualStudio.Component.VC.Tools.x86.x64"
 _INSTALL = (

@@ -12,6 +12,8 @@ from rockwheel.toolchain.sysroot import with_winsysroot
 from support.wheels import write_tree
 
 KIT = "Windows Kits/10"
+STANDARD = "Kernel32 User32 Gdi32 WinSpool shell32 Ole32 OleAut32 Uuid ComDlg32 AdvAPI32 oldnames"
+LIBRARIES = [f"{name}.Lib" for name in STANDARD.split()]
 NUMPY = {
     "numpy/__init__.py": "__version__ = '2.0'\ndef get_include(): return __path__[0] + '/include'\n",
     "numpy/include/numpy/_numpyconfig.h": (
@@ -36,11 +38,13 @@ def cmake(host, stubs, llvm, tmp_path):
             "VC/Tools/MSVC/14.44.0/lib/x64/readme": "",
         },
     )
-    for source, library in (("start.c", "msvcrt.lib"), ("empty.c", "Kernel32.Lib"), ("empty.c", "oldnames.lib")):
+    for source, libraries in {"start.c": ["msvcrt.lib"], "empty.c": LIBRARIES}.items():
         flags = ["--target=x86_64-pc-windows-msvc", "/c", "/Zl", "/Fox.obj", "--", next(root.rglob(source))]
         subprocess.run([llvm / "clang-cl", *flags], cwd=tmp_path, check=True)
-        out = root / KIT / "Lib/10.0.1/um/x64" / library
-        subprocess.run([llvm / "llvm-lib", "x.obj", f"/out:{out}"], cwd=tmp_path, check=True)
+        subprocess.run([llvm / "llvm-lib", "x.obj", "/out:x.lib"], cwd=tmp_path, check=True)
+        write_tree(
+            root / KIT / "Lib/10.0.1/um/x64", dict.fromkeys(libraries, (tmp_path / "x.lib").read_bytes())
+        )
     cross, python = with_winsysroot(host, root), find_python(host, None)
     toolchain = discover(cross, python, discover_sdk(cross, python, stubs.site))
 
@@ -48,7 +52,7 @@ def cmake(host, stubs, llvm, tmp_path):
         head = "cmake_minimum_required(VERSION 3.27)\nproject(probe C)\n"
         tree = write_tree(tmp_path / "tree", {"CMakeLists.txt": head + text, **files})
         env = {**toolchain.environment, "PATH": os.pathsep.join(toolchain.path), "PYTHONPATH": str(tree)}
-        settings = ["-GNinja", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_C_STANDARD_LIBRARIES=kernel32.lib"]
+        settings = ["-GNinja", "-DCMAKE_BUILD_TYPE=Release"]
         said = ""
         for words in (["-S", tree, "-B", "build", *settings, *flags], ["--build", "build"]):
             done = subprocess.run(["cmake", *words], cwd=tmp_path, env=env, capture_output=True, text=True)
@@ -69,7 +73,9 @@ def test_a_link_probe_fails_for_a_function_that_does_not_exist(cmake):
 
 
 def test_headers_and_libraries_are_found_in_any_letter_case(cmake, tmp_path):
-    source = "#include <windows.h>\nint in_kernel32(void);\nint main(void) { return ANSWER + in_kernel32(); }\n"
+    source = (
+        "#include <windows.h>\nint in_kernel32(void);\nint main(void) { return ANSWER + in_kernel32(); }\n"
+    )
     cmake("add_executable(probe main.c)\n", {"main.c": source})
     assert (tmp_path / "build/probe.exe").read_bytes()[:2] == b"MZ"
 

@@ -10,7 +10,11 @@ from support.wheels import write_tree
 
 KIT = "Windows Kits/10"
 FILES = [
-    *(f"VC/Tools/MSVC/{version}/{file}" for version in ("14.9.0", "14.44.1") for file in ("include/vector", "lib/x64/a.lib")),
+    *(
+        f"VC/Tools/MSVC/{version}/{file}"
+        for version in ("14.9.0", "14.44.1")
+        for file in ("include/vector", "lib/x64/a.lib")
+    ),
     "VC/Redist/MSVC/14.44.0/x64/a.dll",
     "VC/Redist/MSVC/v143/MergeModules/a.msm",
     *(f"{KIT}/Include/10.0.26100.0/{folder}/a.h" for folder in ("ucrt", "shared", "um")),
@@ -25,7 +29,11 @@ def prompt(host, tmp_path):
         root = write_tree(tmp_path / "sys root", dict.fromkeys(files, ""))
         variables = msvc_environment(with_winsysroot(replace(host, cache=tmp_path / "cache"), root))
         return {
-            name: [Path(each).relative_to(root).as_posix() for each in variables[name].split(";") if "sys root" in each]
+            name: [
+                Path(each).relative_to(root).as_posix()
+                for each in variables[name].split(";")
+                if "sys root" in each
+            ]
             for name in ("INCLUDE", "LIB", "VCTOOLSREDISTDIR")
         }
 
