@@ -2,15 +2,12 @@
 
 import re
 import struct
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rockwheel.formats.errors import FormatError
-from rockwheel.formats.pe import Image, Table
+from rockwheel.formats.pe import Image
+from rockwheel.formats.relocations import pointers
 
-_PAGE = 4096
-_DIR64 = 10 << 12
 _BLOCK = 1 << 20
 # Each is an opcode, a ModRM byte and a displacement from the next instruction.
 _SIZE = 6
@@ -25,7 +22,7 @@ class BaseCall:
 
 
 def find_base_calls(image: Image) -> tuple[BaseCall, ...]:
-    slots = set(_slots_holding_the_base(image))
+    slots = {at for at, value in pointers(image, struct.pack("<Q", image.base)) if value == image.base}
     if not slots:
         return ()
     from rockwheel.formats.pointer_flow import PointerFlow  # most binaries need no disassembler
@@ -49,25 +46,3 @@ def _uses(image: Image, slots: set[int], instruction: re.Pattern[bytes]) -> Iter
                     slot = address + _SIZE + int.from_bytes(match[1], "little", signed=True)
                     if slot in slots:
                         yield address, slot
-
-
-def _slots_holding_the_base(image: Image) -> Iterator[int]:
-    base = struct.pack("<Q", image.base)
-    address, size = image.table(Table.RELOCATIONS)
-    end = address + size
-    while address + 8 <= end:
-        page, block_size = image.unpack("<II", address)
-        if block_size == 0:
-            return
-        if not 8 <= block_size <= 4 * _PAGE:
-            raise FormatError("its relocation table is damaged")
-        # An entry is its type above its offset, so sorting brings the DIR64 ones together.
-        entries = sorted(image.unpack(f"<{(block_size - 8) // 2}H", address + 8))
-        pointers = entries[bisect_left(entries, _DIR64) : bisect_left(entries, _DIR64 + _PAGE)]
-        if pointers:
-            first = page + pointers[0] - _DIR64
-            content = image.read_up_to(first, _PAGE + 8)
-            if base in content:
-                offsets = (entry - pointers[0] for entry in pointers)
-                yield from (first + offset for offset in offsets if content.startswith(base, offset))
-        address += block_size

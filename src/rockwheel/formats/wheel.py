@@ -121,7 +121,7 @@ def parse_metadata(raw: bytes) -> Metadata:
 
 
 def parse_record(raw: bytes, max_rows: int = MAX_MEMBERS) -> tuple[RecordRow, ...]:
-    if raw.count(b",") > 4 * max_rows or max(raw.count(b"\n"), raw.count(b"\r") // 2) > max_rows:
+    if raw.count(b",") > 4 * max_rows or max(raw.count(b"\n"), raw.count(b"\r")) > max_rows:
         raise FormatError(f"its RECORD has more than the limit of {max_rows:,} rows")
     rows = []
     try:

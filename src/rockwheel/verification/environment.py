@@ -78,6 +78,6 @@ def _distributions(site: Path) -> list[InstalledDistribution]:
     folders = sorted(each for kind in ("dist", "egg") for each in site.glob(f"[!~]*.{kind}-info"))
     found = [InstalledDistribution(folder) for folder in folders]
     owned = {path.lower() for each in found for path in each.files}
-    for each in found:
+    for each in sorted(found, key=lambda each: -len(each.files)):
         each.adopt_strays(owned)
     return found

@@ -27,4 +27,3 @@ class Expectations:
     """A file that keeps what was read from this wheel, for the next wheel of the same build."""
     explain_dead_imports: Callable[[], str] | None = None
     """Called only if there is a dead import. Text that is not empty replaces the general fix."""
-    memo: object = None  # until the build has moved to `cache`

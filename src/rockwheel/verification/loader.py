@@ -9,7 +9,7 @@ from rockwheel.core.errors import UsageError
 from rockwheel.formats.exports import Symbol
 from rockwheel.formats.pe import Import, Linkage, forwarded_to
 from rockwheel.formats.wheel import installed_path
-from rockwheel.verification.declared_providers import DeclaredProvider, declared_providers
+from rockwheel.verification.declared_providers import DeclaredProvider, declared_providers, maker_of
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.import_graph import Edge, ImportGraph, Provider, ProviderKind
 from rockwheel.verification.known_dlls import api_set_exists, is_listed, matches
@@ -94,11 +94,11 @@ class _Loader:
             return self._off_the_usual_path(own[0])
         if unseen := sorted((each for each in usable if not each.given), key=lambda each: bool(each.extra)):
             name, extra = unseen[0].requirement, unseen[0].extra
-            return (
-                Provider("extra", name, f"only the extra '{extra}' requires it")
-                if extra
-                else Provider("dependency", name)
-            )
+            doubt = extra and f"only the extra '{extra}' requires it"
+            return Provider("extra" if extra else "dependency", name, doubt)
+        maker = maker_of(dll)
+        if maker and not declared and self._neighbours.leaves_to_the_user(maker):
+            return Provider("extra", maker, "the wheel imports that without requiring it")
         kind: ProviderKind = "driver" if is_listed(dll, "gpu-driver") else "missing"
         if declared and not usable:
             return Provider(kind, declared[0].requirement, declared[0].obstacle(dll))

@@ -29,8 +29,12 @@ class Neighbours:
 
     def uses(self, other: Distribution) -> bool:
         """Many extensions do not require torch, and import it before they load their own binaries."""
-        imports = (rb"(?:import|from) +%b\b" % package.encode() for package in sorted(other.packages))
-        return other in self.declared or any(map(self._wheel.code.contains, imports))
+        return other in self.declared or any(map(self._wheel.code.imports, sorted(other.packages)))
+
+    def leaves_to_the_user(self, package: str) -> bool:
+        """Whether the wheel imports a package that is neither its own nor at hand."""
+        at_hand = any(package in each.packages for each in (self._wheel, *self.given, *self._together))
+        return self._wheel.kind == "wheel" and not at_hand and self._wheel.code.imports(package)
 
     def copies(self, dll: str) -> Iterator[tuple[Distribution, str]]:
         """Empty files are left out: they provide nothing."""

@@ -128,6 +128,7 @@ class InstalledDistribution(_OnDisk):
                     paths = (f"{folder}/{each.name}" for each in sorted((self.root / folder).iterdir()))
                     strays = [path for path in paths if _is_library(path) and path.lower() not in owned]
                     self.files = {**self.files, **self._sizes(strays)}
+                    owned.update(map(str.lower, strays))
 
     def _info(self, name: str, limit: int = MAX_METADATA_BYTES) -> bytes:
         path = self.path / name

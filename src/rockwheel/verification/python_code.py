@@ -54,12 +54,18 @@ class PythonCode:
             self._found[pattern] = any(re.search(pattern, self._text(path)) for path in self._paths)
         return self._found[pattern]
 
+    def imports(self, package: str) -> bool:
+        return self.contains(rb"(?:import|from) +%b\b" % re.escape(package.encode()))
+
     def imports_on_demand(self, extension: str) -> bool:
         """Whether the code names this extension, and yet importing the package does not depend on it."""
-        folder, name = posixpath.split(extension)
-        stem = name.partition(".")[0]
+        stem = posixpath.basename(extension).partition(".")[0]
         named = stem.lower().rstrip("0123456789").encode() in self._stems
-        return named and posixpath.join(folder, stem) not in self._imported_at_start
+        return named and not self.imports_at_start(extension)
+
+    def imports_at_start(self, extension: str) -> bool:
+        folder, name = posixpath.split(extension)
+        return posixpath.join(folder, name.partition(".")[0]) in self._imported_at_start
 
     @cached_property
     def _stems(self) -> set[bytes]:

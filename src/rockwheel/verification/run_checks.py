@@ -22,7 +22,7 @@ from rockwheel.verification.shipped_files import trace
 from rockwheel.verification.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
-__all__ = ["Expectations", "check_wheel", "check_wheels", "gather", "judge", "read_wheel", "run_checks"]
+__all__ = ["Expectations", "check_wheel", "check_wheels", "gather", "read_wheel", "run_checks"]
 
 _NOTHING = Expectations()
 
@@ -88,9 +88,6 @@ def run_checks(wheels: WheelSet, found_elsewhere: Iterable[Finding | Skipped] = 
         required=shipment.required,
         links=links(wheels.graph, findings.values()),
     )
-
-
-judge = run_checks  # for difference.py, until it has moved
 
 
 @cache

@@ -77,10 +77,6 @@ class Binary:
     def is_extension(self) -> bool:
         return self.path.lower().endswith(".pyd")
 
-    @property
-    def member(self) -> "Binary":  # for difference.py, until it has moved
-        return self
-
 
 Scanned = tuple[Member, Binary | None]
 

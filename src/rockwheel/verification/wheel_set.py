@@ -81,10 +81,6 @@ class WheelSet:
         name = self.wheel.name
         return self.pip_fix(f"install --force-reinstall --no-deps {name.name}=={name.version}")
 
-    @property
-    def inventory(self) -> Distribution:  # for difference.py, until it has moved
-        return self.wheel
-
 
 def some(words: Sequence[str], limit: int = 5) -> str:
     """A list for a message, cut where it would stop being read."""

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import struct
 import zipfile
@@ -64,6 +65,7 @@ def test_a_japanese_name(verify):
         ("METADATA", "Name: other\nVersion: 1.0.0\n", "name"),
         ("METADATA", "Name: Demo\nVersion: 1.0+local\n", "version"),
         ("METADATA", "Name: demo\nVersion: 1.0\nRequires-Dist: a b\n", "requires-dist"),
+        ("METADATA", "Name: demo\nVersion: 1.0\nRequires-Python: >=3.13\n", "requires-python"),
         ("WHEEL", "Wheel-Version: 1.0\nTag: cp311-cp311-win_amd64\n", "tag"),
         ("WHEEL", "Wheel-Version: 2.0\nTag: cp312-cp312-win_amd64\n", "wheel-version"),
     ],
@@ -139,3 +141,24 @@ def test_no_truncation_or_changed_byte_passes_with_other_content(tmp_path):
         except UsageError:
             continue
         assert not report.ok or report.binaries == hashes
+
+
+def test_hexadecimal_hashes_are_one_warning_and_are_still_compared(tmp_path):
+    with zipfile.ZipFile(make_wheel(tmp_path, {"a.py": "a", "b.py": "b"})) as valid:
+        files = {name: valid.read(name) for name in valid.namelist() if name != f"{INFO}/RECORD"}
+    rows = "".join(f"{name},sha256={hashlib.sha256(it).hexdigest()},{len(it)}\n" for name, it in files.items())
+    for changes, errors in (({}, []), ({"b.py": b"c"}, ["error record-mismatch b.py"])):
+        wheel = make_wheel(tmp_path, files, after_record={f"{INFO}/RECORD": rows.encode(), **changes})
+        assert summary(check_wheel(wheel)) == [*errors, f"warning record-mismatch {INFO}/RECORD"]
+
+
+@pytest.mark.parametrize("place", [0, 1, -1])
+def test_an_entry_that_the_central_directory_leaves_out(tmp_path, place):
+    valid = make_wheel(tmp_path / "valid", {})
+    with zipfile.ZipFile(valid) as source, zipfile.ZipFile(tmp_path / valid.name, "w") as copy:
+        names = source.namelist()
+        names.insert(place % (len(names) + 1), "hidden.pth")
+        for name in names:
+            copy.writestr(name, "import os" if name == "hidden.pth" else source.read(name))
+        del copy.filelist[place]
+    assert summary(check_wheel(tmp_path / valid.name)) == ["error bad-archive headers"]

@@ -57,7 +57,7 @@ def test_debug_runtime(verify, runtime):
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"version https://git-lfs", dll()[:-1], dll(sections={".hip_fat": b"CCOB\x09\0\0\0"})],
+    [b"", b"version https://git-lfs", dll()[:-1], dll().replace(b"\x22\x20", b"\x20\x20", 1) + b"0", dll(sections={".hip_fat": b"CCOB\x09\0\0\0"})],
     ids=len,
 )
 def test_an_unreadable_dll_is_reported_once(verify, content):
@@ -89,3 +89,44 @@ def test_a_large_binary_is_checked_without_being_held_in_memory(tmp_path):
     assert summary(report) == ["error missing-dll gone.dll"]
     assert report.binaries[0].sha256 == hashlib.sha256(content).hexdigest()
     assert peak < len(content) / 2
+
+
+@pytest.mark.parametrize(
+    ("then", "dead"),
+    [
+        ("4889c3 e800000000 ffd3", True),  # mov rbx,rax; call; call rbx
+        ("4889442420 31c0 488b4c2420 ffe1", True),  # spilled, and loaded again
+        ("7401 c3 ffd0", True),  # behind a branch
+        ("e800000000 ffd0", False),  # the call has replaced rax
+        ("4883c010 ffd0", False),  # base + offset
+        ("8b403c ffd0", False),  # mov eax,[rax+0x3c]
+        ("4889442420 48894c2420 ff542420", False),  # the stack slot was overwritten
+        ("ebfe", False),  # an endless loop
+    ],
+)
+def test_a_loaded_base_pointer_is_followed_to_a_call(verify, then, dead):
+    files = {"demo/hip.dll": dll(base_slot_use=LOAD, then=bytes.fromhex(then))}
+    assert summary(verify(files)) == ["error dead-import hip.dll"] * dead
+
+
+def test_a_binary_of_any_suffix_is_checked_once_it_is_imported(verify):
+    files = {"demo/a.drv": dll({"gone.dll": ["f"]}, ["f"], base_slot_use=CALL)}
+    assert summary(verify(files)) == []
+    report = verify(files | {"demo/_C.pyd": dll({"a.drv": ["f"]})})
+    assert summary(report) == ["error dead-import a.drv", "error missing-dll gone.dll"]
+
+
+def test_a_cut_program_is_an_error_and_a_script_is_skipped(verify):
+    report = verify({"demo/cut.exe": dll()[:-1], "demo/script.exe": "#!/bin/sh"})
+    assert summary(report) == ["error bad-binary cut.exe"]
+    assert "script.exe" in skipped(report)["programs"]
+
+
+def test_a_bundled_python_does_not_excuse_an_extension(verify):
+    files = {"demo/_C.pyd": dll({"python311.dll": ["f"]}), "demo/python311.dll": dll(exports=["f"])}
+    assert summary(verify(files)) == ["error wrong-python python311.dll"]
+
+
+def test_a_plain_library_that_the_package_imports_as_a_module(verify):
+    files = {"demo/_C.pyd": dll(exports=["f"]), "demo/__init__.py": "from . import _C"}
+    assert summary(verify(files)) == ["error bad-extension _C.pyd"]

@@ -1,7 +1,7 @@
 import pytest
 
 from rockwheel.core.errors import UsageError
-from rockwheel.core.findings import Allowance
+from rockwheel.core.findings import Allowance, by_cause
 from support.binaries import dll
 from support.wheels import make_wheel, rocm_init, skipped, summary, write_tree
 
@@ -162,3 +162,13 @@ def test_required_and_forbidden_paths(verify):
     ]
     assert [file.path for file in report.required] == ["demo/a.dll"]
     assert "provenance" in skipped(report)
+
+
+def test_a_package_that_is_imported_and_not_required_is_one_warning(verify):
+    report = verify({**needing("c10.dll", "torch_cpu.dll"), "demo/__init__.py": "import torch"})
+    assert report.ok
+    assert [len(group) for group in by_cause(report.findings)] == [2]
+
+
+def test_an_unknown_api_set_may_be_delay_loaded(verify):
+    assert summary(verify({"demo/a.dll": dll(delayed={"ext-ms-win-later-l1-1-0.dll": ["f"]})})) == []

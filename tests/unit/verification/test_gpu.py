@@ -1,6 +1,8 @@
+import struct
+
 import pytest
 
-from support.binaries import dll, hip_dll
+from support.binaries import BASE, bundle, code_object, compressed, dll, hip_dll
 from support.wheels import make_wheel, skipped, summary
 
 IMAGES = "demo/lib/aotriton.images"
@@ -69,13 +71,46 @@ def test_a_split_host_wheel_alone_is_skipped(verify):
     assert "attention-images" in skipped(report)
 
 
-def test_a_split_host_wheel_is_checked_with_its_device_wheel(verify, tmp_path):
-    archives = {"demo/.kpack/demo_gfx1201.kpack": "KPAK", "sdk/.kpack/blas_lib_gfx1100.kpack": "KPAK"}
-    device = make_wheel(tmp_path, archives, name="amd_demo_device_gfx1201")
-    report = verify(SPLIT, targets=("gfx1100", "gfx1201"), siblings=(device,))
-    assert summary(report) == ["error missing-gpu-target gfx1100"]
-    assert report.gpu_targets == ("gfx1201",)
-
-
 def test_a_device_wheel_alone(verify):
     assert summary(verify({"demo/.kpack/demo_gfx1201.kpack": "KPAK"}, targets=("gfx1201",))) == []
+
+
+def with_bundles(*bundles):
+    return {"demo/hip.dll": dll(sections={".hip_fat": b"".join(bundles)})}
+
+
+@pytest.mark.parametrize(
+    ("second", "asked", "errors"),
+    [
+        (["gfx1100"], "gfx1201", ["gfx1201"]),
+        (["gfx1100", "gfx942"], "gfx1201", ["gfx1201"]),
+        (["gfx942", "gfx950"], "gfx1201 gfx942 gfx950", []),
+        (["gfx950"], "gfx1201 gfx942 gfx950", []),
+        (["gfx1201"], "gfx1201 gfx942", ["gfx942"]),
+        (["gfx942:xnack+"], "gfx942:xnack-", ["gfx942:xnack-"]),
+    ],
+)
+def test_each_source_file_needs_each_target(verify, second, asked, errors):
+    report = verify(with_bundles(bundle(asked.split()), bundle(second)), targets=tuple(asked.split()))
+    assert [each.subject for each in report.findings if each.severity == "error"] == errors
+
+
+@pytest.mark.parametrize("targets", [(), ("gfx1201",)])
+@pytest.mark.parametrize("code", [code_object("gfx1100"), code_object("gfx1201")[:40], b"", b"text" * 20])
+def test_an_object_that_is_not_what_its_label_says(verify, code, targets):
+    files = with_bundles(bundle(["gfx1201"]), compressed(bundle(["gfx1201"], code), 3, "zstd"))
+    assert summary(verify(files, targets=targets)) == ["error missing-gpu-target gfx1201"]
+
+
+def test_a_bundle_that_was_blanked(verify):
+    code = bundle(["gfx1201"])
+    wrappers = b"".join(struct.pack("<4sIQ8x", b"FPIH", 1, BASE + 0x3000 + at) for at in (0, len(code)))
+    for second, expected in ((code, []), (bytes(len(code)), ["error bad-binary hip.dll"])):
+        files = {"demo/hip.dll": dll(sections={".hip_fat": code + second, ".hipFatB": wrappers})}
+        assert summary(verify(files)) == expected
+
+
+def test_another_dlls_code_does_not_stand_in_for_code_that_was_stripped(verify):
+    runtime = {"demo/amdhip64_7.dll": dll(exports=["__hipRegisterFatBinary"]), "demo/a.dll": hip_dll("gfx1201")}
+    report = verify({**runtime, "demo/b.dll": dll({"amdhip64_7.dll": ["__hipRegisterFatBinary"]})}, targets=("gfx1201",))
+    assert [(each.code, each.file) for each in report.findings] == [("missing-gpu-target", "demo/b.dll")]

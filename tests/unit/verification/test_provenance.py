@@ -57,6 +57,7 @@ file(INSTALL ${found} DESTINATION "${CMAKE_INSTALL_PREFIX}/plugins")
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     dlls = [f"made/{name}.dll" for name in ("plain", "forced", "coded", "copied")]
+    dlls += ["demo/lib/copied.dll"]  # staged into the package, as PyTorch's DLLs are
     dlls += ["demo/lib/packaged.dll", "extra/by_folder.dll", "sub/globbed.dll"]
     files = {
         "pyproject.toml": PYPROJECT,

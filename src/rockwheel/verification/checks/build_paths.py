@@ -7,7 +7,7 @@ from rockwheel.core.findings import Finding
 from rockwheel.verification.scan import LARGE_BYTES
 from rockwheel.verification.wheel_set import Results, WheelSet, some
 
-_ABSOLUTE = re.compile(r"""(?:(?<=[\s"';(=>,])|(?<=-[IL]))(?:[A-Za-z]:[/\\]|/(?=\w))[^"';)>\n$*]{0,300}""")
+_ABSOLUTE = re.compile(r"""(?:^|(?<=[\s"';(=>,])|(?<=-[IL]))(?:[A-Za-z]:[/\\]|/(?=\w))[^"';)>\n$*]{0,300}""")
 _IS_USED = re.compile(r"\.(?:lib|dll|a|so)\b|/include\b", re.IGNORECASE)
 _ONLY_A_HINT = re.compile(r"\s*#|.*\b(?:EXISTS|PATHS|HINTS|message|find_\w+)\b|\s*/\S*\s*\)?$")
 _EVERYWHERE = re.compile(r"/(?:usr|opt)/|[A-Z]:[/\\]+Windows[/\\]", re.IGNORECASE)

@@ -17,6 +17,8 @@ _MAX_SEARCHES = 20
 
 def check(wheels: WheelSet) -> Results:
     absent = [edge for edge in wheels.graph.edges if edge.provider.kind in ("missing", "driver")]
+    # Code that delay-loads an API set asks first whether this Windows has it.
+    absent = [edge for edge in absent if not (edge.delayed and is_listed(edge.dll, "api-sets"))]
     unprovided = [edge for edge in absent if edge.provider.name not in wheels.graph.nodes]
     doubtful = [
         edge
@@ -77,7 +79,7 @@ def _explain(edge: Edge, wheels: WheelSet, near: str | None) -> tuple[str, str]:
         return f"which comes with {provider.name}, but {provider.doubt}", fix
     if is_listed(dll, "api-sets"):
         return (
-            "an API set that Windows does not have",
+            "which is no API set of Windows 10",
             "Link against the import library of a released Windows SDK.",
         )
     if is_listed(dll, "redistributable"):

@@ -12,8 +12,12 @@ def check(wheels: WheelSet) -> Results:
     for binary in wheels.binaries:
         for label, actual in binary.gpu.mislabelled:
             message = f"{binary.path} has {actual} under the label {label}."
-            fix = "Build it again from a clean folder, with an empty compiler cache."
+            fix = "Compile HIP files with clang++: given /Fo, clang-cl puts the last target's code under every label."
             yield Finding("missing-gpu-target", "error", binary.path, label, message, fix)
+        imports = binary.linkage.imports if binary.linkage and not (binary.gpu.bundles or binary.gpu.split) else ()
+        for target in wanted if any("__hipRegisterFatBinary" in each.symbols for each in imports) else ():
+            message = f"{binary.path} registers GPU code with HIP, and has none."
+            yield Finding("missing-gpu-target", "error", binary.path, target, message, _build(target))
     holders = targets_by_file(wheels)
     if is_device_project(wheel.name.name):
         # It has one target or family by design. Its host answers for the whole set.

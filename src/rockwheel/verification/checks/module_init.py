@@ -1,8 +1,9 @@
-"""An extension's init function has its module's name. A `.pyd` with none at all is a plain library."""
+"""An extension's init function has its module's name. A `.pyd` with none is a plain library, unless it is imported."""
 
 import posixpath
 
 from rockwheel.core.findings import Finding
+from rockwheel.formats.wheel import installed_path
 from rockwheel.verification.wheel_set import Results, WheelSet, some
 
 _PREFIXES = ("PyInit_", "PyModExport_")
@@ -19,7 +20,10 @@ def check(wheels: WheelSet) -> Results:
         exported = [
             name for name in binary.linkage.exports if isinstance(name, str) and name.startswith(_PREFIXES)
         ]
-        if exported and not {prefix + module.replace("-", "_") for prefix in _PREFIXES} & set(exported):
-            message = f"{binary.path} exports {some(exported, 3)}, and Python will look for PyInit_{module}."
+        if not module.isascii() or {prefix + module.replace("-", "_") for prefix in _PREFIXES} & set(exported):
+            continue
+        if exported or wheels.wheel.code.imports_at_start(installed_path(binary.path)):
+            has = some(exported, 3) or "no init function"
+            message = f"{binary.path} exports {has}, and Python will look for PyInit_{module}."
             fix = "Give the file and the module in its source, as in PYBIND11_MODULE, the same name."
             yield Finding("bad-extension", "error", binary.path, binary.name, message, fix)

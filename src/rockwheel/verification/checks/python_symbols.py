@@ -2,7 +2,7 @@
 
 import re
 
-from rockwheel.core.findings import Finding, Severity
+from rockwheel.core.findings import Finding, Severity, Skipped
 from rockwheel.verification.known_dlls import python_exporters
 from rockwheel.verification.markers import tagged_minors
 from rockwheel.verification.wheel_set import Results, WheelSet
@@ -12,6 +12,7 @@ _OLDEST = 10
 
 
 def check(wheels: WheelSet) -> Results:
+    unknown = set()
     for edge in wheels.graph.edges:
         dll = _PYTHON_DLL.fullmatch(edge.dll)
         if not dll or edge.provider.kind != "python" or edge.importer not in wheels.wheel.files:
@@ -19,6 +20,7 @@ def check(wheels: WheelSet) -> Results:
         minor = int(dll[1]) if dll[1] else _minor_in_use(wheels)
         exporters, label = python_exporters(), f"3{minor}" if dll[1] else f"abi3{minor}"
         if label not in exporters["Py_Initialize"]:
+            unknown.add(f"3.{minor}")
             continue
         for symbol in edge.symbols:
             if isinstance(symbol, str) and label not in exporters.get(symbol, ()):
@@ -36,6 +38,8 @@ def check(wheels: WheelSet) -> Results:
                 yield Finding(
                     "missing-symbol", severity, edge.importer, symbol, message, fix, chain, cause=edge.dll
                 )
+    for python in sorted(unknown):
+        yield Skipped("symbols", f"rockwheel has no list of the exports of Python {python}")
 
 
 def _minor_in_use(wheels: WheelSet) -> int:

@@ -8,6 +8,7 @@ from packaging.tags import Tag
 
 from rockwheel.core.findings import Finding
 from rockwheel.formats.wheel import PLATFORM_MACHINES
+from rockwheel.verification.known_dlls import is_listed
 from rockwheel.verification.markers import tagged_minors
 from rockwheel.verification.wheel_set import Results, WheelSet
 
@@ -25,7 +26,9 @@ def check(wheels: WheelSet) -> Results:
     libraries = {binary.path for binary in wheels.binaries if binary.is_library}
     mislinked = set()
     for edge in wheels.graph.edges:
-        if edge.provider.kind == "python" and edge.importer in libraries:
+        # An extension must use the running Python, even if the wheel brings another.
+        is_python = is_listed(edge.dll, "python") and edge.importer.lower().endswith(".pyd")
+        if (is_python or edge.provider.kind == "python") and edge.importer in libraries:
             # A wheel for many Pythons may hold an extension for each, told apart by name.
             named = _NAME_TAG.search(edge.importer)
             own_versions = {named[1].lower()} if named and not versions else versions

@@ -85,9 +85,11 @@ def _unmet(
         if other is None or (each is not requirement and _excludes(each, other)):
             yield each
         elif extras := {(other, canonicalize_name(extra)) for extra in each.extras} - seen:
+            # A package with extras and no binaries, such as rocm, only stands for others.
+            extras |= set() if other.libraries else {(other, "")}
             seen |= extras
             needs = requirements(other, python=python)
-            pending += [it for it, extra in needs if extra and (other, canonicalize_name(extra)) in extras]
+            pending += [it for it, extra in needs if (other, canonicalize_name(extra or "")) in extras]
 
 
 def _excludes(requirement: Requirement, other: Distribution) -> bool:

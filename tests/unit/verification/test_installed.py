@@ -1,0 +1,184 @@
+import shutil
+
+import pytest
+
+import rockwheel as api
+from rockwheel.verification.environment import read_environment
+from rockwheel.verification.expectations import Expectations
+from rockwheel.verification.likeliest_cause import by_likelihood
+from rockwheel.verification.run_checks import run_checks
+from rockwheel.verification.wheel_set import WheelSet
+from support.binaries import dll, hip_dll
+from support.runs import rockwheel
+from support.wheels import install, make_wheel, rocm_init, summary, write_tree
+
+ROCM = "7.14.0"
+TORCH = {
+    "torch/__init__.py": "for dll in glob('lib/*.dll'):\n    CDLL(dll)",
+    "torch/_rocm_init.py": rocm_init("amdhip64"),
+    "torch/lib/torch_cpu.dll": dll({"msvcp140.dll": ["_Mtx_lock"], "uv.dll": ["f"]}, ["f"], linker=(14, 42)),
+    "torch/lib/torch_hip.dll": hip_dll("gfx1201", imports={"amdhip64_7.dll": ["f"]}),
+    "torch/lib/uv.dll": dll(exports=["f"], version=(1, 48)),
+}
+
+
+class Venv:
+    """A working torch for ROCm, with its SDK."""
+
+    def __init__(self, folder):
+        self.path, self.site = folder / "my env", folder / "my env/Lib/site-packages"
+        write_tree(self.path, {"pyvenv.cfg": "\ufeffhome = C:\\Python\r\nversion = 3.12.4\r\n"})
+        device = "rocm[device-gfx1201]; extra == 'device-gfx1201'"
+        self.add("torch", TORCH, requires=[f"rocm[libraries]=={ROCM}", device], extras=["device-gfx1201"])
+        requires = [f"rocm-sdk-core=={ROCM}", "rocm-sdk-libraries; extra == 'libraries'"]
+        requires += ["rocm-sdk-device-gfx1201; extra == 'device-gfx1201'"]
+        self.add("rocm", {}, version=ROCM, tag="py3-none-any", requires=requires, extras=["libraries", "device-gfx1201"])
+        self.add("rocm_sdk_core", {"_rocm_sdk_core/bin/amdhip64_7.dll": dll(exports=["f"])}, version=ROCM)
+        self.add("rocm_sdk_libraries", {}, version=ROCM)
+        self.add("rocm_sdk_device_gfx1201", {}, version=ROCM)
+
+    def add(self, name, files, **how):
+        install(self.site, make_wheel(self.path.parent / "wheels", files, name=name, **how))
+
+    def remove(self, name):
+        for folder in (*self.site.glob(f"{name}-*.dist-info"), *self.site.glob(f"_{name}")):
+            shutil.rmtree(folder)
+
+    def findings(self, *names, **how):
+        return by_likelihood(api.verify_installed(self.path, *names, **how))
+
+    def on_windows(self, system32):
+        environment = read_environment(self.path, write_tree(self.path.parent / "System32", system32))
+        (torch,) = (each for each in environment.distributions if each.name.name == "torch")
+        others = tuple(each for each in environment.distributions if each is not torch)
+        return run_checks(WheelSet(torch, Expectations(), (), others, environment))
+
+
+@pytest.fixture
+def venv(tmp_path):
+    return Venv(tmp_path)
+
+
+def test_a_working_environment_by_each_of_its_names(venv):
+    write_tree(venv.path, {"Scripts/python.exe": ""})
+    write_tree(venv.site, {"~orch-0.9.dist-info/METADATA": "", "torch/__pycache__/a.pyc": ""})
+    for path in (venv.path, venv.site, venv.path / "Scripts/python.exe"):
+        reports = api.verify_installed(path, arch="gfx1201")
+        assert (len(reports), by_likelihood(reports)) == (5, [])
+    elsewhere = shutil.copytree(venv.site, venv.path.parent / "other/lib/python3.11/site-packages")
+    assert len(api.verify_installed(elsewhere.parents[2], "ROCm.SDK-core")) == 1
+
+
+def test_a_lost_dll_leads_with_its_fix(venv):
+    (venv.site / "torch/lib/uv.dll").unlink()
+    write_tree(venv.path, {"Scripts/python.exe": ""})
+    venv.add("aaa", {"aaa/a.dll": dll({"gone.dll": ["f"]})})
+    lines = rockwheel("verify", "--installed", venv.path, code=1, as_json=False).stdout.splitlines()
+    assert lines[1] == "Likeliest cause: torch/lib/uv.dll has been removed since torch 1.0 was installed."
+    assert 'python.exe" -m pip install --force-reinstall --no-deps torch==1.0`' in lines[2]
+    run = rockwheel("verify", "--installed", venv.path, "torch", code=1)
+    assert run.errors == {("record-mismatch", "torch/lib/uv.dll"), ("missing-dll", "uv.dll")}
+    assert run.json["likeliest_cause"]["subject"] == "torch/lib/uv.dll"
+
+
+def test_changed_overwritten_and_stray_files(venv):
+    write_tree(venv.site, {"torch/__init__.py": "#", "torch/lib/old.dll": dll({"gone.dll": ["f"]})})
+    venv.add("rival", {"torch/lib/uv.dll": dll(exports=["f"])})
+    findings = venv.findings()
+    assert summary(findings) == [
+        "error record-mismatch torch/lib/uv.dll",
+        "error missing-dll gone.dll",
+        "error record-mismatch torch/__init__.py",
+        "warning record-mismatch torch/lib/old.dll",
+    ]
+    assert "uninstall rival" in findings[0].fix
+
+
+def test_a_torchvision_for_another_torch(venv):
+    venv.add("torchvision", {"torchvision/_C.pyd": dll({"torch_cpu.dll": ["g"]})}, requires=["torch==0.9"])
+    findings = venv.findings()
+    assert summary(findings) == ["error bad-requirement torch==0.9", "error missing-symbol g"]
+    assert "torchvision torch`" in findings[1].fix
+    assert venv.findings("torch") == []
+
+
+@pytest.mark.parametrize(
+    ("absent", "subject", "command"),
+    [
+        ("rocm", f"rocm[libraries]=={ROCM}", f'install "rocm[libraries]=={ROCM}"'),
+        ("rocm_sdk_core", f"rocm-sdk-core=={ROCM}", f'install "rocm[libraries]=={ROCM}"'),
+        ("rocm_sdk_libraries", "rocm-sdk-libraries", f'install "rocm[libraries]=={ROCM}"'),
+        ("rocm_sdk_device_gfx1201", "device-gfxN", 'install "torch[device-gfxN]==1.0"'),
+    ],
+)
+def test_a_missing_sdk_or_device_package(venv, absent, subject, command):
+    venv.remove(absent)
+    first = venv.findings()[0]
+    assert summary([first]) == [f"error bad-requirement {subject}"]
+    assert command in first.fix
+
+
+@pytest.mark.parametrize(("requires", "severity"), [([], "warning"), (["torch"], "error")])
+def test_one_dll_in_two_versions(venv, requires, severity):
+    files = {"net/_C.pyd": dll({"uv.dll": ["g"]}), "net/uv.dll": dll(exports=["f", "g"], version=(1, 50))}
+    venv.add("net", files, requires=requires)
+    (finding,) = venv.findings("net")
+    assert summary([finding]) == [f"{severity} duplicate-dll uv.dll"]
+    assert "1.50" in finding.message and "1.48" in finding.message
+
+
+def test_a_distribution_for_another_python_or_system_or_installed_twice(venv):
+    venv.add("old", {"old/_C.pyd": dll({"python311.dll": ["f"]})}, tag="cp311-cp311-win_amd64")
+    venv.add("linux", {}, tag="cp312-cp312-manylinux_2_28_x86_64")
+    venv.add("twice", {}, version="1")
+    venv.add("twice", {}, version="2")
+    write_tree(venv.site, {"cut-1.dist-info/RECORD": b"\xff\xfe"})
+    assert set(summary(venv.findings())) == {
+        "error wrong-python cp311-cp311",
+        "error wrong-machine linux",
+        "error bad-requirement twice",
+        "error bad-metadata dist-info",
+    }
+
+
+def test_a_conflict_between_python_packages_is_a_warning(venv):
+    venv.add("tool", {"tool.py": ""}, tag="py3-none-any", requires=["torch<1", "absent", "legacy"])
+    write_tree(venv.site, {"legacy-1.0-py3.12.egg-info/PKG-INFO": "Name: legacy\nVersion: 1.0\n"})
+    assert summary(venv.findings()) == ["warning bad-requirement torch<1", "warning bad-requirement absent"]
+
+
+RUNTIME = {"msvcp140.dll": dll(exports=["_Mtx_lock"], version=(14, 44))}
+DRIVER = {"amdhip64_7.dll": dll()}
+
+
+@pytest.mark.parametrize(
+    ("system32", "expected", "advice"),
+    [
+        (RUNTIME | DRIVER, [], ""),
+        (DRIVER, ["error missing-dll msvcp140.dll"], "VCRedist"),
+        (
+            {"msvcp140.dll": dll(exports=["_Mtx_lock"], version=(14, 26)), **DRIVER},
+            ["warning outdated-runtime msvcp140.dll"],
+            "VCRedist",
+        ),
+        (RUNTIME | {"amdhip64_6.dll": dll()}, ["warning outdated-runtime amdhip64_7.dll"], "driver"),
+        (RUNTIME, ["warning outdated-runtime amdhip64_7.dll"], "driver"),
+    ],
+)
+def test_on_the_windows_machine_itself(venv, system32, expected, advice):
+    report = venv.on_windows(system32)
+    assert summary(report) == expected
+    assert all(advice in finding.fix for finding in report.findings)
+
+
+def test_what_is_no_windows_environment(venv, tmp_path):
+    linux = install(tmp_path / "linux", make_wheel(tmp_path, {}, tag="cp312-cp312-linux_x86_64"))
+    for arguments, words in (
+        ([tmp_path / "absent"], "does not exist"),
+        ([tmp_path], "no installed distributions"),
+        ([linux], "only Windows"),
+        ([venv.path, "troch"], "Did you mean torch"),
+    ):
+        with pytest.raises(api.RockwheelError) as raised:
+            api.verify_installed(*arguments)
+        assert words in f"{raised.value.message} {raised.value.fix}"
