@@ -158,5 +158,7 @@ def test_one_allowance_may_be_given_bare_and_json_may_be_shortened(broken):
 def test_a_required_check_that_is_skipped_exits_3(tmp_path):
     wheel = make_wheel(tmp_path, {"demo/hip.dll": hip_dll("gfx1201")})
     assert "--arch" in rockwheel("verify", wheel, "--require", "gpu-targets", code=3).message
-    run = rockwheel("verify", wheel, "--require", "gpu-targets", "--arch", "gfx1201", "--allow", "missing-dll:*")
+    run = rockwheel(
+        "verify", wheel, "--require", "gpu-targets", "--arch", "gfx1201", "--allow", "missing-dll:*"
+    )
     assert [each["code"] for each in run.findings] == ["unused-allowance"]

@@ -146,7 +146,9 @@ def test_no_truncation_or_changed_byte_passes_with_other_content(tmp_path):
 def test_hexadecimal_hashes_are_one_warning_and_are_still_compared(tmp_path):
     with zipfile.ZipFile(make_wheel(tmp_path, {"a.py": "a", "b.py": "b"})) as valid:
         files = {name: valid.read(name) for name in valid.namelist() if name != f"{INFO}/RECORD"}
-    rows = "".join(f"{name},sha256={hashlib.sha256(it).hexdigest()},{len(it)}\n" for name, it in files.items())
+    rows = "".join(
+        f"{name},sha256={hashlib.sha256(it).hexdigest()},{len(it)}\n" for name, it in files.items()
+    )
     for changes, errors in (({}, []), ({"b.py": b"c"}, ["error record-mismatch b.py"])):
         wheel = make_wheel(tmp_path, files, after_record={f"{INFO}/RECORD": rows.encode(), **changes})
         assert summary(check_wheel(wheel)) == [*errors, f"warning record-mismatch {INFO}/RECORD"]

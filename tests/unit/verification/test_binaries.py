@@ -57,7 +57,13 @@ def test_debug_runtime(verify, runtime):
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"version https://git-lfs", dll()[:-1], dll().replace(b"\x22\x20", b"\x20\x20", 1) + b"0", dll(sections={".hip_fat": b"CCOB\x09\0\0\0"})],
+    [
+        b"",
+        b"version https://git-lfs",
+        dll()[:-1],
+        dll().replace(b"\x22\x20", b"\x20\x20", 1) + b"0",
+        dll(sections={".hip_fat": b"CCOB\x09\0\0\0"}),
+    ],
     ids=len,
 )
 def test_an_unreadable_dll_is_reported_once(verify, content):

@@ -111,6 +111,11 @@ def test_a_bundle_that_was_blanked(verify):
 
 
 def test_another_dlls_code_does_not_stand_in_for_code_that_was_stripped(verify):
-    runtime = {"demo/amdhip64_7.dll": dll(exports=["__hipRegisterFatBinary"]), "demo/a.dll": hip_dll("gfx1201")}
-    report = verify({**runtime, "demo/b.dll": dll({"amdhip64_7.dll": ["__hipRegisterFatBinary"]})}, targets=("gfx1201",))
+    runtime = {
+        "demo/amdhip64_7.dll": dll(exports=["__hipRegisterFatBinary"]),
+        "demo/a.dll": hip_dll("gfx1201"),
+    }
+    report = verify(
+        {**runtime, "demo/b.dll": dll({"amdhip64_7.dll": ["__hipRegisterFatBinary"]})}, targets=("gfx1201",)
+    )
     assert [(each.code, each.file) for each in report.findings] == [("missing-gpu-target", "demo/b.dll")]

@@ -32,7 +32,14 @@ class Venv:
         self.add("torch", TORCH, requires=[f"rocm[libraries]=={ROCM}", device], extras=["device-gfx1201"])
         requires = [f"rocm-sdk-core=={ROCM}", "rocm-sdk-libraries; extra == 'libraries'"]
         requires += ["rocm-sdk-device-gfx1201; extra == 'device-gfx1201'"]
-        self.add("rocm", {}, version=ROCM, tag="py3-none-any", requires=requires, extras=["libraries", "device-gfx1201"])
+        self.add(
+            "rocm",
+            {},
+            version=ROCM,
+            tag="py3-none-any",
+            requires=requires,
+            extras=["libraries", "device-gfx1201"],
+        )
         self.add("rocm_sdk_core", {"_rocm_sdk_core/bin/amdhip64_7.dll": dll(exports=["f"])}, version=ROCM)
         self.add("rocm_sdk_libraries", {}, version=ROCM)
         self.add("rocm_sdk_device_gfx1201", {}, version=ROCM)

@@ -110,7 +110,9 @@ def test_rocblas_without_its_kernels(verify, tmp_path):
 def test_the_label_names_the_runtime(verify, label, runtime, ok):
     """llama-cpp-python-wheels#3."""
     files = {"demo/_C.pyd": dll({runtime: ["f"]}), f"demo/{runtime}": dll(exports=["f"])}
-    assert summary(verify(files, version=f"1.0+{label}")) == ([] if ok else [f"error wrong-runtime {runtime}"])
+    assert summary(verify(files, version=f"1.0+{label}")) == (
+        [] if ok else [f"error wrong-runtime {runtime}"]
+    )
 
 
 def test_a_dll_that_older_windows_lacks(verify):
@@ -163,7 +165,10 @@ def test_a_named_licence_file(verify, place):
 
 
 BACKENDS = {
-    **{f"demo/libdemo_cuda{n}.dll": dll({f"cudart64_{n}.dll": ["f"], f"cublas64_{n}.dll": ["f"]}) for n in (11, 12)},
+    **{
+        f"demo/libdemo_cuda{n}.dll": dll({f"cudart64_{n}.dll": ["f"], f"cublas64_{n}.dll": ["f"]})
+        for n in (11, 12)
+    },
     "demo/libdemo_rocm.dll": dll({"amdhip64_7.dll": ["f"], "hipblas.dll": ["f"]}),
 }
 
@@ -196,12 +201,16 @@ def test_what_loads_at_import_stays_an_error(verify, loader):
     ],
 )
 def test_an_extension_is_on_demand_only_if_the_code_shows_it(verify, code, ok):
-    files = {"demo/__init__.py": code, "demo/_video.pyd": dll({"avcodec-61.dll": ["f"]})}
+    files = {"demo/__init__.py": code, "demo/_video.pyd": dll({"avcodec-61.dll": ["f"]}, ["PyInit__video"])}
     files |= {"demo/backend.py": "from ._video import run"} if code else {}
-    assert summary(verify(files)) == ["warning external-runtime FFmpeg" if ok else "error missing-dll avcodec-61.dll"]
+    assert summary(verify(files)) == [
+        "warning external-runtime FFmpeg" if ok else "error missing-dll avcodec-61.dll"
+    ]
 
 
-@pytest.mark.parametrize(("needed", "word"), [("libiomp5md.dll", "openmp"), ("uv.dll", "Ship"), ("cudnn64_9.dll", "CUDA")])
+@pytest.mark.parametrize(
+    ("needed", "word"), [("libiomp5md.dll", "openmp"), ("uv.dll", "Ship"), ("cudnn64_9.dll", "CUDA")]
+)
 def test_advice_names_torch_only_for_torchs_own_dlls(verify, needed, word):
     fix = verify({"demo/_C.pyd": dll({needed: ["f"]})}).findings[0].fix
     assert word in fix

@@ -6,7 +6,9 @@ from support.wheels import make_wheel, rocm_init, summary, write_tree
 
 
 def torch(folder, version="1.0", symbol="f", **how):
-    return make_wheel(folder, {"torch/lib/torch_cpu.dll": dll(exports=[symbol])}, name="torch", version=version, **how)
+    return make_wheel(
+        folder, {"torch/lib/torch_cpu.dll": dll(exports=[symbol])}, name="torch", version=version, **how
+    )
 
 
 def vision(folder, *requires, code="", **how):

@@ -20,7 +20,9 @@ def check(wheels: WheelSet) -> Results:
         exported = [
             name for name in binary.linkage.exports if isinstance(name, str) and name.startswith(_PREFIXES)
         ]
-        if not module.isascii() or {prefix + module.replace("-", "_") for prefix in _PREFIXES} & set(exported):
+        if not module.isascii() or {prefix + module.replace("-", "_") for prefix in _PREFIXES} & set(
+            exported
+        ):
             continue
         if exported or wheels.wheel.code.imports_at_start(installed_path(binary.path)):
             has = some(exported, 3) or "no init function"

@@ -84,7 +84,7 @@ def _unmet(
         other = present.get(canonicalize_name(each.name))
         if other is None or (each is not requirement and _excludes(each, other)):
             yield each
-        elif extras := {(other, canonicalize_name(extra)) for extra in each.extras} - seen:
+        elif extras := {(other, str(canonicalize_name(extra))) for extra in each.extras} - seen:
             # A package with extras and no binaries, such as rocm, only stands for others.
             extras |= set() if other.libraries else {(other, "")}
             seen |= extras
