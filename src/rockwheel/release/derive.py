@@ -1,6 +1,7 @@
 """`split` and `promote`: make wheels from wheels, verify them, and publish all or none."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from rockwheel.release.reports import StoredReport, read_report, report_or_warni
 from rockwheel.release.split import split_wheel
 from rockwheel.release.wheel_sets import group_into_sets, verify_set
 from rockwheel.system.files import remove, sha256
-from rockwheel.system.host import Host
+from rockwheel.system.host import Host, cores
 
 Origins = dict[Path, Path]
 """The wheel that each new one was made from."""
@@ -75,7 +76,9 @@ def _release(
     reword: Callable[[str], str],
 ) -> Report:
     earlier = {origin: report_or_warning(host.progress, origin, reword) for origin in set(origins.values())}
-    hashes = {wheel: sha256(wheel) for wheel in {*origins, *earlier}}
+    with ThreadPoolExecutor(cores()) as pool:
+        files = list({*origins, *earlier})
+        hashes = dict(zip(files, pool.map(sha256, files), strict=True))
     beside = [*(wheel for folder in {it.parent for it in earlier} for wheel in wheels_in(folder)), *origins]
     reports: dict[Path, WheelReport] = {}
     for wheels in group_into_sets(origins):

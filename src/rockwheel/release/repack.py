@@ -6,6 +6,7 @@ import hashlib
 import io
 import zipfile
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -69,22 +70,22 @@ class SourceWheel:
         self.unpack(name, content := io.BytesIO())
         return content.getvalue()
 
-    def members(self, scratch: Path) -> dict[str, Member]:
-        members = {}
-        for number, (name, entry) in enumerate(self.entries.items()):
-            if self._can_copy(name):
-                members[name] = Member(name, b"", entry.file_size, entry.CRC, self._recorded(name)[1])
-            else:
-                with (unpacked := scratch / f"member{number}").open("wb") as file:
-                    self.unpack(name, file)
-                members[name] = Member.of(name, unpacked)
-        return members
+    @cached_property
+    def _copied(self) -> dict[str, Member]:
+        """The members whose compressed bytes can serve again. Their content is never asked for."""
+        return {
+            name: Member(name, b"", entry.file_size, entry.CRC, self._recorded(name)[1])
+            for name, entry in self.entries.items()
+            if entry.compress_type == zipfile.ZIP_DEFLATED and self._rows[name].algorithm == "sha256"
+        }
 
-    def _can_copy(self, name: str) -> bool:
-        return (
-            self.entries[name].compress_type == zipfile.ZIP_DEFLATED
-            and self._rows[name].algorithm == "sha256"
-        )
+    def members(self, scratch: Path) -> dict[str, Member]:
+        members = dict(self._copied)
+        for number, name in enumerate(self.entries.keys() - members.keys()):
+            with (unpacked := scratch / f"member{number}").open("wb") as file:
+                self.unpack(name, file)
+            members[name] = Member.of(name, unpacked)
+        return members
 
     def write(self, path: Path, members: Sequence[Member], dist_info: str) -> None:
         """A wheel with this one's date. An SBOM among the members is brought up to date."""
@@ -93,11 +94,8 @@ class SourceWheel:
         if len(kept) < len(members):
             name, version = path.name.split("-")[:2]
             kept.append(Member.of(listing, sbom(name, version, kept)))
-        ranges = {
-            Member(name, b"", 0, 0, self._recorded(name)[1]).record_hash: (it.header_offset, it.compress_size)
-            for name, it in self.entries.items()
-            if self._can_copy(name)
-        }
+        places = ((member.record_hash, self.entries[name]) for name, member in self._copied.items())
+        ranges = {digest: (entry.header_offset, entry.compress_size) for digest, entry in places}
         year, month, day, *time = self.entries[f"{self.dist_info}/METADATA"].date_time
         epoch = calendar.timegm((year, min(max(month, 1), 12), day, *time))
         earlier = EarlierWheel(self.path, ranges)
