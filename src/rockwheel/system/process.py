@@ -5,12 +5,11 @@ import logging
 import os
 import subprocess
 import sys
-import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import psutil
 
@@ -19,6 +18,7 @@ from rockwheel.core.secrets import mask
 
 Command = Sequence[str | Path]
 _LOGGER = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def decode(output: bytes) -> str:
@@ -62,18 +62,21 @@ class Runner:
         timeout: float | None = None,
     ) -> Completed:
         """Run to the end. A program that outlasts `timeout` is killed and gets code 124."""
-        # Files, since a pipe stays open while anything that the program left behind lives, as Wine's desktop does.
-        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-            code, late = 124, b""
-            with self.start(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr) as process:
+        with self.start(command, cwd=cwd, env=env, stderr=subprocess.PIPE) as process:
+            # What a program leaves behind, such as Wine's desktop, may hold its pipes open for good. So we
+            # wait in slices, where `communicate` allows that: with no input, and not on Windows.
+            wait = timeout if stdin or os.name == "nt" else _SECONDS_BETWEEN_LOOKS
+            started = time.monotonic()
+            while True:
+                ended = process.poll() is not None
                 try:
-                    process.communicate(stdin, timeout)
-                    code = process.returncode
-                except subprocess.TimeoutExpired:
-                    late = f"\nno answer within {timeout:g} s".encode()
-            stdout.seek(0)
-            stderr.seek(0)
-            return Completed(code, stdout.read(), stderr.read() + late)
+                    stdout, stderr = process.communicate(stdin, wait)
+                    return Completed(process.returncode, stdout, stderr)
+                except subprocess.TimeoutExpired as so_far:
+                    if ended:
+                        return Completed(process.returncode, so_far.stdout or b"", so_far.stderr or b"")
+                if timeout and (wait == timeout or time.monotonic() - started > timeout):
+                    return Completed(124, b"", f"no answer within {timeout:g} s".encode())
 
     @contextmanager
     def start(
@@ -82,8 +85,7 @@ class Runner:
         *,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
-        stdout: int | IO[bytes] = subprocess.PIPE,
-        stderr: int | IO[bytes] = subprocess.STDOUT,
+        stderr: int = subprocess.STDOUT,
         own_group: bool = False,
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """Start with piped input and output. Leaving the block ends the program and all its children."""
@@ -94,7 +96,7 @@ class Runner:
                 cwd=cwd,
                 env=dict(self.environment if env is None else env),
                 stdin=subprocess.PIPE,
-                stdout=stdout,
+                stdout=subprocess.PIPE,
                 stderr=stderr,
                 start_new_session=own_group,
                 creationflags=_CREATION_FLAGS,
@@ -109,7 +111,10 @@ class Runner:
         finally:
             process.kill()
             process.wait()
-            for pipe in (process.stdin, process.stdout):
+            # On Windows a reader thread may still hold a pipe after a timeout; closing it would block.
+            for pipe in (
+                (process.stdin,) if os.name == "nt" else (process.stdin, process.stdout, process.stderr)
+            ):
                 with suppress(OSError):
                     if pipe:
                         pipe.close()

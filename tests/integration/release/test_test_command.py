@@ -79,3 +79,11 @@ def test_the_sdk_comes_from_the_index_where_none_is_installed(run, tmp_path):
     )
     make_wheel(tmp_path / "links", {"kernels.py": ""}, name="rocm_sdk_device_gfx1201")
     assert run("--find-links", "links").json["wheels"][0]["findings"] == []
+
+
+def test_what_an_import_leaves_running_does_not_hold_up_the_check(run, tmp_path):
+    """As with real torch: the first call to user32 starts Wine's desktop, which inherits our pipe."""
+    make_wheel(
+        tmp_path / "out", {"demo/__init__.py": "import ctypes; ctypes.windll.user32.GetDesktopWindow()"}
+    )
+    assert run().json["wheels"][0]["findings"] == []

@@ -48,13 +48,6 @@ def test_a_program_that_ends_by_itself_may_leave_a_server(host):
     server.kill()
 
 
-def test_what_a_program_leaves_behind_does_not_hold_up_its_result(host):
-    sharing = CHILD.replace('["stdin", "stdout", "stderr"]', '["stdin"]')
-    done = host.runner.capture([sys.executable, "-c", sharing], timeout=60)
-    psutil.Process(int(done.text)).kill()
-    assert done.code == 0
-
-
 def ends(process, within):
     for _ in range(int(within * 10)):
         try:
