@@ -3,13 +3,14 @@
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, NamedTuple
 
 import msgpack  # type: ignore[import-untyped]
 import zstandard
 
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.span import Span
+from rockwheel.formats.zstd_stream import unpack_zstd
 
 MAX_BYTES = (2 << 30) - 1
 """The loader takes the file's size as a C long, which has 32 bits on Windows."""
@@ -18,6 +19,7 @@ MAX_FRAMES = 1 << 20
 _HEADER = "<4sIQ"
 _DATA_OFFSET = 64
 _ZSTD = "zstd-per-kernel"
+_LEVEL = 2  # on real code, 4% larger than AMD's level 3, in two thirds of the time
 _BLOCK = 1 << 20
 _MAX_TOC_BYTES = 16 << 20
 _MAX_RATIO = 1000  # real code objects pack 4 to 30 times
@@ -42,7 +44,7 @@ class Archive:
     def blocks(self, entry: Entry) -> Iterator[bytes]:
         """Of one code object."""
         frame, size = self.frames[entry.ordinal], 0
-        for block in _unpacked(frame) if self.compressed else (block for _, block in frame.blocks(_BLOCK)):
+        for block in unpack_zstd(frame) if self.compressed else (block for _, block in frame.blocks(_BLOCK)):
             size += len(block)
             if size > entry.original_size:
                 break
@@ -52,7 +54,7 @@ class Archive:
 
 
 def write_frame(content: Iterable[bytes], size: int, file: IO[bytes]) -> None:
-    stream = zstandard.ZstdCompressor(level=3).compressobj(size)
+    stream = zstandard.ZstdCompressor(level=_LEVEL).compressobj(size)
     file.writelines(map(stream.compress, content))
     file.write(stream.flush())
 
@@ -141,23 +143,3 @@ def _frames(data: Span) -> Iterator[Span]:
         (size,) = data.unpack("<I", offset)
         yield data.part(offset + 4, size)
         offset += 4 + size
-
-
-class _Source:
-    """A span as zstandard reads it."""
-
-    def __init__(self, span: Span) -> None:
-        self._blocks = span.blocks(_BLOCK)
-
-    def read(self, _size: int) -> bytes:
-        return next(self._blocks, (0, b""))[1]
-
-
-def _unpacked(frame: Span) -> Iterator[bytes]:
-    source = cast(IO[bytes], _Source(frame))
-    reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True, closefd=False)
-    try:
-        while block := reader.read(_BLOCK):
-            yield block
-    except zstandard.ZstdError as error:
-        raise FormatError(f"one of its frames is damaged ({error})") from error

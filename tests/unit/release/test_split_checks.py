@@ -92,7 +92,7 @@ BROKEN = {
         lambda it: it.edit(it.device, ARCHIVE, lambda archive: archive[:-20]),
         "contents is damaged",
     ),
-    "damaged frame": (lambda it: it.edit_archive(put(b"not zstd")), "frames is damaged"),
+    "damaged frame": (lambda it: it.edit_archive(put(b"not zstd")), "zstd data is damaged"),
     "short frame": (lambda it: it.edit_archive(put(zstandard.compress(b"short"))), "does not unpack to"),
     "another target's frame": (
         lambda it: it.edit_archive(put(zstandard.compress(code("gfx1100", 0)))),

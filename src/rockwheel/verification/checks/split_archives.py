@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.targets import processor
@@ -10,7 +9,6 @@ from rockwheel.formats.device_wheels import device_project, host_project, is_dev
 from rockwheel.formats.hip_sections import kpack_archive
 from rockwheel.formats.split_manifest import SplitManifest
 from rockwheel.formats.wheel import installed_path
-from rockwheel.system.host import cores
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.split_set import (
     ArchiveIndex,
@@ -23,7 +21,6 @@ from rockwheel.verification.split_set import (
 )
 from rockwheel.verification.wheel_set import Results, WheelSet, some
 
-_MAX_THREADS = 4
 _FIX = "Take the host wheel and its device wheels from one run of `rockwheel split`."
 
 
@@ -32,10 +29,8 @@ def check(wheels: WheelSet) -> Results:
     holders = [own] if is_device_project(own.name.name) else []
     if own is host and split_binaries(host):
         holders = [host, *devices_of(wheels, host)]
-    with ThreadPoolExecutor(min(cores(), _MAX_THREADS)) as pool:
-        found = list(pool.map(archives, holders))
-    for holder, indexes in zip(holders, found, strict=True):
-        for path, index in indexes.items():
+    for holder in holders:
+        for path, index in archives(holder).items():
             fault = index.fault or _misplaced(holder, path, index)
             if not fault and host:
                 fault = next(_unfit(host, installed_path(path), index), None)
