@@ -31,7 +31,8 @@ def build_venv(job_work: Path, host: Host) -> Venv:
 def install_commands(job: Job, venv: Venv) -> list[list[str]]:
     """For what the tree asks, then for the recipe's, which overrules a tree's broken pin."""
     own = _not_built_here(job, job.backend.requires)
-    own += [word for file in _requirement_files(job) for word in ("-r", str(file.relative_to(job.source)))]
+    tree = job.source if job.source.exists() else job.checkout  # a dry run makes no copy
+    own += [word for name in job.recipe.requirements if (tree / name).is_file() for word in ("-r", name)]
     return [["install", *wanted] for wanted in (own, job.recipe.build_requires) if wanted]
 
 

@@ -1,7 +1,7 @@
 """Keeps passwords and tokens out of logs, the console and reports."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from urllib.parse import unquote
 
 MASK = "****"
@@ -25,7 +25,7 @@ def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _NAMES_A_PLACE.search(name)
 
 
-def secret_values(variables: Mapping[str, str]) -> list[str]:
+def _secret_values(variables: Mapping[str, str]) -> list[str]:
     """The values of variables named like secrets, and the password in any `user:password@host`."""
     found = []
     for name, value in variables.items():
@@ -39,16 +39,16 @@ def secret_values(variables: Mapping[str, str]) -> list[str]:
 
 def remember_secrets(variables: Mapping[str, str]) -> None:
     """From now on, `mask` hides the secrets among these, in whatever text they turn up."""
-    _known[:] = sorted({*_known, *secret_values(variables)}, key=len, reverse=True)
+    _known[:] = sorted({*_known, *_secret_values(variables)}, key=len, reverse=True)
 
 
 def mask_urls(text: str) -> str:
     return _URL_TOKEN.sub(rf"\1{MASK}", _URL_CREDENTIALS.sub(MASK, text)) if "://" in text else text
 
 
-def mask(text: str, secrets: Iterable[str] = ()) -> str:
+def mask(text: str) -> str:
     """The one filter for all that a person or a log gets to see."""
-    for secret in (*secrets, *_known):
+    for secret in _known:
         text = text.replace(secret, MASK)
     return _DEFINITION.sub(rf"\1{MASK}", mask_urls(text))
 

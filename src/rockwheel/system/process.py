@@ -11,8 +11,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from rockwheel.core.errors import HostError
 from rockwheel.core.secrets import mask
 
@@ -148,6 +146,8 @@ else:
 
 def _kill_tree(pid: int) -> None:
     """Each process is frozen before its children are listed, so that none can start another."""
+    import psutil  # slow to import, and verify starts no program
+
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         with suppress(psutil.Error):
