@@ -6,7 +6,7 @@ were and as they are, and a file of the tree is replaced only if it is what the 
 
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from rockwheel.config.recipe_schema import Hipify
@@ -30,16 +30,19 @@ def read_sources(tree: Path, rule: Hipify, also: Iterable[str] = ()) -> dict[str
 
 
 def refresh_copies(
-    host: Host, tree: Path, rule: Hipify, earlier: Mapping[str, bytes], also: Iterable[str] = ()
+    host: Host, tree: Path, rule: Hipify, earlier: Mapping[str, bytes], done: Collection[str]
 ) -> list[str]:
-    """Returns the files that it wrote. `earlier` is `read_sources` from before the tree changed."""
-    sources = read_sources(tree, rule, also)
+    """Returns the files that it wrote. `earlier` is `read_sources` from before the tree changed.
+
+    `done` are sources that hipify has seen. A second pass can change them again, so they get none unless edited.
+    """
+    sources = read_sources(tree, rule, done)
     new = _hipified(host, rule, sources)
     old = new if sources == earlier else _hipified(host, rule, earlier)
     written, kept = [], []
     for name in sorted(old.keys() | new.keys()):
         current, wanted = _read(tree / name), new.get(name)
-        if current == wanted:
+        if current == wanted or (name in done and current == earlier.get(name)):
             continue
         if current not in (None, old.get(name), sources.get(name)):
             kept.append(name)

@@ -30,5 +30,5 @@ def patch_source(host: Host, settings: Settings, tree: Path, *, check: bool, rev
         earlier = read_sources(tree, rule) if rule else {}
         outcome = act()
         if rule and not outcome.error:
-            refresh_copies(host, tree, rule, earlier)
+            refresh_copies(host, tree, rule, earlier, done=earlier)
     return outcome

@@ -21,6 +21,7 @@ def test_copies_follow_their_sources_and_hand_written_files_stay(hipified):
     mine = {"ScaledBlas.cpp": "// rewritten\n", "Ownership.h": "// new\n"}
     for name, text in mine.items():
         (hipified / COPIES / name).write_text(text)
+    (hipified / "torch/headeronly/Backend.h").write_text("// cudaSuccess, which no patch touches\n")
     before = tree_bytes(hipified)
     assert "ScaledBlas.cpp" in rockwheel("patch", hipified).stderr
     assert "_int_mm_native.h" in (hipified / COPIES / "Blas.cpp").read_text()
