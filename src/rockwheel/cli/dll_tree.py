@@ -8,19 +8,21 @@ from rich.tree import Tree
 
 from rockwheel.core.report import Link
 
+_MOST_FAULTS = 12  # more is a flood; the findings count them all
 _NOTES = {"dependency": "from a dependency", "extra": "from an extra", "driver": "from the GPU driver"}
 
 
 def leading_to_faults(links: Sequence[Link]) -> list[Link]:
-    """The broken edges, and every import that leads to one."""
+    """The first broken edges, and every import that leads to one."""
+    broken = set([link for link in links if link.fault][:_MOST_FAULTS])
     importers = defaultdict(list)
     for link in links:
         importers[link.target].append(link.importer)
-    doomed, pending = set(), [link.importer for link in links if link.fault]
+    doomed, pending = set(), [link.importer for link in broken]
     while pending:
         doomed.add(node := pending.pop())
         pending += importers.pop(node, ())
-    return [link for link in links if link.fault or link.target in doomed]
+    return [link for link in links if link in broken or link.target in doomed]
 
 
 def _note(link: Link) -> str:

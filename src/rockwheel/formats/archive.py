@@ -87,17 +87,20 @@ class MemberReader:
         signature, flags, method, crc, packed, size, name_size, extra_size = _LOCAL_HEADER.unpack(
             self._read(_LOCAL_HEADER.size)
         )
-        name = self._read(name_size).decode("utf-8" if flags & _UTF8_NAME else "cp437", "replace")
+        rest = self._read(name_size + extra_size)
+        raw, extra = rest[:name_size], rest[name_size:]
+        name = raw.decode("utf-8" if flags & _UTF8_NAME or raw.isascii() else "cp437", "replace")
         if signature != b"PK\3\4" or name != member.orig_filename:
             raise self._damaged("its header is not where the central directory says")
         if flags & _ENCRYPTED or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise FormatError(f"{name} is encrypted, or packed by another method than deflate")
-        extra = self._read(extra_size)
         self.header_fault: str | None = None
         """Why an installer that streams the archive, and so trusts this header, would refuse it."""
         if method != member.compress_type:
             self.header_fault = "names another compression method than the central directory"
-        elif not flags & _SIZES_FOLLOW_DATA:
+        elif not flags & _SIZES_FOLLOW_DATA and (
+            extra or (crc, size, packed) != (member.CRC, member.file_size, member.compress_size)
+        ):
             self.header_fault = self._size_fault(crc, (size, packed), extra)
 
     def blocks(self) -> Iterator[bytes]:

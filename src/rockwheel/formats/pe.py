@@ -1,10 +1,10 @@
 """Windows executables: headers, sections, imports and exports."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -130,18 +130,23 @@ class Image:
         return struct.unpack(layout, raw)
 
     def name(self, address: int) -> str:
+        return self.names([address])[0]
+
+    def names(self, addresses: Iterable[int]) -> list[str]:
         # Names lie side by side, so one block serves hundreds of them.
-        start, block = self._name_block
-        end = block.find(b"\0", address - start) if address >= start else -1
-        if end < 0:
-            start, block = self._name_block = address, self.read_up_to(address, _NAME_BLOCK)
-            end = block.find(b"\0")
-        if end < 0:
-            raise FormatError("a name has no end")
-        self._name_budget -= end - (address - start)
-        if self._name_budget < 0:
-            raise FormatError("its names are longer than any linker writes")
-        return block[address - start : end].decode("utf-8", "backslashreplace")
+        (start, block), names, budget = self._name_block, [], self._name_budget
+        for address in addresses:
+            offset = address - start
+            if offset < 0 or (end := block.find(b"\0", offset)) < 0:
+                start, block = self._name_block = address, self.read_up_to(address, _NAME_BLOCK)
+                offset, end = 0, block.find(b"\0")
+                if end < 0:
+                    raise FormatError("a name has no end")
+            if (budget := budget - (end - offset)) < 0:
+                raise FormatError("its names are longer than any linker writes")
+            names.append(block[offset:end].decode("utf-8", "backslashreplace"))
+        self._name_budget = budget
+        return names
 
 
 def machine_of(path: Path) -> str:
@@ -154,7 +159,7 @@ def read_linkage(image: Image) -> Linkage:
     imports = []
     room = MAX_SYMBOLS
     for name, thunks, bias, delayed in _import_descriptors(image):
-        symbols = tuple(_imported_symbols(image, thunks, bias, room))
+        symbols = _imported_symbols(image, thunks, bias, room)
         room -= len(symbols)
         imports.append(Import(image.name(name), symbols, delayed))
         if len(imports) > _MAX_DLLS:
@@ -198,13 +203,18 @@ def _import_descriptors(image: Image) -> Iterator[tuple[int, int, int, bool]]:
             yield name - bias, lookup - bias, bias, True
 
 
-def _imported_symbols(image: Image, start: int, bias: int, room: int) -> Iterator[Symbol]:
-    size = image.pointer_size
-    for address in range(start, start + (room + 1) * size, size):
-        (entry,) = image.unpack("<Q" if size == 8 else "<I", address)
-        if not entry:
-            return
-        yield entry & 0xFFFF if entry >> (8 * size - 1) else image.name(entry - bias + 2)
+def _imported_symbols(image: Image, start: int, bias: int, room: int) -> tuple[Symbol, ...]:
+    size, entries = image.pointer_size, list[int]()
+    while len(entries) <= room:
+        raw = image.read_up_to(start + len(entries) * size, 256 * size)
+        row = struct.unpack_from(f"<{len(raw) // size}{'Q' if size == 8 else 'I'}", raw)
+        entries += takewhile(bool, row)
+        if 0 in row:
+            by_ordinal = 1 << (8 * size - 1)
+            names = iter(image.names(entry - bias + 2 for entry in entries if entry < by_ordinal))
+            return tuple(next(names) if entry < by_ordinal else entry & 0xFFFF for entry in entries)
+        if not row:
+            raise FormatError("a table runs past the end of its section")
     raise FormatError(f"it imports more than {MAX_SYMBOLS:,} symbols")
 
 
@@ -221,9 +231,10 @@ def _exports(image: Image) -> dict[Symbol, str | None]:
         if address
     }
     named = zip(image.unpack(f"<{name_count}I", names), image.unpack(f"<{name_count}H", indexes), strict=True)
-    for address, index in sorted(named):
-        if first + index in exports:
-            exports[image.name(address)] = exports[first + index]
+    ordinals = dict(sorted((address, first + index) for address, index in named if first + index in exports))
+    exports.update(
+        zip(image.names(ordinals), [exports[ordinal] for ordinal in ordinals.values()], strict=True)
+    )
     return exports
 
 
