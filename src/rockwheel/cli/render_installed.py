@@ -35,7 +35,7 @@ def show_environment(terminal: Terminal, path: Path, reports: Sequence[WheelRepo
             terminal.say("\nAlso found:")
     show_findings(terminal, shown)
     if hidden := sum(each.code in _FOR_MAKERS for each in findings):
-        terminal.say(f"--json also has {hidden} warnings about headers, CMake files or licences.", "dim")
+        terminal.say(f"Warnings about headers, CMake files or licences, shown by --json: {hidden}", "dim")
     # The other two are skipped for every distribution.
     skipped = (
         each for report in reports for each in report.skipped if each.check not in ("import", "provenance")

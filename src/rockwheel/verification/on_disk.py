@@ -5,7 +5,7 @@ import posixpath
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -70,7 +70,8 @@ class _OnDisk(Distribution):
         def scan_one(path: str) -> Scanned:
             place = self._place(path)
             with open(place, "rb", buffering=0) as file:  # noqa: PTH123
-                blocks = iter(partial(file.read, min(self.files[path] + 1, LARGE_BYTES)), b"")
+                size = self.files[path]
+                blocks = (file.read(min(left, LARGE_BYTES)) for left in range(size, 0, -LARGE_BYTES))
                 return scanner.scan(path, blocks, on_disk=place)
 
         return scanner.in_parallel(

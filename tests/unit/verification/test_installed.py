@@ -1,13 +1,12 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import rockwheel as api
-from rockwheel.verification.environment import read_environment
-from rockwheel.verification.expectations import Expectations
+from rockwheel.system.host import Host
 from rockwheel.verification.likeliest_cause import by_likelihood
-from rockwheel.verification.run_checks import run_checks
-from rockwheel.verification.wheel_set import WheelSet
+from rockwheel.verification.request import Request, verify_environment
 from support.binaries import dll, hip_dll
 from support.runs import rockwheel
 from support.wheels import install, make_wheel, rocm_init, summary, write_tree
@@ -51,14 +50,15 @@ class Venv:
         for folder in (*self.site.glob(f"{name}-*.dist-info"), *self.site.glob(f"_{name}")):
             shutil.rmtree(folder)
 
-    def findings(self, *names, **how):
-        return by_likelihood(api.verify_installed(self.path, *names, **how))
+    def findings(self, *names, arch=None):
+        """As seen from another machine."""
+        host = replace(Host.here(), windows=False)
+        return by_likelihood(verify_environment(host, self.path, names, Request(arch=arch)))
 
     def on_windows(self, system32):
-        environment = read_environment(self.path, write_tree(self.path.parent / "System32", system32))
-        (torch,) = (each for each in environment.distributions if each.name.name == "torch")
-        others = tuple(each for each in environment.distributions if each is not torch)
-        return run_checks(WheelSet(torch, Expectations(), (), others, environment))
+        root = write_tree(self.path.parent / "Windows/System32", system32).parent
+        host = replace(Host.here().with_variables({"SystemRoot": str(root)}), windows=True)
+        return verify_environment(host, self.path, ["torch"], Request())[0]
 
 
 @pytest.fixture
@@ -70,8 +70,9 @@ def test_a_working_environment_by_each_of_its_names(venv):
     write_tree(venv.path, {"Scripts/python.exe": ""})
     write_tree(venv.site, {"~orch-0.9.dist-info/METADATA": "", "torch/__pycache__/a.pyc": ""})
     for path in (venv.path, venv.site, venv.path / "Scripts/python.exe"):
-        reports = api.verify_installed(path, arch="gfx1201")
-        assert (len(reports), by_likelihood(reports)) == (5, [])
+        assert [report.ok for report in api.verify_installed(path)] == [True] * 5
+    assert venv.findings(arch="gfx1201") == []
+    assert summary(venv.findings(arch="gfx1100")) == ["error missing-gpu-target gfx1100"]
     elsewhere = shutil.copytree(venv.site, venv.path.parent / "other/lib/python3.11/site-packages")
     assert len(api.verify_installed(elsewhere.parents[2], "ROCm.SDK-core")) == 1
 
