@@ -24,6 +24,8 @@ from rockwheel.system.process import decode
 _LOGGER = logging.getLogger(__name__)
 # As environment.NINJA_STATUS has it, or as ninja prints it by default.
 _NINJA_PROGRESS = re.compile(r"(\[(\d+)/(\d+)\] )(?:\{(\d*)\S*\} )?(.*)")
+_SCRATCH = "tmp"
+_SETUPTOOLS = "tmp/b"
 _PHASES = ("configured", "compiled", "listed", "finished")
 
 
@@ -101,18 +103,23 @@ class RunningBackend:
             self.process.stdin.flush()
 
 
+def ninja_folders(job: Job) -> list[Path]:
+    """Those of setuptools last only until the backend's block ends."""
+    return [job.cmake_dir, *(file.parent for file in (job.work / _SETUPTOOLS).rglob("build.ninja"))]
+
+
 @contextmanager
 def start_backend(
     job: Job, host: Host, python: Path, paths: UserPaths, environment: Mapping[str, str]
 ) -> Iterator[RunningBackend]:
     """Leaving the block ends a backend that is paused, and waits for one that is not."""
-    scratch = job.work / "tmp"
+    scratch = job.work / _SCRATCH
     remove(scratch)
     (scratch / "dist").mkdir(parents=True)
     env = dict(environment)
     if not job.backend.has_install_rules:
         # setuptools packs whatever an earlier build left in its folders, so it gets new ones.
-        settings = f"[build]\nbuild_base = {scratch / 'b'}\n".replace("%", "%%")
+        settings = f"[build]\nbuild_base = {job.work / _SETUPTOOLS}\n".replace("%", "%%")
         (scratch / "setup.cfg").write_text(settings, "utf-8")
         env["DIST_EXTRA_CONFIG"] = str(scratch / "setup.cfg")
     remove(job.log)

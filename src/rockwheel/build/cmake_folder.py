@@ -10,7 +10,7 @@ from rockwheel.build.state import CMakeRecord
 from rockwheel.core.globs import matcher
 from rockwheel.formats.ninja import LOG, Graph, read_graph
 from rockwheel.system.files import remove, sha256
-from rockwheel.system.snapshot import Snapshot, fingerprint, signature
+from rockwheel.system.snapshot import Snapshot, content_digest, fingerprint, signature
 from rockwheel.toolchain.discover import Toolchain
 
 is_configuration = matcher(["*CMakeLists.txt", "*.cmake", "pyproject.toml"]).match
@@ -76,7 +76,8 @@ def discard_outdated(
         clear(folder)
         record.per_target_owner = ""
     else:
-        moved = [path for path, mark in record.outside.items() if signature(path) != mark]
+        touched = (path for path, mark in record.outside.items() if signature(path) != mark)
+        moved = [path for path in touched if record.contents.get(path) != content_digest(Path(path))]
         # ninja sees only files that are newer than its outputs. A restored backup is older.
         backdated = {path for path in moved if 0 < _modified(path) <= record.ended}
         graph = read_graph(folder) if changed or backdated else Graph([], [], {})
@@ -97,14 +98,18 @@ def discard_outdated(
     record.tools, record.tool_signatures, record.configuration = digests, tools.signatures(), ""
 
 
-def note_files_read(folder: Path, work: Path, record: CMakeRecord, started: int) -> None:
-    """A file that was saved since `started` may have been read in either state, and matches none."""
-    ours = work.as_posix() + "/"
-    record.outside = {}
-    for path in read_graph(folder).inputs():
-        if not (full := _full(folder, path)).startswith(ours):
-            record.outside[full] = signature(full) if _modified(full) < started else "unknown"
-    record.ended = time.time_ns()
+def note_files_read(folders: Iterable[Path], work: Path, record: CMakeRecord, started: int) -> None:
+    """`folders` are those in which ninja ran."""
+    paths = {_full(folder, path) for folder in folders for path in read_graph(folder).inputs()}
+    ours, outside, contents = work.as_posix() + "/", {}, {}
+    for path in (path for path in paths if not path.startswith(ours)):
+        if _modified(path) >= started:  # it may have been read in either state
+            outside[path] = "unknown"
+        else:
+            outside[path] = signature(path)
+            known = record.contents.get(path) if record.outside.get(path) == outside[path] else None
+            contents[path] = known or content_digest(Path(path))
+    record.outside, record.contents, record.ended = outside, contents, time.time_ns()
 
 
 def unchanged(outside: Snapshot) -> bool:

@@ -51,7 +51,11 @@ def command(words: list[str], root: str) -> list[str]:
     compiler, *words = ("-Z7" if word in _SHARED_PDB else word for word in words)
     if not _DEBUG.isdisjoint(words):  # a debugger needs the absolute path of the user's file
         style = "cl" if is_clang_cl(compiler) else "gnu"
-        return [compiler, *[f"@{root}{DEBUG_MAP}.{style}"] * ("clang" in compiler.lower()), *words]
+        return [
+            compiler,
+            *[f"@{root}{DEBUG_MAP}.{style}"] * ("clang" in os.path.basename(compiler).lower()),
+            *words,
+        ]
     words = [relative(word, root) for word in words]
     if words and words[-1].endswith((".c", ".cc", ".cpp", ".cxx", ".hip", ".cu")):
         words[-1] = with_relative_includes(words[-1], root)

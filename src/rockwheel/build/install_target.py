@@ -24,7 +24,7 @@ def find_install_target(text: str) -> InstallTarget:
     given = Path(text).expanduser().absolute()
     for python in (
         given,
-        given.with_name(f"{given.name}.exe"),
+        Path(f"{given}.exe"),
         given / "python.exe",
         given / "Scripts/python.exe",
     ):

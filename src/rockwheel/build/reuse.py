@@ -23,7 +23,7 @@ def inputs_digest(job: Job, state: State) -> str:
     """All that goes into a wheel, less the outside files that ninja knows of."""
     toolchain, sdk = job.toolchain, job.toolchain.sdk
     staged = [path for each in job.staged for path in candidates(each) if job.work not in path.parents]
-    # setuptools leaves no record of the files that it read.
+    # Unless it runs ninja, setuptools leaves no record of the files that it read.
     unrecorded = [] if job.backend.has_install_rules else [sdk.root]
     large = [toolchain.python.executable, *job.downloads, *(job.siblings if job.recipe.needs else ())]
     return fingerprint(

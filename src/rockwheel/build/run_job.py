@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from rockwheel.build import reuse
-from rockwheel.build.backend import start_backend
+from rockwheel.build.backend import ninja_folders, start_backend
 from rockwheel.build.cmake_folder import note_files_read
 from rockwheel.build.outcome import Outcome
 from rockwheel.build.state import State, WheelRecord
@@ -20,7 +20,8 @@ from rockwheel.build.steps.stage import configuration, per_target_owner, stage, 
 from rockwheel.build.user_paths import UserPaths
 from rockwheel.core.errors import RefusedError, RockwheelError
 from rockwheel.core.required_checks import unmet_requirement
-from rockwheel.source.sync import Sync, has_uncommitted_changes
+from rockwheel.source.sync import Sync
+from rockwheel.source.sync_git import has_uncommitted_changes
 from rockwheel.system.faults import blame_full_disk, explain_os_error
 from rockwheel.system.host import Host
 
@@ -86,7 +87,7 @@ def _run(outcome: Outcome, host: Host, held: ExitStack, clean: bool) -> list[Pat
 
 def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sync) -> WheelRecord | None:
     """None where the user asked to stop before there is a wheel."""
-    job, goal, started = outcome.job, outcome.job.goal, time.time_ns()
+    job, goal = outcome.job, outcome.job.goal
     with outcome.step("stage"):
         python = stage(job, sync, state.cmake, host)
         inputs = reuse.inputs_digest(job, state)
@@ -96,6 +97,7 @@ def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sy
         state.save(job.work)
         changes = has_uncommitted_changes(host, job.checkout, job.ours) if job.commit else None
         outcome.facts = {"uncommitted_changes": changes}
+    started = time.time_ns()
     try:
         with outcome.step("configure"):
             meter = Meter(job, host, state.cmake.tools)
@@ -124,7 +126,7 @@ def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sy
             state.cmake.per_target_owner = per_target_owner(job)
     finally:
         sync.accept_build_output()
-        note_files_read(job.cmake_dir, job.work, state.cmake, started)
+        note_files_read(ninja_folders(job), job.work, state.cmake, started)
         state.save(job.work)
     record = state.jobs[job.folder.name] = WheelRecord(
         inputs, state.cmake.outside, packed, job.packer, state.cmake.ended, outcome.facts, staged, allowed

@@ -30,6 +30,8 @@ class CMakeRecord:
     """Of all that went into the last configure that ended well."""
     outside: Snapshot = field(default_factory=dict)
     """The files outside the work folder that the build has read."""
+    contents: dict[str, str] = field(default_factory=dict)
+    """Their digests, since a new link or owner also changes a signature."""
     ended: int = 0
     staged: list[str] = field(default_factory=list)
     per_target_owner: str = ""

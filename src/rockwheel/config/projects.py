@@ -22,17 +22,15 @@ from rockwheel.system.text import read_toml, validate
 @dataclass(frozen=True)
 class BuiltIn:
     name: str
-    folder: str
-    """Its name under --root-checkout-dir."""
     option: str
     switch: str | None
 
 
 BUILT_IN = (
-    BuiltIn("triton", "triton", "triton_dir", "build_triton"),
-    BuiltIn("torch", "pytorch", "pytorch_dir", None),
-    BuiltIn("torchaudio", "pytorch_audio", "pytorch_audio_dir", "build_pytorch_audio"),
-    BuiltIn("torchvision", "pytorch_vision", "pytorch_vision_dir", "build_pytorch_vision"),
+    BuiltIn("triton", "triton_dir", "build_triton"),
+    BuiltIn("torch", "pytorch_dir", None),
+    BuiltIn("torchaudio", "pytorch_audio_dir", "build_pytorch_audio"),
+    BuiltIn("torchvision", "pytorch_vision_dir", "build_pytorch_vision"),
 )
 
 
@@ -151,6 +149,10 @@ def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path, optional: 
     if tree.resolve() == settings.work_dir.resolve():
         raise UsageError(f"The work folder is the source tree {tree} itself.", "Choose another --work-dir.")
     commit, time = Git(host.runner, tree).head() or (None, None)
+    if not commit and (tree / ".git").exists():
+        host.progress.warn(
+            f"git cannot read the commit of {tree}, so the wheel and its report will name none."
+        )
     patches = patch_set(settings, recipe)
     return Project(recipe, tree, patches, commit, time, optional)
 

@@ -1,19 +1,20 @@
 """Keeps a patched and hipified copy of a checkout, which it only reads."""
 
 import glob
-import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping
+import io
+import os
+import sys
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from rockwheel.config.recipe_schema import Hipify
 from rockwheel.core.errors import ToolError
 from rockwheel.pytorch import hipify
 from rockwheel.system.files import any_length, remove, rename_over
-from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import Snapshot, content_digest, signature, snapshot
 from rockwheel.system.state import STATE_FOLDER, load_state
@@ -66,7 +67,7 @@ class Sync:
         record.inputs |= dict.fromkeys([*changed, *gone], _UNKNOWN)
         self.save()
         self.host.progress.update(f"copying {len(changed)} files")
-        for name in gone:
+        for name in gone - record.hip_copies.keys():
             self._remove(name)
         changed |= self._hipify(wanted, changed, gone)
         for name in changed:
@@ -121,17 +122,18 @@ class Sync:
 
     def _place(self, name: str, content: bytes | Path) -> str:
         """Returns the digest. Unchanged content keeps its time stamp; changed content is newer than any object."""
-        path, original = any_length(self.copy / name), any_length(self.checkout / name)
-        fresh = any_length(self.copy.with_name("incoming"))
-        digest = _write(fresh, content)
-        if path.is_dir():
-            remove(path)
-        if digest != content_digest(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            rename_over(fresh, path)
-        executable = name in self.executables or (original.is_file() and original.stat().st_mode & 0o100)
-        if bool(executable) != bool(path.stat().st_mode & 0o100):
-            path.chmod(0o755 if executable else 0o644)
+        path = any_length(self.copy / name)
+        if path.is_file():
+            fresh = any_length(self.copy.with_name("incoming"))
+            if (digest := _write(fresh, content)) != content_digest(path):
+                rename_over(fresh, path)
+        else:
+            if path.is_dir():
+                remove(path)
+            digest = _write(path, content)
+        runs = name in self.executables or _is_executable(self.checkout / name)
+        if runs != _is_executable(path):
+            path.chmod(0o755 if runs else 0o644)
         self.record.placed[name] = signature(path)
         return digest
 
@@ -144,46 +146,48 @@ class Sync:
                 (self.copy / folder).rmdir()
 
     def _hipify(self, wanted: Snapshot, changed: set[str], gone: set[str]) -> set[str]:
-        """Convert what has changed, or everything. Returns the inputs that a HIP copy no longer hides."""
-        rule, record = self.rule, self.record
-        if rule and rule.script not in wanted:
-            rule = None
-        whole = (
-            not record.hipified
-            or not rule
-            or any(
-                hipify.is_tool(name, rule)
-                or (name in gone and hipify.is_source(name))
-                or name in record.hip_copies
-                for name in changed | gone
-            )
-        )
-        if not rule and not record.hipified:
+        """Returns the inputs that hipify's output no longer hides."""
+        record = self.record
+        rule = self.rule if self.rule and self.rule.script in wanted else None
+        if not (rule or record.hipified):
             return set()
-        if rule and not whole:
-            names = {name for name in changed if hipify.is_input(name, rule) or name in record.hip_edited}
-            with suppress(ToolError):  # a script may insist on a file that did not change
-                if names:
-                    self._convert(
-                        rule, wanted, names, stubs={*record.hip_edited, *hipify.listed_by_name(wanted, rule)}
-                    )
-                return set()
-        earlier = {*record.hip_copies, *record.hip_edited}
-        record.hipified = False
+        if rule and record.hipified and self._convert_changed(rule, wanted, changed, gone):
+            return set()
+        earlier, record.hipified = {*record.hip_copies, *record.hip_edited}, False
         self.save()
-        names = {name for name in wanted if rule and hipify.may_read(name, rule)}
-        made = self._convert(rule, wanted, names, stubs=set()) if rule else set()
-        for name in earlier - made - wanted.keys():
+        made = (
+            self._convert(rule, wanted, {it for it in wanted if hipify.may_read(it, rule)}) if rule else None
+        )
+        lost = earlier - (made or set())
+        for name in lost - wanted.keys():
             self._remove(name)
-        uncovered = (earlier - made) & wanted.keys()
-        record.inputs |= dict.fromkeys(uncovered, _UNKNOWN)
-        record.hip_copies = {name: source for name, source in record.hip_copies.items() if name in made}
-        record.hip_edited = [name for name in record.hip_edited if name in made]
+        record.inputs |= dict.fromkeys(lost & wanted.keys(), _UNKNOWN)
+        record.hip_copies = {name: source for name, source in record.hip_copies.items() if name not in lost}
+        record.hip_edited = [name for name in record.hip_edited if name not in lost]
         record.hipified = bool(rule)
-        return uncovered
+        return lost & wanted.keys()
 
-    def _convert(self, rule: Hipify, wanted: Snapshot, names: set[str], stubs: set[str]) -> set[str]:
-        """In a scratch folder, where hipify meets no file of the build's, and moves no time stamp."""
+    def _convert_changed(self, rule: Hipify, wanted: Snapshot, changed: set[str], gone: set[str]) -> bool:
+        """Whether that was enough. All of PyTorch takes ten times as long."""
+        record = self.record
+        if any(map(hipify.is_source, gone)) or any(
+            hipify.is_tool(name, rule) or name in record.hip_copies for name in changed | gone
+        ):
+            return False
+        names = {name for name in changed if hipify.is_input(name, rule) or name in record.hip_edited}
+        stubs = {*record.hip_edited, *hipify.listed_by_name(wanted, rule)}
+        try:
+            return not names or self._convert(rule, wanted, names, stubs) is not None
+        except ToolError:  # the script may insist on a file that did not change
+            return False
+
+    def _convert(
+        self, rule: Hipify, wanted: Snapshot, names: set[str], stubs: set[str] | None = None
+    ) -> set[str] | None:
+        """In a scratch folder, where hipify meets no file of the build's, and moves no time stamp.
+
+        Returns what it made. With `stubs`, which stand in as empty files, it gives up on output of unclear origin.
+        """
         record, scratch = self.record, any_length(self.copy.with_name("hipify"))
         self.host.progress.update("hipify")
         sources = hipify.sources_by_copy(wanted)
@@ -191,11 +195,13 @@ class Sync:
         remove(scratch)
         for folder in {name.rpartition("/")[0] for name in record.hip_copies.values()}:
             (scratch / folder).mkdir(parents=True, exist_ok=True)
-        for name in stubs - names:
+        for name in (stubs or set()) - names:
             _write(scratch / name, b"")
         read = {name: (wanted[name], _write(scratch / name, self._content(name))) for name in names}
         hipify.run(self.host, self.copy.with_name("hipify"), rule)
-        created = snapshot(scratch).keys() - names - stubs
+        created = snapshot(scratch).keys() - names - (stubs or set())
+        if stubs is not None and not all(sources.get(name) in names for name in created):
+            return None
         record.hip_copies |= {name: sources.get(name, "") for name in created}
         self.save()
         edited = {name for name in names if self._place(name, scratch / name) != read[name][1]}
@@ -215,35 +221,18 @@ def _digest(content: bytes | Path) -> str:
 
 def _write(path: Path, content: bytes | Path) -> str:
     """Returns the digest of what was written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, bytes):
-        path.write_bytes(content)
-    else:
-        shutil.copyfile(content, path)
-    return content_digest(path)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True)
+    digest = xxh3_128()
+    with (
+        io.BytesIO(content) if isinstance(content, bytes) else io.FileIO(content) as source,
+        path.open("wb") as copy,
+    ):
+        while block := source.read(1 << 18):
+            digest.update(block)
+            copy.write(block)
+    return digest.hexdigest()
 
 
-def mirror_commit(host: Host, checkout: Path, copy: Path, commit: str | None) -> None:
-    """PyTorch asks git for its commit. The copy answers from a repository that only borrows objects."""
-    folder = copy / ".git"
-    if not commit:
-        remove(folder)
-    elif not (folder / "HEAD").is_file() or (folder / "HEAD").read_bytes() != f"{commit}\n".encode():
-        common = checkout / Git(host.runner, checkout).run("rev-parse", "--git-common-dir")
-        (folder / "refs").mkdir(parents=True, exist_ok=True)
-        _write(folder / "objects/info/alternates", f"{(common / 'objects').as_posix()}\n".encode())
-        _write(folder / "shallow", f"{commit}\n".encode())
-        _write(folder / "HEAD", f"{commit}\n".encode())
-
-
-def has_uncommitted_changes(host: Host, checkout: Path, ours: Iterable[Path]) -> bool:
-    """New files count, since they are built too. git is told not to refresh its index."""
-    excluded = [f":(exclude,literal){name}" for name in inside(checkout, ours)]
-    flags = ["--porcelain", "--untracked-files=normal", "--", ".", *excluded]
-    return bool(Git(host.runner, checkout).run("--no-optional-locks", "status", *flags))
-
-
-def inside(checkout: Path, folders: Iterable[Path]) -> list[str]:
-    """Those of the folders that lie in the checkout, by their names there."""
-    top = checkout.resolve()
-    return [path.relative_to(top).as_posix() for path in map(Path.resolve, folders) if top in path.parents]
+def _is_executable(path: Path) -> bool:
+    return sys.platform != "win32" and os.access(path, os.X_OK)

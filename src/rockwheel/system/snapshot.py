@@ -9,7 +9,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from rockwheel.core.globs import matcher as matcher
+from rockwheel.core.globs import matcher
 from rockwheel.system.files import any_length, is_link
 from rockwheel.system.state import STATE_FOLDER
 
@@ -34,13 +34,13 @@ def signature(file: str | Path) -> str:
 
 
 def content_digest(file: Path) -> str:
-    """Many times quicker than SHA-256, and no guard against forgery. Empty for a file that is not there."""
+    """Many times quicker than SHA-256, and no guard against forgery. Empty for what cannot be read."""
     digest = xxh3_128()
     try:
         with file.open("rb", buffering=0) as stream:
             while block := stream.read(1 << 18):
                 digest.update(block)
-    except FileNotFoundError:
+    except OSError:
         return ""
     return digest.hexdigest()
 

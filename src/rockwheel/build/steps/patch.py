@@ -2,7 +2,8 @@
 
 from rockwheel.build.job import Job
 from rockwheel.build.state import State
-from rockwheel.source.sync import Sync, inside, mirror_commit
+from rockwheel.source.sync import Sync
+from rockwheel.source.sync_git import inside, mirror_commit
 from rockwheel.system.host import Host
 
 
