@@ -1,21 +1,22 @@
-"""`rockwheel build` against `python -m build --no-isolation`, on the sample filled out with a real wheel's files.
+"""`rockwheel build` against `python -m build --no-isolation`, on the sample filled out with a real wheel's files."""
 
-usage: python benchmarks/rebuild_speed.py TORCH_WHEEL
-"""
-
+import argparse
 import json
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import ROCKWHEEL, machine, measure, median
+from measure import ROCKWHEEL, Cost, machine, measure, median
 
-ROUNDS = 3
 LARGEST = "payload/torch/lib/torch_cpu.dll"
+TAG = "cp312-cp312-win_amd64"
+PIP = [sys.executable, "-m", "pip", "install", "--force-reinstall", "--upgrade", "--no-deps", "--no-index"]
+PIP += ["--platform=win_amd64", "--python-version=3.12"]
 
 
 def make_tree(tree: Path, wheel: Path) -> None:
@@ -39,63 +40,111 @@ def warm(*folders: Path) -> None:
                     pass
 
 
-def main(wheel: Path, folder: Path) -> None:
-    ours, plain = folder / "ours", folder / "plain"
-    make_tree(ours, wheel)
-    # The sample and the real files each have a torch_cpu.dll.
-    build = [*ROCKWHEEL, "build", "--sample", str(ours), "--arch", "gfx1201", "--no-import-check"]
-    build += ["--allow", "duplicate-dll:torch_cpu.dll"]
-    measure(build, cwd=folder)
-    shutil.copytree(ours, plain)  # patched, hipified and staged, as the plain build needs it
-    (plan,) = json.loads(subprocess.check_output([*build, "--dry-run", "--json"], cwd=folder))["plan"]
-    backend = [sys.executable, "-m", "build", "--wheel", "--no-isolation", f"-Cwheel.tags={plan['tag']}"]
-    measure(backend, cwd=plain, env=plan["environment"])
+def edit_source(tree: Path) -> None:
+    with (tree / "aten/src/ATen/native/ReduceOps.cpp").open("a") as file:
+        file.write(f"__declspec(dllexport) void edit{time.time_ns()}() {{}}\n")
 
-    def edit_source(tree: Path, number: int) -> None:
-        with (tree / "aten/src/ATen/native/ReduceOps.cpp").open("a") as file:
-            file.write(f"__declspec(dllexport) int edit{number}() {{ return {number}; }}\n")
 
-    def edit_largest(tree: Path, number: int) -> None:
-        with (tree / LARGEST).open("ab") as file:
-            file.write(bytes([number]))
+def edit_largest(tree: Path) -> None:
+    """As a C++ edit does in PyTorch."""
+    edit_source(tree)
+    with (tree / LARGEST).open("ab") as file:
+        file.write(b"x")
 
-    def forget(tree: Path, number: int) -> None:
-        for kept in (
-            (folder / "rockwheel-work", folder / "out") if tree == ours else (plain / "build", plain / "dist")
-        ):
-            shutil.rmtree(kept)
 
-    scenarios: dict[str, Callable[[Path, int], None]] = {
-        "no change": lambda tree, number: None,
-        "one C++ file changed": edit_source,
-        "the largest DLL changed": edit_largest,
-        "clean build": forget,
-    }
-    print(f"{machine()}; medians of {ROUNDS} alternating rounds")
-    for name, change in scenarios.items():
-        theirs, mine = [], []
-        for number in range(ROUNDS):
-            change(plain, number)
-            warm(plain)
-            theirs.append(measure(backend, cwd=plain, env=plan["environment"]))
-            change(ours, number)
-            warm(ours, folder / "rockwheel-work")
-            mine.append(measure(build, cwd=folder))
-        slow, fast = median(theirs), median(mine)
-        ratio = slow.seconds / fast.seconds
-        print(
-            f"{name:25} plain {slow.seconds:5.1f} s   ours {fast.seconds:5.2f} s {fast.megabytes:4.0f} MB {ratio:5.2f} x",
-            flush=True,
+def forget(tree: Path) -> None:
+    for name in ("../rockwheel-work", "../out") if tree.name == "ours" else ("build", "dist"):
+        shutil.rmtree(tree / name)
+
+
+SCENARIOS: dict[str, Callable[[Path], None]] = {
+    "no-change": lambda tree: None,
+    "cpp-file": edit_source,
+    "largest-dll": edit_largest,
+    "install": edit_largest,
+    "clean": forget,
+}
+
+
+class Rig:
+    def __init__(self, wheel: Path, folder: Path) -> None:
+        self.folder, self.ours, self.plain = folder, folder / "ours", folder / "plain"
+        # The sample and the real files have DLLs of the same names.
+        self.build = [
+            *ROCKWHEEL,
+            "build",
+            "--sample",
+            str(self.ours),
+            "--arch",
+            "gfx1201",
+            "--no-import-check",
+        ]
+        self.build += ["--allow", "duplicate-dll:*"]
+        if first := not self.plain.exists():
+            make_tree(self.ours, wheel)
+            (folder / "env/Scripts").mkdir(parents=True)
+            (folder / "env/Scripts/python.exe").touch()
+            (folder / "env/pyvenv.cfg").write_text("version = 3.12\n")
+        self.run_ours(install=False)
+        self.run_ours(install=True)
+        (plan,) = json.loads(subprocess.check_output([*self.build, "--dry-run", "--json"], cwd=folder))[
+            "plan"
+        ]
+        # The plain build gets the same tools, without our compiler launcher.
+        self.environment = {
+            name: text for name, text in plan["environment"].items() if "LAUNCHER" not in name
+        }
+        self.environment["PATH"] = self.environment["PATH"].replace(plan["work_dir"], "absent")
+        if first:
+            shutil.copytree(plan["copy"], self.plain)  # patched, hipified and staged
+            self.run_plain(install=True)
+
+    def run_ours(self, *, install: bool) -> Cost:
+        return measure([*self.build, *["--install", "env"] * install], cwd=self.folder)
+
+    def run_plain(self, *, install: bool) -> Cost:
+        backend = [sys.executable, "-m", "build", "-wn", f"-Cwheel.tags={TAG}", "-Cinstall.strip=false"]
+        built = measure(backend, cwd=self.plain, env=self.environment)
+        if not install:
+            return built
+        pip = measure([*PIP, "--target", self.folder / "site", *self.plain.glob("dist/*.whl")])
+        return Cost(built.seconds + pip.seconds, max(built.megabytes, pip.megabytes))
+
+    def compare(self, scenario: str, rounds: int) -> None:
+        theirs, mine, install = [], [], scenario == "install"
+        self.run_ours(install=install)
+        for _ in range(rounds):
+            SCENARIOS[scenario](self.plain)
+            warm(self.plain)
+            theirs.append(self.run_plain(install=install))
+            SCENARIOS[scenario](self.ours)
+            warm(self.ours, self.folder / "rockwheel-work", self.folder / "out")
+            mine.append(self.run_ours(install=install))
+        slow, fast = median(theirs).seconds, median(mine)
+        ours = f"ours {fast.seconds:5.2f} s {fast.megabytes:4.0f} MB"
+        print(f"{scenario:12} plain {slow:5.1f} s   {ours} {slow / fast.seconds:5.2f} x", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wheel", type=Path, help="a real torch wheel")
+    parser.add_argument("--only", nargs="*", choices=SCENARIOS, default=list(SCENARIOS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--folder", type=Path, help="keep the trees here, for the next run")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        rig = Rig(arguments.wheel, (arguments.folder or Path(scratch)).resolve())
+        print(f"{machine()}; medians of {arguments.rounds} alternating rounds")
+        for scenario in arguments.only:
+            rig.compare(scenario, arguments.rounds)
+        theirs, ours = next(rig.plain.glob("dist/*.whl")), next(rig.folder.glob("out/*/*.whl"))
+        entries = zipfile.ZipFile(ours).infolist()
+        megabytes, growth = (
+            sum(each.file_size for each in entries) / 1e6,
+            ours.stat().st_size / theirs.stat().st_size - 1,
         )
-
-    theirs_wheel, our_wheel = next(plain.glob("dist/*.whl")), next(folder.glob("out/*/*.whl"))
-    entries = zipfile.ZipFile(our_wheel).infolist()
-    growth = our_wheel.stat().st_size / theirs_wheel.stat().st_size - 1
-    print(
-        f"{len(entries):,} files, {sum(each.file_size for each in entries) / 1e6:.0f} MB; our wheel is {growth:+.1%}"
-    )
+        print(f"{len(entries):,} files, {megabytes:.0f} MB; our wheel is {growth:+.1%}")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]) if sys.argv[1:] else sys.exit(__doc__), Path(scratch))
+    main()
