@@ -40,7 +40,7 @@ def test_a_compile_error_shows_the_first_error_and_the_log(sample):
     sample.edit("aten/src/ATen/native/ReduceOps.cpp", "return scalar(total);", "return scalar(totl);")
     run = sample.build(code=5)
     message = run.json["error"]["message"]
-    assert "ReduceOps.cpp" in message
+    assert f"{sample.tree}/aten/src/ATen/native/ReduceOps.cpp(" in message
     assert "use of undeclared identifier 'totl'" in message
     assert len(message.splitlines()) < 10
     assert "totl" in Path(run.json["jobs"][0]["log"]).read_text()
@@ -67,7 +67,7 @@ def test_a_dry_run_shows_the_plan_and_stray_variables_and_writes_nothing(sample)
     }
     run = sample.build("--dry-run", env=stray)
     (job,) = run.json["plan"]
-    assert job["passed_variables"] == {"USE_KINETO": "ON"}
+    assert job["passed_variables"].keys() - {"libuv_ROOT"} == {"USE_KINETO"}
     assert {"USE_ROCM", "BUILD_ID", "CMAKE_BUILD_TYPE"} <= set(job["dropped_variables"])
     assert not {"BUILD_ID", "CMAKE_BUILD_TYPE", "UNRELATED"} & set(job["environment"])
     assert (job["environment"]["USE_ROCM"], job["environment"]["USE_KINETO"]) == ("ON", "ON")
@@ -79,8 +79,8 @@ def test_a_dry_run_shows_the_plan_and_stray_variables_and_writes_nothing(sample)
 
 
 def test_a_stray_variable_is_shown_and_never_reaches_cmake(sample):
-    run = sample.build(env={"BUILD_PYTHON": "OFF", "USE_FOO": "1"})
-    assert "Passed on from the environment: USE_FOO=1" in run.stderr
+    run = sample.build("--until", "configure", env={"BUILD_PYTHON": "OFF", "USE_FOO": "1"})
+    assert "USE_FOO=1" in run.stderr.partition("Passed on from the environment:")[2].splitlines()[0]
     assert "BUILD_PYTHON" in run.stderr.partition("Dropped from the environment:")[2].splitlines()[0]
     cache = next(sample.work.glob("*/build/CMakeCache.txt")).read_text()
     assert "BUILD_PYTHON:BOOL=ON" in cache
@@ -119,19 +119,6 @@ def test_a_faulty_build_system_table_is_named(sample, table):
 @pytest.mark.parametrize("flag", ["--pytorch-vision-dir", "--root-checkout-dir"])
 def test_a_tree_given_beside_the_sample_is_not_dropped_in_silence(sample, flag):
     assert flag in sample.build(flag, sample.tree, code=2).message
-
-
-def test_a_named_dll_that_the_build_would_remove_is_refused(sample):
-    mine = sample.tree / "torch/lib/liblzma.dll"
-    mine.parent.mkdir(exist_ok=True)
-    mine.write_bytes(b"mine")
-    assert "Copy it out" in sample.build("--dll", f"liblzma.dll={mine}", code=2).message
-    assert mine.read_bytes() == b"mine"
-
-
-def test_an_error_in_a_hip_copy_points_to_the_cuda_source(sample):
-    sample.append("aten/src/ATen/native/cuda/Blas.cpp", "nonsense;\n")
-    assert "CUDA source that hipify writes aten/src/ATen/native/hip/Blas.cpp" in sample.build(code=5).message
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 from support.runs import members, rockwheel
 
@@ -10,10 +11,17 @@ def test_build_dir_adds_the_install_rule_check(sample, tmp_path):
     ours = sample.build().wheel
     (plan,) = sample.build("--dry-run").json["plan"]
 
+    copy = Path(plan["copy"])
+
     def plain(*settings):
-        flags = [f"-Cbuild-dir={tmp_path / 'plain'}", f"-Cwheel.tags={plan['tag']}", *settings]
+        flags = [
+            f"-Cbuild-dir={tmp_path / 'plain'}",
+            f"-Cwheel.tags={plan['tag']}",
+            "-Cinstall.strip=false",
+            *settings,
+        ]
         command = [sys.executable, "-m", "build", "-wn", "-o", tmp_path / "dist", *flags]
-        subprocess.run(command, cwd=sample.tree, env=plan["environment"], check=True, capture_output=True)
+        subprocess.run(command, cwd=copy, env=plan["environment"], check=True, capture_output=True)
         return tmp_path / "dist" / ours.name
 
     wheel = plain()
@@ -26,7 +34,8 @@ def test_build_dir_adds_the_install_rule_check(sample, tmp_path):
     differing = {name for name, _ in set(members(ours).items()) ^ set(members(wheel).items())}
     assert {name.rpartition("/")[2] for name in differing} == {"RECORD", "rockwheel.cdx.json"}
 
-    sample.append("pyproject.toml", 'wheel.force-include."torch/lib/liblzma.dll" = "torch/lib/liblzma.dll"\n')
+    with (copy / "pyproject.toml").open("a") as file:
+        file.write('wheel.force-include."torch/lib/liblzma.dll" = "torch/lib/liblzma.dll"\n')
     run = rockwheel("verify", plain(), "--build-dir", tmp_path / "plain", code=1)
     assert run.errors == {("not-installed-by-cmake", "liblzma.dll")}
     assert "not a CMake build folder" in rockwheel("verify", wheel, "--build-dir", tmp_path, code=2).message

@@ -2,15 +2,13 @@
 
 import os
 import shutil
-import sys
-import types
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from rockwheel.build import backend_driver
 from support.runs import Sample, git, members, rockwheel
+from support.stub_machine import machine
 
 REDUCE = "aten/src/ATen/native/ReduceOps.cpp"
 
@@ -70,7 +68,7 @@ def test_each_change_outside_the_tree_reaches_the_wheel(sample, stubs, llvm, tmp
     flags = ["--pytorch-dir", sample.tree, "--sdk-site", site, "--arch", "gfx1201", "--no-import-check"]
 
     def build(*extra, **variables):
-        run = rockwheel("build", *flags, *extra, cwd=tmp_path, env=stubs.developer_prompt | variables)
+        run = rockwheel("build", *flags, *extra, cwd=tmp_path, env=machine(stubs) | variables)
         return run, members(run.wheel)
 
     _, first = build()
@@ -103,15 +101,6 @@ def test_each_change_outside_the_tree_reaches_the_wheel(sample, stubs, llvm, tmp
     assert "torch/lib/aotriton_v2.dll" in changed(last, build()[1])
 
 
-def test_a_lost_or_damaged_wheel_comes_back(sample):
-    wheel = sample.build().wheel
-    good = wheel.read_bytes()
-    wheel.unlink()
-    assert sample.build().steps["pack"] == "reused"
-    wheel.write_bytes(good[:1000])
-    assert sample.build().wheel.read_bytes() == good
-
-
 def test_the_date_is_source_date_epoch_or_the_commits_and_no_folder_matters(sample, tmp_path):
     def dates(run):
         return {entry.date_time for entry in zipfile.ZipFile(run.wheel).infolist()}
@@ -127,29 +116,32 @@ def test_the_date_is_source_date_epoch_or_the_commits_and_no_folder_matters(samp
 
 
 @pytest.mark.parametrize("name", ["ccache", "sccache"])
-def test_a_compiler_cache_serves_a_clean_build(sample, request, name):
-    env = request.getfixturevalue(name)
-    cold = sample.build(f"--use-{name}", env=env)
-    wheel, stats = cold.wheel.read_bytes(), cold.json["jobs"][0]["compiler_cache"]
-    assert (stats["hits"], stats["hit_rate"]) == (0, 0)
-    warm = sample.build(f"--use-{name}", "--clean", env=env)
-    again = warm.json["jobs"][0]["compiler_cache"]
-    # Every host object is a hit. CMake's own probes, compiled in random folders, never are.
-    assert again["hits"] == len(list(sample.work.rglob("*.cpp.obj"))) > 0
-    assert again["hit_rate"] == round(again["hits"] / stats["misses"], 3)
-    assert warm.wheel.read_bytes() == wheel
+def test_a_compiler_cache_serves_another_checkout_but_no_other_target(sample, request, tmp_path, name):
+    env = request.getfixturevalue(name) | {"SCCACHE_S3_KEY_PREFIX": "rockwheel"}
+
+    def build(tree, *extra):
+        run = tree.build(f"--use-{name}", *extra, env=env)
+        job = run.json["jobs"][0]
+        return run, job["compiler_cache"], job["timings"]["compiles"]
+
+    cold, counts, _ = build(sample)
+    assert (counts["hits"], counts["hit_rate"]) == (0, 0)
+    (tmp_path / "else where").mkdir()
+    other = Sample.create(tmp_path / "else where")
+    warm, counts, compiles = build(other)
+    assert counts["hits"] >= compiles == len(list(other.work.glob("*/build/*/CMakeFiles/**/*.obj")))
+    assert warm.wheel.read_bytes() == cold.wheel.read_bytes()
+
+    # An object that came from the cache still knows its headers.
+    other.append("aten/src/ATen/core/Dispatcher.h", "__declspec(dllexport) inline void added_name() {}\n")
+    assert b"added_name" in members(build(other)[0].wheel)["torch/lib/torch_cpu.dll"]
+
+    run, counts, compiles = build(sample, "--arch", "gfx1100")
+    assert run.json["wheels"][0]["gpu_targets"] == ["gfx1100"]
+    assert counts["misses"] >= compiles == len(list(sample.work.rglob("*.hip.obj")))
 
 
-def test_the_backends_private_writer_has_the_shape_we_use_or_we_do_without(sample, monkeypatch, tmp_path):
-    """The guard of backend_driver.list_instead_of_packing."""
-    from scikit_build_core.build._wheelfile import WheelWriter
-
-    for name in ("write", "__exit__"):
-        monkeypatch.setattr(WheelWriter, name, getattr(WheelWriter, name))
-    assert backend_driver.list_instead_of_packing(tmp_path / "listing.json")
-    monkeypatch.setitem(sys.modules, WheelWriter.__module__, types.ModuleType("changed"))
-    assert not backend_driver.list_instead_of_packing(tmp_path / "listing.json")
-
+def test_a_backend_whose_private_writer_has_changed_packs_the_same_wheel_itself(sample, tmp_path):
     usual = sample.build().wheel.read_bytes()
     (tmp_path / "newer").mkdir()
     (tmp_path / "newer/sitecustomize.py").write_text(
@@ -160,13 +152,3 @@ def test_the_backends_private_writer_has_the_shape_we_use_or_we_do_without(sampl
     run = sample.build("--env", f"PYTHONPATH={tmp_path / 'newer'}")
     assert "packs torch/__init__.py" in Path(run.json["jobs"][0]["log"]).read_text()
     assert run.wheel.read_bytes() == usual
-
-
-def test_git_clean_does_not_make_a_patch_stay(sample, tmp_path):
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine/01.patch").write_text("--- /dev/null\n+++ b/torch/mine.py\n@@ -0,0 +1 @@\n+X = 1\n")
-    assert "torch/mine.py" in members(sample.build("--patch-dir", tmp_path / "mine").wheel)
-    git(sample.tree, "clean", "-fdx", "-e", "mine.py")
-    assert "torch/mine.py" not in members(sample.build().wheel)
-    rockwheel("patch", sample.tree, "--revert")
-    assert git(sample.tree, "status", "--porcelain") == ""

@@ -34,7 +34,8 @@ def test_a_file_without_a_rule_stops_the_build_after_configure(sample, patch, pa
 def test_a_force_include_is_refused_beside_a_rule_and_cannot_be_allowed(sample):
     force_include(sample, INSTALL_PATCHES["install-libomp"])
     assert sample.build(code=1).errors == not_installed(INSTALL_PATCHES["install-libomp"])
-    assert sample.build("--allow", "not-installed-by-cmake:libomp140.x86_64.dll", code=None).code in (1, 2)
+    allowed = sample.build("--allow", "not-installed-by-cmake:libomp140.x86_64.dll", code=1)
+    assert allowed.errors == not_installed(INSTALL_PATCHES["install-libomp"])
     assert sample.published == []
 
 

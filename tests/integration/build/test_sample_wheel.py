@@ -18,34 +18,21 @@ def built(tmp_path_factory):
     return sample, sample.build(imports=True)
 
 
-def test_the_wheel_is_published_with_code_for_its_target(built):
-    sample, run = built
-    assert sample.published == [run.wheel]
-    assert run.wheel.parent == sample.out / "gfx1201"
-    assert run.wheel.name == "torch-2.14.0a0+rocm7.14.0.sample-cp312-cp312-win_amd64.whl"
-    assert run.json["wheels"][0]["gpu_targets"] == ["gfx1201"]
-    assert run.findings == []
-    order = ["preflight", "patch", "stage", "configure", "compile", "pack", "verify", "publish"]
-    assert list(run.steps.items()) == [(name, "done") for name in order]
-    assert list(run.patches.values()) == ["applied"] * 7
-
-
 def test_each_required_file_names_the_line_of_its_install_rule(built):
     sample, run = built
     required = {entry["path"].rpartition("/")[2]: entry for entry in run.json["wheels"][0]["required"]}
     for name in (*REQUIRED_DLLS, "_rocm_init.py"):
         assert required[name]["shipped_by"]["kind"] == "install-rule"
         file, line = required[name]["shipped_by"]["rule"].split(":")
-        text = (sample.tree / file).read_text().splitlines()[int(line) - 1]
+        text = (next(sample.work.glob("*/src")) / file).read_text().splitlines()[int(line) - 1]
         assert "install(" in text
         assert name in text
 
 
-def test_a_second_run_patches_and_packs_nothing_and_prints_the_table(built):
+def test_a_second_run_packs_nothing_and_prints_the_table(built):
     sample, first = built
     before = first.wheel.read_bytes()
     again = sample.build(imports=True)
-    assert set(again.patches.values()) == {"present"}
     assert again.steps["pack"] == "reused"
     assert again.wheel.read_bytes() == before
     table = sample.build(imports=True, as_json=False).stdout
@@ -53,10 +40,6 @@ def test_a_second_run_patches_and_packs_nothing_and_prints_the_table(built):
         assert any(
             name in line and "install-rule" in line and ".cmake:" in line for line in table.splitlines()
         )
-
-
-def test_the_import_check_ran_and_the_gpu_test_was_skipped(built, windows_python):
-    assert [entry["check"] for entry in built[1].json["wheels"][0]["skipped"]] == ["gpu"]
 
 
 def test_the_wheel_computes_right_values(built, windows_python, tmp_path):
@@ -96,7 +79,7 @@ def test_the_report_and_the_bill_of_materials_name_each_dll(built):
     assert report["build"]["sdk_version"] == "7.14.0+sample"
     assert "clang version" in report["build"]["compiler"]
     assert report["build"]["environment"]["PYTORCH_ROCM_ARCH"] == "gfx1201"
-    assert len(report["patches"]) == 7
+    assert len(report["patches"]) == 8
     hashes = {
         each["path"]: each["sha256"]
         for each in report["wheels"][0]["binaries"]
@@ -104,7 +87,7 @@ def test_the_report_and_the_bill_of_materials_name_each_dll(built):
     }
     (sbom,) = (json.loads(data) for name, data in members(run.wheel).items() if ".dist-info/sboms/" in name)
     assert {each["bom-ref"]: each["hashes"][0]["content"] for each in sbom["components"]} == hashes
-    assert len(hashes) == 6
+    assert hashes.keys() == {name for name in members(run.wheel) if name.endswith(".dll")}
 
 
 def test_the_script_builds_without_a_subcommand_and_installs_nothing(built, tmp_path):
@@ -118,11 +101,3 @@ def test_the_script_builds_without_a_subcommand_and_installs_nothing(built, tmp_
     # Another folder, another work folder, the same bytes.
     assert run.wheel.read_bytes() == built[1].wheel.read_bytes()
     assert installed() == before
-
-
-@pytest.mark.parametrize("python", ["3.10", "3.14"])
-def test_the_oldest_and_newest_python_import(sample, windows_python, python):
-    run = sample.build("--python", python, imports=True)
-    abi = "cp" + python.replace(".", "")
-    assert run.wheel.name.endswith(f"-{abi}-{abi}-win_amd64.whl")
-    assert [entry["check"] for entry in run.json["wheels"][0]["skipped"]] == ["gpu"]

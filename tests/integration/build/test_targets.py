@@ -17,7 +17,7 @@ def test_targets_stay_apart_and_share_host_objects(sample):
     assert [image_families(wheel) for wheel in wheels] == [{"amd-gfx120x"}, {"amd-gfx110x"}, {"amd-gfx120x"}]
     assert run.findings == []
     second_log = Path(run.json["jobs"][1]["log"]).read_text()
-    assert "Building HIPCC object" in second_log
+    assert "Building HIP object" in second_log
     assert "Building CXX object" not in second_log
 
 
@@ -28,7 +28,7 @@ def test_a_target_without_flash_attention_ships_no_leftovers(sample):
     assert not [name for name in members(run.wheel) if "aotriton" in name or "lzma" in name]
 
     # Back to the first target, by a real build: the files return, and so do the very bytes.
-    (sample.tree / "version.txt").touch()
+    sample.append("README.md", "edited")
     again = sample.build()
     assert again.steps["pack"] == "done"
     assert again.wheel.read_bytes() == first

@@ -13,6 +13,7 @@ from rockwheel.core.errors import UsageError
 from rockwheel.formats.wheel import read_metadata
 from support.runs import rockwheel
 from support.servers import serving
+from support.stub_machine import machine
 from support.wheels import make_wheel, write_tree
 
 ALL = ("--build-triton", "--build-pytorch-audio", "--build-pytorch-vision")
@@ -26,7 +27,7 @@ def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_pyt
     run = sample.build(*ALL, "--pytorch-build-number", "2", imports=True)
     assert [job["project"] for job in run.json["jobs"]] == ["triton", "torch", "torchaudio", "torchvision"]
     _, torch, audio, vision = (Path(entry["path"]) for entry in run.json["wheels"])
-    assert requirements(torch) == {"rocm[libraries]==7.14.0+sample", "triton==3.6.0+sample"}
+    assert requirements(torch) == {"rocm[device-gfx1201,libraries]==7.14.0+sample", "triton==3.6.0+sample"}
     assert requirements(audio) == requirements(vision) == {f"torch=={read_metadata(torch).version}"}
     assert read_metadata(torch).version.endswith(".post2")
     assert run.json["wheels"][3]["gpu_targets"] == ["gfx1201"]
@@ -46,10 +47,14 @@ def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_pyt
 def test_a_companion_alone_builds_against_the_torch_in_the_output_folder(sample, stubs):
     flags = ["--pytorch-vision-dir", sample.tree / "companions/pytorch_vision", "--sdk-site", stubs.site]
     flags += ["--arch", "gfx1201", "--work-dir", sample.work, "--output-dir", sample.out, "--no-import-check"]
-    assert "has no torch wheel" in rockwheel("build", *flags, env=stubs.developer_prompt, code=2).message
+    assert "has no torch wheel" in rockwheel("build", *flags, env=machine(stubs), code=2).message
     torch = sample.build().wheel
-    vision = rockwheel("build", *flags, env=stubs.developer_prompt).wheel
+    vision = rockwheel("build", *flags, env=machine(stubs)).wheel
     assert requirements(vision) == {f"torch=={read_metadata(torch).version}"}
+    with torch.open("r+b") as file:
+        file.seek(100)
+        file.write(b"damage")
+    assert "has changed since" in rockwheel("build", *flags, env=machine(stubs), code=2).message
 
 
 def test_a_users_recipe_with_a_download(sample, stubs, tmp_path):
@@ -75,7 +80,7 @@ download = [{{ name = "llvm", key-file = "hash.txt", url = "{url}/llvm-{{key:.8}
             "--arch",
             "gfx1100",
         ]
-        env = stubs.developer_prompt | {"ROCKWHEEL_IMPORT_CHECK": "0"}
+        env = machine(stubs) | {"ROCKWHEEL_IMPORT_CHECK": "0"}
         run = rockwheel("build", *flags, cwd=tmp_path, env=env)
     assert [job["status"] for job in run.json["jobs"]] == ["built", "reused"]
     assert len(sample.published) == 2
@@ -137,3 +142,38 @@ def test_a_project_is_left_out_though_both_a_flag_and_a_recipe_give_its_tree(sam
         build_pytorch_vision=False,
     )
     assert [project.recipe.name for project in choose_projects(settings, host)] == ["torch"]
+
+
+def test_a_triton_that_nobody_asked_for_does_not_take_torch_down(sample, stubs, llvm, tmp_path):
+    (root := tmp_path / "root").mkdir()
+    (root / "pytorch").symlink_to(sample.tree)
+    triton = Path(shutil.copytree(sample.tree / "companions/triton", root / "triton"))
+    flags = ["--root-checkout-dir", root, "--sdk-site", stubs.site, "--arch", "gfx1030", "--no-import-check"]
+
+    def build(*extra, code=0, **variables):
+        return rockwheel("build", *flags, *extra, cwd=tmp_path, env=machine(stubs) | variables, code=code)
+
+    # It fails while the plan is made, for want of an LLVM, and then while it builds.
+    assert "built without triton" in build().stderr
+    (triton / "setup.py").write_text("raise SystemExit('error: broken')")
+    run = build(LLVM_SYSPATH=str(llvm.parent))
+    assert [job["status"] for job in run.json["jobs"]] == ["failed", "reused"]
+    assert "broken" in run.stderr
+    assert not [each for each in requirements(run.wheel) if "triton" in each]
+    asked = build("--build-triton", code=5, LLVM_SYSPATH=str(llvm.parent))
+    assert [job["status"] for job in asked.json["jobs"]] == ["failed", "skipped"]
+
+
+def test_a_backend_may_be_a_nested_object_in_the_tree(sample, stubs, llvm, tmp_path):
+    hooks = "import types\nfrom setuptools import build_meta\na = types.SimpleNamespace(b=build_meta)\n"
+    table = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "hooks:a.b"\nbackend-path = ["own"]\n'
+    triton = write_tree(sample.tree / "companions/triton", {"own/hooks.py": hooks, "pyproject.toml": table})
+    flags = ["--triton-dir", triton, "--sdk-site", stubs.site, "--arch", "gfx1201", "--no-import-check"]
+    env = machine(stubs) | {"LLVM_SYSPATH": str(llvm.parent)}
+    assert rockwheel("build", *flags, cwd=tmp_path, env=env).wheel.name.startswith("triton-")
+
+
+def test_a_setup_py_that_imports_torch_is_refused_before_torch_is_built(sample):
+    sample.append("companions/pytorch_vision/setup.py", "from torch.utils import cpp_extension\n")
+    assert "torchvision cannot be cross-built" in sample.build("--build-pytorch-vision", code=3).message
+    assert not sample.work.exists()

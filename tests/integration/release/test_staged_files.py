@@ -6,6 +6,7 @@ from pathlib import Path
 from support.binaries import dll
 from support.runs import image_families, members, rockwheel
 from support.servers import serving
+from support.wheels import write_tree
 
 OPENMP = "libomp140.x86_64.dll"
 
@@ -23,14 +24,10 @@ def test_a_dll_for_another_machine_is_refused_at_staging(sample, tmp_path):
 
 def test_libomp_comes_from_the_x64_redist_and_never_from_path(sample, stubs, tmp_path):
     real = next(stubs.folder.rglob(OPENMP))
-    for name, content in {"decoy": dll(), "redist/a/arm64": dll(machine="arm64"), "uv/bin": None}.items():
-        (tmp_path / name).mkdir(parents=True)
-        (tmp_path / name / (OPENMP if content else "uv.dll")).write_bytes(content or dll(exports=["uv_run"]))
-    env = stubs.developer_prompt | {"VCToolsRedistDir": str(tmp_path / "redist")}
-    env |= {
-        "PATH": f"{tmp_path / 'decoy'}{os.pathsep}{os.environ['PATH']}",
-        "libuv_ROOT": str(tmp_path / "uv"),
-    }
+    write_tree(tmp_path, {f"decoy/{OPENMP}": dll(), f"redist/a/arm64/{OPENMP}": dll(machine="arm64")})
+    uv = Path(shutil.copytree(stubs.libuv, tmp_path / "uv"))
+    env = stubs.developer_prompt | {"VCToolsRedistDir": str(tmp_path / "redist"), "libuv_ROOT": str(uv)}
+    env["PATH"] = f"{tmp_path / 'decoy'}{os.pathsep}{os.environ['PATH']}"
     flags = [
         "--pytorch-dir",
         sample.tree,
@@ -54,7 +51,11 @@ def test_libomp_comes_from_the_x64_redist_and_never_from_path(sample, stubs, tmp
 def test_a_prebuilt_aotriton_from_a_folder_or_a_url(sample, tmp_path):
     sample.build("--arch", "gfx1201,gfx1100")
     prebuilt = tmp_path / "www/aotriton"
-    shutil.copytree(sample.tree / "torch/lib", prebuilt / "lib")
+    shutil.copytree(
+        next(sample.work.glob("*/src/torch/lib")),
+        prebuilt / "lib",
+        ignore=shutil.ignore_patterns("libshm*", "README*", "libomp*", "uv.*"),
+    )
     marked = (prebuilt / "lib/aotriton_v2.dll").read_bytes() + b"prebuilt"
     (prebuilt / "lib/aotriton_v2.dll").write_bytes(marked)
     archive = Path(shutil.make_archive(prebuilt, "zip", prebuilt.parent, "aotriton"))

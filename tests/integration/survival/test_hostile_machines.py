@@ -35,8 +35,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_compiling(sample, tmp
 
 
 def test_without_a_network_a_warm_cache_builds_and_a_cold_one_says_why(sample, llvm, tmp_path):
-    sample.build("--dry-run")
-    sample.build("--work-dir", tmp_path / "warm-up")
+    sample.build("--until", "configure", "--work-dir", tmp_path / "warm-up")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         proxy = f"http://127.0.0.1:{deaf.getsockname()[1]}"
@@ -73,6 +72,10 @@ def test_a_password_reaches_no_output_log_or_report(sample):
         "PIP_INDEX_URL": url,
         "PYTORCH_MIRROR": url,
         "PYTORCH_API_TOKEN": "hunter2",
+        "TORCH_APIKEY": "hunter2",
+        "CXXFLAGS": "-DX=hunter2",
+        "HTTPS_PROXY": "me:hunter2@127.0.0.1:9",
+        "TORCH_WHO_KNOWS": "unsuspected",
         "AWS_SECRET_ACCESS_KEY": "hunter2",
     }
     runs = [
@@ -86,7 +89,8 @@ def test_a_password_reaches_no_output_log_or_report(sample):
     assert json.loads(runs[0].wheel.with_suffix(".report.json").read_text())["build"]["environment"][
         "PYTORCH_MIRROR"
     ]
-    kept = [*sample.out.rglob("*.json"), *sample.work.glob("*/*.json"), *sample.work.glob("*/wheels/*/*")]
+    assert "unsuspected" not in runs[0].wheel.with_suffix(".report.json").read_text()
+    kept = [*sample.out.rglob("*.json"), *sample.work.glob("*/state.json"), *sample.work.glob("*/wheels/*/*")]
     assert not [path for path in kept if b"hunter2" in path.read_bytes()]
 
 

@@ -1,7 +1,6 @@
-"""Kills builds at seeded moments. ROCKWHEEL_TESTS_KILL_ROUNDS=10 makes it thorough."""
+"""Kills builds in each step, which the tree holds open until the signal has come."""
 
 import os
-import random
 import signal
 import subprocess
 import time
@@ -11,23 +10,13 @@ import pytest
 
 from support.runs import COMMAND, Sample, environment, tree_bytes
 
-ROUNDS = int(os.environ.get("ROCKWHEEL_TESTS_KILL_ROUNDS", "1"))
-# The line that comes before each step, and about how long the step then takes.
-STEPS = {
-    "preflight": ("torch gfx1201", 0.02),
-    "patch": ("preflight", 0.2),
-    "stage": ("patch", 1.2),
-    "configure": ("stage", 1.2),
-    "compile": ("configure", 2.0),
-    "pack": ("compile", 0.3),
-    "verify": ("pack", 1.5),
-    "publish": ("verify", 0.01),
-}
-CASES = [
-    (step, [signal.SIGKILL, signal.SIGINT][(number + place) % 2], number)
-    for number in range(ROUNDS)
-    for place, step in enumerate(STEPS)
-]
+HOLD = """import pathlib, sys, time
+def hold(step):
+    if pathlib.Path({folder!r}, "hold-" + step).exists():
+        pathlib.Path({folder!r}, "in-" + step).touch()
+        while pathlib.Path({folder!r}, "hold-" + step).exists():
+            time.sleep(0.05)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -50,19 +39,23 @@ def start(sample, *extra, env=None, **how):
     )
 
 
-def interrupt(process, after, delay, how):
+def interrupt(process, how):
     """Ctrl-C reaches the whole foreground group; a kill reaches rockwheel alone."""
-    assert any(line.strip().startswith(after) for line in process.stderr)
-    time.sleep(delay)
     os.killpg(process.pid, how) if how == signal.SIGINT else process.send_signal(how)
     said = process.stderr.read()
     assert "Traceback" not in said, said
-    assert process.wait() in ((0, 130) if how == signal.SIGINT else (0, -how)), said
+    assert process.wait() == (-how if how == signal.SIGKILL else 130), said
+
+
+def wait_for(process, condition):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
 
 
 def working_in(folder):
-    processes = psutil.process_iter(["cmdline", "status"])
-    return [each.info for each in processes if str(folder) in " ".join(each.info["cmdline"] or ())]
+    processes = (each.info for each in psutil.process_iter(["cmdline", "cwd"]))
+    return [each for each in processes if each["cmdline"] and (each["cwd"] or "").startswith(str(folder))]
 
 
 def wait_until_idle(folder):
@@ -73,51 +66,67 @@ def wait_until_idle(folder):
     raise AssertionError(working_in(folder))
 
 
-@pytest.mark.parametrize(("step", "how", "seed"), CASES)
-def test_the_next_run_ends_as_an_undisturbed_one(sample, undisturbed, step, how, seed):
-    after, seconds = STEPS[step]
-    interrupt(
-        start(sample, imports=step == "verify"),
-        after,
-        random.Random(f"{step}{seed}").uniform(0, seconds),
-        how,
+def add_holds(sample, folder):
+    code = HOLD.format(folder=str(folder))
+    (folder / "hold.py").write_text(code + "hold(sys.argv[1])")
+    call = f'"${{Python_EXECUTABLE}}" "{folder / "hold.py"}"'
+    sample.append("tools/amd_build/build_amd.py", code + "hold('patch')")
+    sample.append("tools/metadata/from_environment.py", code + "hold('stage')")
+    sample.append("CMakeLists.txt", f"execute_process(COMMAND {call} configure)\n")
+    sample.append("CMakeLists.txt", f"add_custom_target(hold ALL {call} compile DEPENDS c10_hip)\n")
+    sample.append(
+        "CMakeLists.txt", f"""install(CODE "execute_process(COMMAND {call.replace('"', "")} pack)")\n"""
     )
-    if how == signal.SIGINT:
-        assert working_in(sample.work / "torch") == [] or step == "verify"
-    wait_until_idle(sample.work)
-    assert [wheel.read_bytes() for wheel in sample.published] in ([], [undisturbed])
-    marked = [
-        name
-        for name, data in tree_bytes(sample.tree).items()
-        if b"rockwheel: " in data and "hip/" not in name
-    ]
-    assert len(marked) in (0, 8)
+    (folder / "smoke.py").write_text(code + "hold('verify')")
+    (folder / "hold.toml").write_text('format = 1\nname = "torch"\nsmoke = [{ script = "smoke.py" }]')
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_build_that_is_killed_in_every_step_ends_as_an_undisturbed_one(
+    sample, undisturbed, host, tmp_path, how
+):
+    add_holds(sample, tmp_path)
+    before = tree_bytes(sample.tree)
+    for step in ("patch", "stage", "configure", "compile", "pack", "verify"):
+        (tmp_path / f"hold-{step}").touch()
+        process = start(sample, "--recipe", "hold.toml", imports=step == "verify")
+        wait_for(process, (tmp_path / f"in-{step}").exists)
+        interrupt(process, how)
+        (tmp_path / f"hold-{step}").unlink()
+        wait_until_idle(sample.work)
+        assert sample.published == []
+    with host.lock(sample.out / "gfx1201/.rockwheel.lock", "the output folder"):
+        process = start(sample)
+        assert any(line.startswith("Waiting for the output folder") for line in process.stderr)
+        interrupt(process, how)
+    assert sample.published == []
     assert sample.build().wheel.read_bytes() == undisturbed
-    assert not list(sample.out.rglob("*.partial"))
+    assert tree_bytes(sample.tree) == before
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL, signal.SIGTERM])
 def test_no_compiler_outlives_rockwheel(sample, how):
     endless = "constexpr long f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }\nstatic_assert(f(90));\n"
-    sample.append("aten/src/ATen/native/ReduceOps.cpp", endless)
-    sample.edit("CMakeLists.txt", "(/Gy)", "(/Gy /clang:-fconstexpr-steps=4000000000)")
-    process = start(sample)
-    while not any("ReduceOps.cpp" in " ".join(each["cmdline"]) for each in working_in(sample.tree)):
-        assert process.poll() is None
-        time.sleep(0.1)
-    process.send_signal(how)
-    assert process.wait() == (-how if how == signal.SIGKILL else 130)
+    sample.append("c10/cuda/CUDAFunctions.cpp", endless)
+    process = start(
+        sample, "--cmake-target", "c10_hip", "--env", "CXXFLAGS=/clang:-fconstexpr-steps=4000000000"
+    )
+    wait_for(
+        process, lambda: any(each["cmdline"][-1].startswith("../src/") for each in working_in(sample.work))
+    )
+    interrupt(process, how)
     if how == signal.SIGKILL:
-        wait_until_idle(sample.tree)
-    assert working_in(sample.tree) == []
+        wait_until_idle(sample.work)
+    assert working_in(sample.work) == []
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS))
-def test_the_first_download_can_be_killed(sample, undisturbed, llvm, tmp_path, seed):
+def test_the_first_download_can_be_killed(sample, undisturbed, llvm, tmp_path):
     env = {"ROCKWHEEL_CACHE_DIR": str(tmp_path / "cache"), "PATH": f"{llvm}{os.pathsep}{os.environ['PATH']}"}
-    dice = random.Random(seed)
-    for how in dice.sample([signal.SIGKILL, signal.SIGINT], 2):
-        interrupt(start(sample, env=env), "Fetching", dice.uniform(0.2, 1.5), how)
+    for how in (signal.SIGKILL, signal.SIGINT):
+        process = start(sample, env=env)
+        assert any(line.startswith("Fetching") for line in process.stderr)
+        time.sleep(0.5)
+        interrupt(process, how)
     (tmp_path / "cache/packages/.python-half-unpacked").mkdir(parents=True)
     assert sample.build(env=env).wheel.read_bytes() == undisturbed
     assert not list(filter(os.path.isdir, (tmp_path / "cache").glob("packages/.*")))
@@ -131,7 +140,8 @@ def test_a_second_build_waits_and_says_for_whom(sample, undisturbed):
     second = start(sample, "--arch", "gfx1100")
     waiting = next(line for line in second.stderr if line.startswith("Waiting"))
     first.send_signal(signal.SIGCONT)
-    assert f"the source tree {sample.tree}: it is held by process {first.pid} " in waiting
+    assert waiting.startswith(f"Waiting for the work folder {sample.work}")
+    assert f"it is held by process {first.pid} " in waiting
     assert (first.wait(), second.wait()) == (0, 0)
     assert (sample.out / "gfx1201" / sample.published[0].name).read_bytes() == undisturbed
     assert len(sample.published) == 2

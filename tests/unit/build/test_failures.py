@@ -74,7 +74,7 @@ def test_a_file_held_open_is_retried_and_then_named(tmp_path, monkeypatch):
         return replace(source, target)
 
     monkeypatch.setattr(Path, "replace", held)
-    monkeypatch.setattr(files.time, "sleep", lambda seconds: None)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     files.write_if_changed(tmp_path / "a.whl", b"one")
     refusals[0] = 99
     with pytest.raises(PermissionError) as caught:

@@ -1,0 +1,84 @@
+"""What the compiler is given, and how its output reaches the user."""
+
+from pathlib import Path
+
+import pytest
+
+from rockwheel.build import compiler_launcher
+from rockwheel.build.backend import time_left
+from rockwheel.build.backend_driver import for_targets
+from rockwheel.build.steps.compile import timings
+from rockwheel.build.user_paths import UserPaths
+from support.wheels import write_tree
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    (tmp_path / "build").mkdir()
+    monkeypatch.chdir(tmp_path / "build")
+    return f"{tmp_path.as_posix()}/"
+
+
+def test_the_work_folder_leaves_the_command_but_for_definitions(root):
+    words = [
+        "clang-cl",
+        f"-I{root}src/a",
+        f"/I{root}build/gen",
+        f'-DDIR="{root}src"',
+        "-I/sdk",
+        f"{root}src/a.cpp",
+    ]
+    expected = ["clang-cl", "-I../src/a", "/Igen", words[3], "-I/sdk", "../src/a.cpp"]
+    assert compiler_launcher.command(words, root) == expected
+
+
+def test_a_debug_compile_keeps_absolute_paths_and_gets_the_map(root):
+    words = compiler_launcher.command(["clang-cl.exe", "/Zi", f"{root}src/a.cpp"], root)
+    assert words == ["clang-cl.exe", f"@{root}debug-paths.cl", "-Z7", f"{root}src/a.cpp"]
+    assert compiler_launcher.command(["clang-tools/cl.exe", "/Z7"], root) == ["clang-tools/cl.exe", "/Z7"]
+
+
+def test_a_generated_source_includes_its_original_by_a_relative_path(root):
+    for name in ("K", "Other"):
+        write_tree(Path(), {"cpu/K.AVX2.cpp": f'#include "{root}src/cpu/{name}.cpp"\n'})
+        *_, twin = compiler_launcher.command(["clang-cl", f"{root}build/cpu/K.AVX2.cpp"], root)
+        assert Path(twin).read_text() == f'#include "../../src/cpu/{name}.cpp"\n'
+
+
+def test_targets_replace_those_of_the_backends_command():
+    words = ["cmake", "--build", ".", "--target", "install", "--", "-j", "8"]
+    assert for_targets(words, ["c10"]) == ["cmake", "--build", ".", "--target", "c10", "--", "-j", "8"]
+    assert for_targets(" ".join(words), ["a", "b"]) == "cmake --build . --target a b -- -j 8"
+    assert for_targets(words, []) == words
+
+
+def test_a_message_names_the_users_file_and_line(tmp_path):
+    checkout = write_tree(tmp_path / "my tree", {"a/cuda/k.cu": "one\ntwo\nthree\n", "b.cpp": "one\n"})
+    hipified = "// banner\n#line 1\none\n#include <added>\ntwo\nthree\n"
+    copy = write_tree(tmp_path / "w/src", {"a/hip/k.hip": hipified, "b.cpp": "one\n"})
+    translate = UserPaths(checkout, copy, {"a/hip/k.hip": "a/cuda/k.cu"}).translate
+    kernel, plain = checkout / "a/cuda/k.cu", checkout / "b.cpp"
+    assert translate("../src/a/hip/k.hip:4:1: error: x") == f"{kernel}:3:1: error: x"
+    assert translate(f"{copy / 'b.cpp'}(1,2): error: x") == f"{plain}(1,2): error: x"
+    assert translate("In file included from cpu/../../src/b.cpp:1:") == f"In file included from {plain}:1:"
+    assert translate(r"..\src\Config.h(7): note") == f"{copy / 'Config.h'}(7): note"
+    assert translate("/sdk/src/b.cpp:1: error: x") == "/sdk/src/b.cpp:1: error: x"
+
+
+def test_the_time_goes_to_compiles_and_targets():
+    seconds = {
+        "caffe2/CMakeFiles/torch_hip.dir/__/aten/Sort.hip.obj": 6.0,
+        "c10/CMakeFiles/c10.dir/core/Device.cpp.obj": 1.0,
+        "bin/torch_hip.dll": 2.0,
+        "aten/src/ATen/Functions.h": 1.0,
+    }
+    found = timings(seconds)
+    assert (found["seconds"], found["compiles"]) == (10, 2)
+    assert found["slowest"][0] == {"file": "aten/Sort.hip", "target": "torch_hip", "seconds": 6}
+    assert [(each["name"], each["share"]) for each in found["targets"]] == [
+        ("torch_hip", 0.8),
+        ("c10", 0.1),
+        ("other", 0.1),
+    ]
+    assert timings({})["targets"] == []
+    assert list(map(time_left, ("", "45", "1800"))) == ["", "45 s left ", "30 min left "]

@@ -1,0 +1,158 @@
+"""--install leaves what pip would, and writes only what changed."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+
+import pytest
+
+from rockwheel.build.install_target import find_install_target
+from rockwheel.build.steps import install as install_module
+from rockwheel.build.steps.install import install
+from rockwheel.core.errors import UsageError
+from rockwheel.core.progress import Progress
+from rockwheel.system.host import Host
+from rockwheel.system.snapshot import snapshot
+from support.runs import tree_bytes
+from support.wheels import make_wheel, write_tree
+
+OLD = {"demo/__init__.py": "old", "demo/same.dll": "same", "demo/gone/x.py": "x", "demo/a, b.dll": "1"}
+NEW = {"demo/__init__.py": "new", "demo/same.dll": "same", "demo/added.py": "y", "demo/a, b.dll": "2"}
+
+
+@dataclass
+class Said(Progress):
+    lines: list = field(default_factory=list)
+
+    def warn(self, text):
+        self.lines.append(text)
+
+
+def environment(folder):
+    return find_install_target(
+        str(write_tree(folder, {"Scripts/python.exe": "", "pyvenv.cfg": "version = 3.12.4\n"}))
+    )
+
+
+def put(target, wheel):
+    said = Said()
+    return install([wheel], target, Host.here(said)), said.lines
+
+
+def listed(target):
+    (record,) = target.site.glob("*.dist-info/RECORD")
+    return {os.path.normpath(target.site / name) for name in install_module._parse(record.read_text())}
+
+
+def on_disk(target):
+    return {os.path.normpath(target.site / name) for name in snapshot(target.site)}
+
+
+def test_only_changed_files_are_written_and_the_old_ones_go(tmp_path):
+    target = environment(tmp_path / "env")
+    put(target, make_wheel(tmp_path, OLD))
+    write_tree(
+        target.site,
+        {"demo/__pycache__/__init__.cpython-312.pyc": "", "demo/gone/__pycache__/x.cpython-312.pyc": ""},
+    )
+    before = snapshot(target.site)
+    done, _ = put(target, make_wheel(tmp_path, NEW))
+    assert (done["written"], done["removed"]) == (3, 1)
+    assert snapshot(target.site)["demo/same.dll"] == before["demo/same.dll"]
+    assert tree_bytes(target.site / "demo") == {name[5:]: text.encode() for name, text in NEW.items()}
+    assert not (target.site / "demo/gone").exists()
+    assert listed(target) == on_disk(target)
+    assert put(target, make_wheel(tmp_path, NEW))[0]["written"] == 0
+
+
+def test_a_file_that_was_edited_or_removed_there_is_written_again(tmp_path):
+    target, wheel = environment(tmp_path / "env"), make_wheel(tmp_path, OLD)
+    put(target, wheel)
+    (edited := target.site / "demo/same.dll").write_text("SAME")
+    os.utime(edited, (edited.stat().st_mtime + 5,) * 2)
+    (target.site / "demo/gone/x.py").unlink()
+    assert put(target, wheel)[0]["written"] == 2
+    assert edited.read_text() == "same"
+
+
+@pytest.mark.parametrize("moves", range(5))
+@pytest.mark.parametrize("first", [False, True])
+def test_after_a_kill_record_lists_every_file_and_the_next_run_repairs(tmp_path, monkeypatch, moves, first):
+    target, expected = environment(tmp_path / "env"), environment(tmp_path / "expected")
+    old, new = make_wheel(tmp_path, OLD), make_wheel(tmp_path, NEW, version="2.0")
+    if not first:
+        put(target, old)
+    rename, left = install_module.rename_over, iter(range(moves))
+
+    def dying(source, destination):
+        rename(source, destination)
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(install_module, "rename_over", dying)
+        put(target, new)
+    assert on_disk(target) <= listed(target)
+    assert list(target.site.glob("*.dist-info/METADATA"))
+    assert "Repairing" in put(target, old)[1][0]
+    put(expected, old)
+    assert tree_bytes(target.site) == tree_bytes(expected.site)
+    assert not (target.prefix / ".rockwheel-install").exists()
+
+
+def test_scripts_are_made_and_what_is_lacking_is_named(tmp_path):
+    target = environment(tmp_path / "env")
+    put(target, make_wheel(tmp_path, {"had.py": ""}, name="had"))
+    files = {
+        "demo-1.0.dist-info/entry_points.txt": "[console_scripts]\ndemorun = demo:main\n",
+        "demo-1.0.data/data/share/x.txt": "x",
+    }
+    requires = ["had>=1", "absent[x]>1", "other; sys_platform == 'linux'", "more; extra == 'all'"]
+    _, said = put(target, make_wheel(tmp_path, OLD | files, requires=requires))
+    assert (target.prefix / "Scripts/demorun.exe").read_bytes().startswith(b"MZ")
+    assert (target.prefix / "share/x.txt").is_file()
+    assert said[0].endswith('-m pip install "absent[x]>1"')
+    put(target, make_wheel(tmp_path, OLD))
+    assert not (target.prefix / "Scripts/demorun.exe").exists()
+    assert not (target.prefix / "share").exists()
+
+
+if sys.platform != "win32":  # that Python has no pip of its own
+
+    def test_pips_own_install_is_taken_over(tmp_path):
+        target = environment(tmp_path / "env")
+        pip = [sys.executable, "-m", "pip", "install", "--no-index", "--target", target.site]
+        subprocess.run([*pip, make_wheel(tmp_path, OLD, tag="py3-none-any")], check=True, capture_output=True)
+        before = snapshot(target.site)
+        put(target, make_wheel(tmp_path, NEW, version="2.0"))
+        assert snapshot(target.site)["demo/same.dll"] == before["demo/same.dll"]
+        assert listed(target) == on_disk(target)
+        assert sorted(path.name for path in target.site.iterdir()) == ["demo", "demo-2.0.dist-info"]
+
+
+def test_an_install_that_lists_no_files_is_left_alone(tmp_path):
+    target = environment(tmp_path / "env")
+    write_tree(target.site, {"demo-0.1-py3.12.egg-info/PKG-INFO": "", "demo/__init__.py": "mine"})
+    with pytest.raises(UsageError, match="cannot be replaced"):
+        put(target, make_wheel(tmp_path, OLD))
+    assert (target.site / "demo/__init__.py").read_text() == "mine"
+
+
+def test_the_environment_is_named_by_its_python_or_its_folder(tmp_path):
+    venv = write_tree(
+        tmp_path / "venv", {"Scripts/python.exe": "", "pyvenv.cfg": "\ufeffversion_info = 3.13.1\r\n"}
+    )
+    base = write_tree(
+        tmp_path / "base", {"python.exe": "", "python3.dll": "", "python310.dll": "", "bin/python": ""}
+    )
+    for given, prefix, version in (
+        (venv, venv, "3.13"),
+        (venv / "Scripts/python", venv, "3.13"),
+        (base / "python.exe", base, "3.10"),
+    ):
+        target = find_install_target(str(given))
+        assert (target.prefix, target.version) == (prefix, version)
+    for wrong in (base / "bin/python", tmp_path / "absent", tmp_path.anchor):
+        with pytest.raises(UsageError, match="not a Windows Python"):
+            find_install_target(str(wrong))
