@@ -119,7 +119,7 @@ class _Update:
             yield from (copy for copy in wheels_in(project) if copy == self._copy_of(copy))
 
     def _examine_copies(self) -> list[Path]:
-        """Returns the damaged ones. Size and time prove nothing, so each is read."""
+        """Returns the damaged ones. Damage need not change size or time, so each is read."""
         damaged = []
         for copy in self._all_copies():
             self._progress.update(copy.name)

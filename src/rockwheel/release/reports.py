@@ -44,7 +44,7 @@ def _tail_digest(wheel: Path) -> str:
 def read_report(wheel: Path, reword: Callable[[str], str] = str) -> StoredReport | None:
     """None if the report is absent, damaged or another build's. The wheel then has no allowances."""
     try:
-        document = json.loads(reword(report_path(wheel).read_text(encoding="utf-8-sig")))
+        document = json.loads(reword(json.dumps(json.loads(report_path(wheel).read_bytes()))))
         if document["wheel_tail_sha256"] != _tail_digest(wheel):
             return None
         (entry,) = document["wheels"]

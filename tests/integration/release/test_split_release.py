@@ -1,4 +1,4 @@
-"""A split release of the sample, judged by LLVM, `wheel`, pip, uv and Wine."""
+"""A split release of the sample, checked with LLVM, `wheel`, pip, uv and Wine."""
 
 import struct
 import subprocess

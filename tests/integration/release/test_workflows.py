@@ -11,6 +11,7 @@ import pytest
 import yaml
 from packaging.version import Version
 
+from rockwheel.core.required_checks import CHECKS
 from rockwheel.toolchain.conda import conda_prefix
 from support.runs import REPOSITORY, commit, environment, git, members, rockwheel
 
@@ -46,6 +47,11 @@ def test_windows_steps_are_single_powershell_commands():
     assert document["defaults"]["run"]["shell"] == "pwsh"
     steps = [step for job in document["jobs"].values() for step in job["steps"] if "run" in step]
     assert [step for step in steps if "shell" in step or "\n" in step["run"].strip()] == []
+
+
+def test_the_build_requires_every_check_but_those_that_need_a_gpu_or_install_rules():
+    required = load("build-wheels.yml")["jobs"]["build"]["env"]["ROCKWHEEL_REQUIRE"].split(",")
+    assert set(CHECKS) - set(required) == {"gpu", "smoke-test", "provenance"}
 
 
 def test_the_shipped_matrix_is_valid():

@@ -64,6 +64,13 @@ def test_a_broken_wheel_is_left_out_unless_its_report_or_the_user_allows_the_fau
     assert report_path(tmp_path / "simple/demo" / wheel.name).read_bytes() == report_path(wheel).read_bytes()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_report_that_an_editor_saved_again_keeps_its_allowances(host, tmp_path, encoding):
+    write_version_1_report(wheel := make_wheel(tmp_path, NEEDS_A_DLL))
+    report_path(wheel).write_text(report_path(wheel).read_text() + "\r\n", encoding=encoding)
+    assert write_index(host, tmp_path).files == [wheel.name]
+
+
 def test_an_error_that_only_the_build_could_see_still_counts(host, tmp_path):
     write_version_1_report(make_wheel(tmp_path, {}), allowed=None)
     assert summary(write_index(host, tmp_path).refused) == ["error missing-dll user.dll"]
