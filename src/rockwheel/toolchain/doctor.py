@@ -208,8 +208,8 @@ def _windows(facts: HostFacts, windows: WindowsFacts) -> Iterator[HostCheck]:
         "tar",
         not windows.tar or _comes_with_git(windows.tar),
         str(windows.tar),
-        f"aotriton's images need Windows' own tar.exe first on PATH, and the first is {windows.tar or 'none'}.",
-        "set PATH=%SystemRoot%\\System32;%PATH%",
+        f"aotriton's images need Windows' own tar.exe, and a build would get {windows.tar or 'none'}.",
+        "Update Windows: System32 has tar.exe from Windows 10 version 1803 on.",
     )
     yield _check(
         "driver-hip",

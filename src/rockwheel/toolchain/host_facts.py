@@ -70,6 +70,7 @@ def _windows_facts(host: Host) -> WindowsFacts | None:
 
         control = r"SYSTEM\CurrentControlSet\Control"
         driver_hip = Path(host.variable("SystemRoot"), "System32").glob("amdhip64*.dll")
+        own_tar = Path(host.variable("SystemRoot"), "System32/tar.exe")  # a build puts it first on PATH
         hip_sdk = Path(host.variable("ProgramFiles"), "AMD", "ROCm")
         defender = False
         with suppress(OSError):
@@ -82,7 +83,7 @@ def _windows_facts(host: Host) -> WindowsFacts | None:
             symlinks=_can_link(),
             code_page=ctypes.windll.kernel32.GetACP(),
             link=host.which("link.exe"),
-            tar=host.which("tar.exe"),
+            tar=own_tar if own_tar.is_file() else host.which("tar.exe"),
             driver_hip=max(driver_hip, default=None),
             installed_hip_sdk=hip_sdk if hip_sdk.is_dir() else None,
             scanned_by_defender=defender and paused != 1,
