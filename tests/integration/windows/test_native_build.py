@@ -31,6 +31,8 @@ class Installed:
 @pytest.fixture(scope="module")
 def installed(machine, llvm, stubs):
     machine.rockwheel("sample", "py torch")
+    # The stub C runtime cannot compile the real libuv.
+    machine.launcher.environment["libuv_ROOT"] = windows_path(stubs.libuv)
     return Installed(install_sdk(machine, llvm, stubs), install_visual_studio(machine, llvm, stubs))
 
 
