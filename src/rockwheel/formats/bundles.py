@@ -12,6 +12,7 @@ from isal import isal_zlib
 from rockwheel.formats.archive import IsalError
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.span import Span, spooled
+from rockwheel.formats.zstd_stream import unpack_zstd
 
 _PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
 _COMPRESSED = b"CCOB"
@@ -100,21 +101,25 @@ class _CompressedBundle:
         self._payload = rest.part(self._header_size, self.size - self._header_size if stated else None)
 
     def blocks(self) -> Iterator[bytes]:
+        left = self.unpacked_size
+        for piece in unpack_zstd(self._payload) if self._method == _ZSTD and self.size else self._in_steps():
+            if (left := left - len(piece)) < 0:
+                break
+            yield piece
+        if left:
+            raise FormatError("a compressed offload bundle is cut short, or larger than it states")
+
+    def _in_steps(self) -> Iterator[bytes]:
         decoder: Any = (
             isal_zlib.decompressobj()
             if self._method == _ZLIB
             else zstandard.ZstdDecompressor(max_window_size=1 << zstandard.WINDOWLOG_MAX).decompressobj()
         )
-        left = self.unpacked_size
         for offset, block in self._payload.blocks(_STEP):
             try:
-                piece = decoder.decompress(block)
+                yield decoder.decompress(block)
             except (IsalError, zstandard.ZstdError) as error:
                 raise FormatError(f"a compressed offload bundle is damaged ({error})") from error
-            left -= len(piece)
-            if left < 0 or (decoder.eof and left):
-                raise FormatError("a compressed offload bundle does not have the size that it states")
-            yield piece
             if decoder.eof:
                 self.size = self.size or self._header_size + offset + len(block) - len(decoder.unused_data)
                 return
