@@ -135,6 +135,13 @@ class Distribution(ABC):
         return digest.hexdigest()
 
     @cached_property
+    def lost_names(self) -> set[str]:
+        """Of the files that RECORD lists and that are gone, in lower case."""
+        return {
+            posixpath.basename(row.path).lower() for row in self.record or () if row.path not in self.files
+        }
+
+    @cached_property
     def libraries(self) -> list[str]:
         return [path for path in self.files if path.lower().endswith(LIBRARY_SUFFIXES)]
 

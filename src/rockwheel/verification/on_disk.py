@@ -4,7 +4,7 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -50,20 +50,27 @@ class _OnDisk(Distribution):
 
     @cached_property
     def _long_root(self) -> str:
-        return str(any_length(self.root.absolute()))
+        return str(any_length(Path(os.path.normpath(self.root.absolute()))))
 
     def _place(self, path: str) -> str:
         """A string: making a Path for each of torch's 12,000 files costs as much as hashing them."""
-        return os.path.normpath(f"{self._long_root}/{path}")
+        relative = os.path.normpath(path)
+        if relative.startswith(".."):  # Windows resolves no dots in a long path
+            return str(any_length(Path(os.path.normpath(self.root.absolute() / relative))))
+        return f"{self._long_root}{os.sep}{relative}"
 
     def _sizes(self, paths: Iterable[str]) -> dict[str, int]:
         """Of those that are files."""
         sizes = {}
         for path in paths:
-            with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            try:
                 status = os.stat(self._place(path))  # noqa: PTH116
-                if stat.S_ISREG(status.st_mode):
-                    sizes[path] = status.st_size
+            except PermissionError:
+                raise
+            except (OSError, ValueError):  # absent, or a name that no file can have
+                continue
+            if stat.S_ISREG(status.st_mode):
+                sizes[path] = status.st_size
         return sizes
 
     def _scan(self, scanner: Scanner) -> list[Scanned]:

@@ -76,9 +76,8 @@ class WheelSet:
             f'install "{wanted}"', "" if target else "with your card's target from `rockwheel doctor`"
         )
 
-    @property
-    def reinstall(self) -> UserFix:
-        name = self.wheel.name
+    def reinstall(self, other: Distribution | None = None) -> UserFix:
+        name = (other or self.wheel).name
         return self.pip_fix(f"install --force-reinstall --no-deps {name.name}=={name.version}")
 
 

@@ -86,7 +86,17 @@ def test_a_lost_dll_leads_with_its_fix(venv):
     assert 'python.exe" -m pip install --force-reinstall --no-deps torch==1.0`' in lines[2]
     run = rockwheel("verify", "--installed", venv.path, "torch", code=1)
     assert run.errors == {("record-mismatch", "torch/lib/uv.dll"), ("missing-dll", "uv.dll")}
+    assert all("--force-reinstall" in each["fix"] for each in run.findings if each["severity"] == "error")
     assert run.json["likeliest_cause"]["subject"] == "torch/lib/uv.dll"
+
+
+def test_a_dll_outside_site_packages(venv):
+    content, place = dll(exports=["f"]), "../../Library/bin/mkl_rt.2.dll"
+    venv.add("mkl", {}, after_record={"mkl-1.0.dist-info/RECORD": f"{place},,\n".replace("/", "\\").encode()})
+    venv.add("fast", {"fast/_C.pyd": dll({"mkl_rt.2.dll": ["g"]})}, requires=["mkl"])
+    assert summary(venv.findings("mkl")) == [f"error record-mismatch {place}"]
+    write_tree(venv.path, {"Library/bin/mkl_rt.2.dll": content})
+    assert summary(venv.findings()) == ["error missing-symbol g"]
 
 
 def test_changed_overwritten_and_stray_files(venv):

@@ -93,6 +93,8 @@ def _explain(edge: Edge, wheels: WheelSet, near: str | None) -> tuple[str, str]:
             else "Load it only where that driver is installed."
         )
         return "which only a GPU driver provides", fix
+    if installed and (owner := next((each for each in wheels.all if dll.lower() in each.lost_names), None)):
+        return f"which {owner.label} has lost", wheels.reinstall(owner)
     maker, runtime = maker_of(dll), group_of(dll, "runtimes")
     holder = next((other for other, _ in wheels.neighbours.copies(dll)), None)
     if near:

@@ -11,11 +11,11 @@ def check(wheels: WheelSet) -> Results:
         return
     if wheel.damage:
         message = f"{wheel.dist_info} cannot be read: {wheel.damage}."
-        fix = UserFix(f"Delete that folder. {wheels.reinstall}")
+        fix = UserFix(f"Delete that folder. {wheels.reinstall()}")
         yield Finding("bad-metadata", "error", wheel.dist_info, "dist-info", message, fix)
     if platform := wheel.foreign_platform:
         message = f"{wheel.label} is built for {platform}, not for Windows."
-        yield Finding("wrong-machine", "error", wheel.dist_info, wheel.name.name, message, wheels.reinstall)
+        yield Finding("wrong-machine", "error", wheel.dist_info, wheel.name.name, message, wheels.reinstall())
     twins = (other for other in wheels.together if other.name.name == wheel.name.name and other.record)
     if wheel.record and (twin := next(twins, None)):
         message = f"{wheel.label} and {twin.label} are both installed, so their files are mixed."

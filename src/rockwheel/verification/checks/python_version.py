@@ -80,7 +80,7 @@ def _installed_for_another(wheels: WheelSet, versions: Set[str], label: str) -> 
         minors, minor = tagged_minors(wheels.wheel), int(python[2:])
         if minors and (minor not in minors if versions else minor < minors[0]):
             message = f"{wheels.wheel.label} is for {label}, and this environment has Python {python}."
-            yield Finding("wrong-python", "error", wheels.wheel.dist_info, label, message, wheels.reinstall)
+            yield Finding("wrong-python", "error", wheels.wheel.dist_info, label, message, wheels.reinstall())
 
 
 def _exact_version(tag: Tag) -> str | None:

@@ -37,7 +37,7 @@ def check(wheels: WheelSet) -> Results:
 
 
 def _since_the_install(wheels: WheelSet, path: str, fault: str) -> Finding:
-    label, fix, is_library = wheels.wheel.label, wheels.reinstall, path.lower().endswith(LIBRARY_SUFFIXES)
+    label, fix, is_library = wheels.wheel.label, wheels.reinstall(), path.lower().endswith(LIBRARY_SUFFIXES)
     # Programs and data outside site-packages are often moved, and no import needs them.
     severity: Severity = (
         "error" if is_library or not path.startswith(("../", wheels.wheel.dist_info)) else "warning"
