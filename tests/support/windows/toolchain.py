@@ -20,7 +20,8 @@ def install_sdk(machine, llvm, stubs):
     shutil.copytree(source / "lib/include", root / "lib/clang" / ZIG_LLVM / "include")
     for name, command in {
         "clang-cl": [zig, "clang", "--driver-mode=cl"],
-        "clang++": [zig, "clang", "--driver-mode=g++"],
+        # Under Wine, the device pass would find this machine's /usr/include.
+        "clang++": [zig, "clang", "--driver-mode=g++", "-Xclang", "-nostdsysteminc"],
         "lld-link": [zig, "lld-link"],
         "llvm-lib": [zig, "lib"],
         "clang-offload-bundler": [machine.base_python, "-I", HERE / "offload_bundler.py"],
