@@ -80,13 +80,11 @@ class Rig:
             "--no-import-check",
         ]
         self.build += ["--allow", "duplicate-dll:*"]
-        if first := not self.plain.exists():
+        if not self.ours.exists():
             make_tree(self.ours, wheel)
             (folder / "env/Scripts").mkdir(parents=True)
             (folder / "env/Scripts/python.exe").touch()
             (folder / "env/pyvenv.cfg").write_text("version = 3.12\n")
-        self.run_ours(install=False)
-        self.run_ours(install=True)
         (plan,) = json.loads(subprocess.check_output([*self.build, "--dry-run", "--json"], cwd=folder))[
             "plan"
         ]
@@ -95,7 +93,8 @@ class Rig:
             name: text for name, text in plan["environment"].items() if "LAUNCHER" not in name
         }
         self.environment["PATH"] = self.environment["PATH"].replace(plan["work_dir"], "absent")
-        if first:
+        if not self.plain.exists():
+            self.run_ours(install=False)
             shutil.copytree(plan["copy"], self.plain)  # patched, hipified and staged
             self.run_plain(install=True)
 

@@ -62,7 +62,7 @@ class Sync:
         gone = record.inputs.keys() - wanted.keys()
         if not (stale or gone):
             return
-        changed = {name for name in stale if self._differs(name)}
+        changed = {name for name in stale if self._differs(name, wanted[name])}
         record.inputs |= {name: (wanted[name], record.inputs[name][1]) for name in set(stale) - changed}
         record.inputs |= dict.fromkeys([*changed, *gone], _UNKNOWN)
         self.save()
@@ -116,16 +116,18 @@ class Sync:
         content = self.patched.get(name)
         return any_length(self.checkout / name) if content is None else content
 
-    def _differs(self, name: str) -> bool:
-        known = self.record.inputs.get(name, _UNKNOWN)[1]
-        return not known or known != _digest(self._content(name))
+    def _differs(self, name: str, mark: str) -> bool:
+        """A file's signature starts with its size, which often spares the reading."""
+        known, digest = self.record.inputs.get(name, _UNKNOWN)
+        return known.partition(" ")[0] != mark.partition(" ")[0] or digest != _digest(self._content(name))
 
     def _place(self, name: str, content: bytes | Path) -> str:
         """Returns the digest. Unchanged content keeps its time stamp; changed content is newer than any object."""
         path = any_length(self.copy / name)
         if path.is_file():
             fresh = any_length(self.copy.with_name("incoming"))
-            if (digest := _write(fresh, content)) != content_digest(path):
+            digest = _write(fresh, content)
+            if fresh.stat().st_size != path.stat().st_size or digest != content_digest(path):
                 rename_over(fresh, path)
         else:
             if path.is_dir():

@@ -10,6 +10,7 @@ import io
 import os
 import shutil
 import warnings
+import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -62,20 +63,18 @@ def install(wheels: Sequence[Path], target: InstallTarget, host: Host) -> dict[s
 
 @dataclass
 class _Staging(SchemeDictionaryDestination):
-    """Unpacks all but the files that the environment already has."""
+    """Notes what it unpacks."""
 
     wanted: Record = field(default_factory=dict)
-    present: Record = field(default_factory=dict)
     record: Record = field(default_factory=dict)
 
     def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
         if _SCHEMES[scheme] or path not in self.wanted:
             return super().write_to_fs(scheme, path, stream, is_executable)
-        # The checks have just compared these hashes with the bytes.
-        if self.present.get(path) != self.wanted[path]:
-            (file := Path(self.scheme_dict[scheme], path)).parent.mkdir(parents=True, exist_ok=True)
-            with file.open("wb") as copy:
-                shutil.copyfileobj(stream, copy, 1 << 20)
+        (file := Path(self.scheme_dict[scheme], path)).parent.mkdir(parents=True, exist_ok=True)
+        with file.open("wb") as copy:
+            shutil.copyfileobj(stream, copy, 1 << 18)
+        # The checks have just compared this hash with the bytes.
         return RecordEntry.from_elements(path, *self.wanted[path])
 
     def finalize_installation(
@@ -86,6 +85,24 @@ class _Staging(SchemeDictionaryDestination):
             self.record[_SCHEMES[place] + path] = (digest, size)
 
 
+def _unpack(wheel: Path, site: Path, python: Path, present: Record) -> tuple[str, Record]:
+    """All but the files that are present. Returns the name of the .dist-info folder, and the whole record."""
+    with warnings.catch_warnings(), zipfile.ZipFile(wheel) as archive:
+        warnings.simplefilter("ignore")  # of __pycache__ folders in the wheel
+        source = WheelFile(archive)
+        info, wanted = source.dist_info_dir, _parse(source.read_dist_info("RECORD"))
+        same = {
+            path: row
+            for path, row in wanted.items()
+            if present.get(path) == row and not path.startswith(info)
+        }
+        archive.filelist = [entry for entry in archive.filelist if entry.filename not in same]
+        schemes = {name: str(_under(site, path)) for name, path in _SCHEMES.items()}
+        destination = _Staging(schemes, str(python), "win-amd64", wanted=wanted)
+        installer.install(source, destination, {"INSTALLER": b"rockwheel\n"})
+    return info, same | destination.record
+
+
 def _install(wheel: Path, target: InstallTarget, staging: Path) -> tuple[int, int]:
     site, new_site = any_length(target.site), staging / "Lib" / "site-packages"
     old_info = _installed_info(site, parse_name(wheel).name)
@@ -94,13 +111,8 @@ def _install(wheel: Path, target: InstallTarget, staging: Path) -> tuple[int, in
     if staging.exists():
         for leftover in staging.iterdir():  # the folder itself tells the next run of a kill
             remove(leftover)
-    with warnings.catch_warnings(), WheelFile.open(wheel) as source:
-        warnings.simplefilter("ignore")  # of __pycache__ folders in the wheel
-        info, wanted = source.dist_info_dir, _parse(source.read_dist_info("RECORD"))
-        schemes = {name: str(_under(new_site, path)) for name, path in _SCHEMES.items()}
-        unpacked = _Staging(schemes, str(target.python), "win-amd64", wanted=wanted, present=present)
-        installer.install(source, unpacked, {"INSTALLER": b"rockwheel\n"})
-    new, listing = unpacked.record, f"{info}/RECORD"
+    info, new = _unpack(wheel, new_site, target.python, present)
+    listing = f"{info}/RECORD"
     changed = [path for path, row in new.items() if present.get(path) != row and path != listing]
     obsolete = [path for path in old.keys() - new.keys() if "__pycache__/" not in path]
     if not (changed or obsolete):
@@ -164,10 +176,11 @@ def _under(site: Path, path: str) -> Path:
 
 def _untouched(site: Path, record: Record, recorded: int) -> Record:
     """The files that nobody has edited or removed since RECORD was written."""
-    kept = {}
+    kept, prefix = {}, f"{site}{os.sep}"
     for path, row in record.items():
         with suppress(OSError, IndexError):
-            status = _under(site, path).stat()
+            # A Path for each file would take most of an install's time.
+            status = os.stat(_under(site, path) if path[0] == "." else prefix + path.replace("/", os.sep))  # noqa: PTH116
             if row[0] and str(status.st_size) == row[1] and status.st_mtime_ns <= recorded:
                 kept[path] = row
     return kept
