@@ -20,3 +20,12 @@ precompile(torch_python torch/csrc/python_headers.h ${_common} ${_framework}
 if(USE_ROCM)
   precompile(torch_hip ${_common} ATen/hip/HIPContext.h)
 endif()
+
+# These clash with something that the precompiled header has already declared.
+set(_clashing
+  aten/src/ATen/native/PixelShuffle.cpp
+  aten/src/ATen/native/TensorTransformations.cpp
+  ${PROJECT_BINARY_DIR}/aten/src/ATen/UfuncCPU_add.cpp
+  ${PROJECT_BINARY_DIR}/aten/src/ATen/core/TensorMethods.cpp
+)
+set_source_files_properties(${_clashing} DIRECTORY caffe2 PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

@@ -42,7 +42,7 @@ endfunction()
 function(_hip_precompile name owner)
   foreach(pass host device)
     set(source "${CMAKE_CURRENT_BINARY_DIR}/${pass}.hip")
-    file(CONFIGURE OUTPUT "${source}" CONTENT "#include <ATen/native/hip/Loops.cuh>\n#include <ATen/Dispatch.h>\n")
+    file(CONFIGURE OUTPUT "${source}" CONTENT "#include <ATen/native/hip/KernelPrefix.h>\n")
     set_source_files_properties("${source}" PROPERTIES
       COMPILE_OPTIONS "--cuda-${pass}-only;-S;-Xclang;-emit-pch;-fpch-instantiate-templates")
     list(APPEND sources "${source}")
