@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
-from rockwheel.system.files import replacing
+from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 
@@ -64,19 +64,21 @@ def _require(root: Path, path: str) -> Path:
 def _case_aliases(host: Host, includes: Sequence[Path], libraries: Sequence[Path]) -> Path:
     """Links under the other spellings by which Windows code names these files, as in windows.h and MSVCRT.lib."""
     headers, archives = _by_lower_name(includes), _by_lower_name(libraries)
-    folder = host.cache / "sysroots" / fingerprint([headers, archives])[:10]
-    if folder.exists() or not host.may_fetch:
+    # Not named for the files: a new INCLUDE would make the next build compile everything again.
+    folder = host.cache / "sysroots" / fingerprint([includes, libraries])[:10]
+    complete = folder / fingerprint([headers, archives])
+    if not host.may_fetch:
         return folder
-    spelled = {
-        name.decode("latin-1").replace("\\", "/")
-        for path in headers.values()
-        for name in _INCLUDE.findall(path.read_bytes())
-    }
     with host.lock(host.cache / "sysroots.lock", "the sysroot's links"):
-        if not folder.exists():
-            with replacing(folder) as scratch:
-                _link(scratch / "include", headers, spelled)
-                _link(scratch / "lib", archives, set())
+        if not complete.exists():
+            texts = (path.read_bytes() for path in headers.values())
+            spelled = {
+                name.decode("latin-1").replace("\\", "/") for text in texts for name in _INCLUDE.findall(text)
+            }
+            remove(folder)
+            _link(folder / "include", headers, spelled)
+            _link(folder / "lib", archives, set())
+            complete.touch()
     return folder
 
 

@@ -64,3 +64,18 @@ def test_a_missing_folder_is_named(prompt, left_out, named):
     with pytest.raises(UsageError) as caught:
         prompt(file for file in FILES if left_out not in file)
     assert caught.value.message.endswith(f"has no folder {named}.")
+
+
+def test_a_new_file_changes_no_variable(host, tmp_path):
+    """Or the next build would discard every object."""
+    host, root = (
+        replace(host, cache=tmp_path / "cache"),
+        write_tree(tmp_path / "root", dict.fromkeys(FILES, "")),
+    )
+    before = msvc_environment(with_winsysroot(host, root))
+    write_tree(
+        root, {f"{KIT}/Lib/10.0.26100.0/um/x64/UserEnv.Lib": "", f"{KIT}/Include/10.0.26100.0/um/New.h": ""}
+    )
+    after = msvc_environment(with_winsysroot(host, root))
+    assert after == before
+    assert any(Path(folder, "userenv.lib").exists() for folder in after["LIB"].split(";"))
