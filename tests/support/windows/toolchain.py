@@ -9,6 +9,8 @@ from support.windows.packages import ZIG_LLVM, zig_folder
 from support.windows.programs import HERE, write_launcher
 
 OPENMP = "libomp140.x86_64.dll"
+# zig does not target MSVC by itself, and under Wine its device pass would find this machine's /usr/include.
+_LIKE_THE_SDKS = ("--target=x86_64-pc-windows-msvc", "-Xclang", "-nostdsysteminc")
 
 
 def install_sdk(machine, llvm, stubs):
@@ -20,8 +22,7 @@ def install_sdk(machine, llvm, stubs):
     shutil.copytree(source / "lib/include", root / "lib/clang" / ZIG_LLVM / "include")
     for name, command in {
         "clang-cl": [zig, "clang", "--driver-mode=cl"],
-        # Under Wine, the device pass would find this machine's /usr/include.
-        "clang++": [zig, "clang", "--driver-mode=g++", "-Xclang", "-nostdsysteminc"],
+        "clang++": [zig, "clang", "--driver-mode=g++", *_LIKE_THE_SDKS],
         "lld-link": [zig, "lld-link"],
         "llvm-lib": [zig, "lib"],
         "clang-offload-bundler": [machine.base_python, "-I", HERE / "offload_bundler.py"],
