@@ -49,7 +49,7 @@ def dll(
     """A DLL. Ordinals count from 1; `base_slot_use` is an instruction that reads a pointer to the base,
     and `then` the code after it."""
     wide = machine != "x86"
-    data, tables, code = _Data(8), {}, b"\xc3"
+    data, tables, code = _Data(8), {}, then + b"\xc3"
     if imports:
         rows = [
             struct.pack("<I8xII", data.thunks(symbols, wide), data.text(name), data.thunks(symbols, wide))
@@ -68,7 +68,7 @@ def dll(
         tables[0] = _export_table(data, offered)
     if base_slot_use:
         slot = data.add(struct.pack("<Q", BASE))
-        code = base_slot_use + struct.pack("<i", slot - (_TEXT + len(base_slot_use) + 4)) + then + code
+        code = base_slot_use + struct.pack("<i", slot - (_TEXT + len(base_slot_use) + 4)) + code
         tables[5] = data.add(struct.pack("<IIHH", slot & ~0xFFF, 12, 0xA000 | slot & 0xFFF, 0)), 12
     if clr_flags is not None:
         tables[14] = data.add(struct.pack("<I12xI52x", 72, clr_flags)), 72

@@ -91,7 +91,9 @@ class Distribution(ABC):
     def members(self) -> tuple[Member, ...]:
         """Every file, hashed."""
         unusual = set(RECORD_ALGORITHMS) - {"sha256"}
-        scanner = Scanner({row.path: row.algorithm for row in self.record or () if row.algorithm in unusual})
+        scanner = Scanner(
+            {row.path: row.algorithm for row in self.record or () if row.algorithm in unusual}, self.open
+        )
         with self.reading():
             scanned = sorted(self._scan(scanner), key=lambda pair: pair[0].path)
         self._binaries |= {binary.path: binary for _, binary in scanned if binary}

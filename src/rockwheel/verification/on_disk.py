@@ -50,13 +50,13 @@ class _OnDisk(Distribution):
 
     @cached_property
     def _long_root(self) -> str:
-        return str(any_length(Path(os.path.normpath(self.root.absolute()))))
+        return str(any_length(self.root))
 
     def _place(self, path: str) -> str:
         """A string: making a Path for each of torch's 12,000 files costs as much as hashing them."""
         relative = os.path.normpath(path)
         if relative.startswith(".."):  # Windows resolves no dots in a long path
-            return str(any_length(Path(os.path.normpath(self.root.absolute() / relative))))
+            return str(any_length(self.root / relative))
         return f"{self._long_root}{os.sep}{relative}"
 
     def _sizes(self, paths: Iterable[str]) -> dict[str, int]:
@@ -75,11 +75,10 @@ class _OnDisk(Distribution):
 
     def _scan(self, scanner: Scanner) -> list[Scanned]:
         def scan_one(path: str) -> Scanned:
-            place = self._place(path)
-            with open(place, "rb", buffering=0) as file:  # noqa: PTH123
+            with open(self._place(path), "rb", buffering=0) as file:  # noqa: PTH123
                 size = self.files[path]
                 blocks = (file.read(min(left, LARGE_BYTES)) for left in range(size, 0, -LARGE_BYTES))
-                return scanner.scan(path, blocks, on_disk=place)
+                return scanner.scan(path, blocks, spool=False)
 
         return scanner.in_parallel(
             [*self.files], self.files.__getitem__, lambda paths: [*map(scan_one, paths)]

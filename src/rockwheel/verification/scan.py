@@ -7,16 +7,16 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
 from rockwheel.formats.base_calls import BaseCall, find_base_calls
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.hip_sections import GpuCode, read_gpu_code
 from rockwheel.formats.pe import Image, Linkage, read_linkage
-from rockwheel.formats.span import spooled
 from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.without_code import CodeNeededError, spooled_without_code
 from rockwheel.system.host import cores
 
 RECORD_ALGORITHMS = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
@@ -93,7 +93,10 @@ def read_binary(path: str, content: IO[bytes]) -> Binary:
 
 
 class Scanner:
-    def __init__(self, algorithms: dict[str, str]) -> None:
+    def __init__(
+        self, algorithms: dict[str, str], open_whole: Callable[[str], AbstractContextManager[IO[bytes]]]
+    ) -> None:
+        self._open = open_whole
         self.algorithms = algorithms
         """For the files that RECORD does not hash with sha256."""
         self._stop = threading.Event()
@@ -111,7 +114,7 @@ class Scanner:
                 self._stop.set()
 
     def scan(
-        self, path: str, blocks: Iterable[bytes], header_fault: str | None = None, on_disk: str | None = None
+        self, path: str, blocks: Iterable[bytes], header_fault: str | None = None, *, spool: bool = True
     ) -> Scanned:
         sha256 = hashlib.sha256()
         other = hashlib.new(self.algorithms[path]) if path in self.algorithms else None
@@ -130,16 +133,17 @@ class Scanner:
 
         lowered, binary, includes = path.lower(), None, []
         is_header = lowered.endswith(_HEADER_SUFFIXES) and "/include/" in lowered
-        if lowered.endswith(BINARY_SUFFIXES) and not on_disk:
-            with spooled(hashed()) as content:
+        is_binary = lowered.endswith(BINARY_SUFFIXES)
+        if is_binary and spool:
+            with suppress(CodeNeededError), spooled_without_code(hashed()) as content:
                 binary = read_binary(path, content)
         else:
             for block in hashed():
                 if is_header and size <= LARGE_BYTES:
                     includes += _INCLUDE.findall(block)
-            if on_disk and lowered.endswith(BINARY_SUFFIXES):
-                with Path(on_disk).open("rb") as content:
-                    binary = read_binary(path, content)
+        if is_binary and binary is None:
+            with self._open(path) as content:
+                binary = read_binary(path, content)
         digest = sha256.digest()
         listed = other.digest() if other else digest
         return Member(path, size, digest, listed, header_fault, b" ".join(includes)), binary
