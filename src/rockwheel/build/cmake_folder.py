@@ -79,7 +79,7 @@ def discard_outdated(
         touched = (path for path, mark in record.outside.items() if signature(path) != mark)
         moved = [path for path in touched if record.contents.get(path) != content_digest(Path(path))]
         # ninja sees only files that are newer than its outputs. A restored backup is older.
-        backdated = {path for path in moved if 0 < _modified(path) <= record.ended}
+        backdated = {path for path in moved if 0 <= _modified(path) <= record.ended}
         graph = read_graph(folder) if changed or backdated else Graph([], [], {})
         for kind in changed:
             say(_REASONS[kind])
@@ -133,7 +133,7 @@ def _modified(path: str | Path) -> int:
     try:
         return os.stat(path).st_mtime_ns  # noqa: PTH116 - a Path costs more
     except OSError:
-        return 0
+        return -1  # 0 is a time that unpacked files really have
 
 
 def _remove_outputs(folder: Path, outputs: Iterable[str]) -> None:

@@ -96,7 +96,8 @@ def test_each_change_outside_the_tree_reaches_the_wheel(sample, stubs, llvm, tmp
     (other := site / "_rocm_sdk_devel/lib/llvm/bin").mkdir()
     for tool in ("lld-link", "llvm-lib", "llvm-rc", "llvm-mt"):
         (other / tool).symlink_to(llvm / tool)
-    (other / "clang-cl").write_text(f'#!/bin/sh\nexec "{llvm}/clang-cl" /GS- "$@"\n')
+    flag = '[ "$1" = --driver-mode=g++ ] || set -- /GS- "$@"'  # HIP files come this way too
+    (other / "clang-cl").write_text(f'#!/bin/sh\n{flag}\nexec "{llvm}/clang-cl" "$@"\n')
     (other / "clang-cl").chmod(0o755)
     assert "torch/lib/aotriton_v2.dll" in changed(last, build()[1])
 
