@@ -97,8 +97,12 @@ def _create(job: Job, uv: Uv, venv: Venv, siblings: Sequence[Path]) -> None:
     venv.inherit_sdk(toolchain.sdk)
     tools = [*_not_built_here(job, job.backend.requires), *job.recipe.build_requires]
     if not all_inherited(tools, _requirement_files(job), inherited):
-        for arguments in install_commands(job, venv):
-            _check(uv.fetch(*arguments, python=venv.python, cwd=job.source), venv)
+        for command, *wanted in install_commands(job, venv):
+            # uv does not see inherited packages. One in the environment itself hides them.
+            own = {_name(each.name) for each in distributions(path=[str(venv.site)])}
+            met = {text for text in tools if _name(text) not in own and all_inherited([text], [], inherited)}
+            if wanted := [word for word in wanted if word not in met]:
+                _check(uv.fetch(command, *wanted, python=venv.python, cwd=job.source), venv)
     if not siblings:
         return
     version = toolchain.python.version
