@@ -38,6 +38,8 @@ for name, test in zip(sys.argv[1::2], sys.argv[2::2]):
     try:
         if not eval(test):
             print("lacks:", name, "is false")
+    except AttributeError as error:
+        print("unseen:", name, "cannot be confirmed in this version:", error)
     except Exception as error:
         print("lacks:", name, "raises", repr(error))
 print("\\nimported")
@@ -128,6 +130,7 @@ class _Tests:
             message = f"The build had {option} on, but in the installed wheel `{features[option]}` {outcome}."
             fix = f"Search the build log for CMake's warning about it, or build with --env {option}=OFF."
             yield Finding("feature-dropped", "error", self._file, option, message, fix)
+        yield from (Skipped("smoke-test", line) for line in _marked(done, "unseen: "))
         for smoke in self.recipe.smoke:
             name = smoke.script.stem
             self.host.progress.update(f"smoke test {name}")

@@ -63,6 +63,9 @@ def test_a_feature_of_the_report_must_be_in_the_wheel(run, tmp_path):
     document = Report(wheels=(WheelReport(wheel.name),), details={"build": build}).to_json()
     report_path(wheel).write_bytes(report_bytes(wheel, "", document))
     assert run(code=1).errors == {("feature-dropped", "USE_FAST")}
+    make_wheel(wheel.parent, {"demo/__init__.py": "# an older version, which cannot be asked"})
+    report_path(wheel).write_bytes(report_bytes(wheel, "", document))
+    assert "USE_FAST cannot be confirmed" in str(run().json["wheels"][0]["skipped"])
     assert "None of the wheels is for gfx1100" in run("--arch", "gfx1100", code=2).message
 
 
