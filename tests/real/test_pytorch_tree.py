@@ -20,7 +20,7 @@ def job(run):
 
 
 def test_a_build_whose_rocm_is_forced_off_stops_after_configure(build):
-    run = build("--until", "configure", "--env", "CMAKE_DISABLE_FIND_PACKAGE_HIP=ON", code=1)
+    run = build("--until", "configure", "--env", "CMAKE_ARGS=-DCMAKE_DISABLE_FIND_PACKAGE_HIP=ON", code=1)
     assert run.errors == {("feature-dropped", "USE_ROCM")}
     assert run.steps["configure"] == "failed"
 

@@ -14,7 +14,7 @@ COMMAND = [sys.executable, "-m", "rockwheel"]
 
 def environment(**changes):
     """The caller's, less what would steer a build or make it think that it runs under Actions."""
-    steering = ("GITHUB_", "USE_", "PYTORCH_", "SOURCE_DATE_EPOCH", "MAX_JOBS")
+    steering = ("GITHUB_", "USE_", "PYTORCH_", "SOURCE_DATE_EPOCH", "MAX_JOBS", "COLUMNS")
     return {name: value for name, value in os.environ.items() if not name.startswith(steering)} | changes
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
-from packaging.version import InvalidVersion, Version
 
 from rockwheel.build.inputs import earlier_wheels
 from rockwheel.build.install_target import InstallTarget
@@ -90,17 +89,11 @@ def choose_configs(
 
 
 def _check_sdk(sdk: Sdk, *, split: bool) -> None:
-    again = "with `rockwheel install-rocm`."
-    try:
-        Version(sdk.version)  # it goes into requirements and into Python code
-    except InvalidVersion:
-        message = f"The ROCm SDK in {sdk.site} gives its version as {sdk.version!r}, which is not a version."
-        raise HostError(message, f"Install it again {again}") from None
     if split and not sdk.device_targets:
         message = (
             f"ROCm {sdk.version} has no device packages, so it cannot load the kernels of a split wheel."
         )
-        raise HostError(message, f"Drop --split, or install a newer SDK {again}")
+        raise HostError(message, "Drop --split, or install a newer SDK with `rockwheel install-rocm`.")
 
 
 def _arches(settings: Settings, host: Host, sdk: Sdk) -> dict[Arch, Path]:

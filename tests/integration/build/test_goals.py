@@ -147,7 +147,10 @@ def test_an_sdk_version_that_is_no_version_never_reaches_the_wheel(sample, stubs
     with (site / "rocm_sdk/_dist_info.py").open("a") as file:
         file.write("""__version__ = '7"+x'\n""")
     flags = ["--pytorch-dir", sample.tree, "--sdk-site", site, "--version-suffix", "+x", "--arch", "gfx1201"]
-    assert "is not a version" in rockwheel("build", *flags, cwd=tmp_path, env=machine(stubs), code=3).message
+    assert (
+        "is not a valid version"
+        in rockwheel("build", *flags, cwd=tmp_path, env=machine(stubs), code=3).message
+    )
 
 
 def test_no_arch_says_what_it_costs_and_a_dry_run_reads_plainly(sample):

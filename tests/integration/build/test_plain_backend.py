@@ -30,8 +30,9 @@ def test_build_dir_adds_the_install_rule_check(sample, tmp_path):
     ]
     assert {binary["shipped_by"]["kind"] for binary in entry["binaries"]} == {"install-rule"}
 
-    # The backend alone decides what is in our wheel: we add the bill of materials and nothing else.
-    differing = {name for name, _ in set(members(ours).items()) ^ set(members(wheel).items())}
+    # The backend alone decides what is in our wheel: we add the bill of materials and the device extra.
+    plainly = {name: data.replace(b",device-gfx1201]", b"]") for name, data in members(ours).items()}
+    differing = {name for name, _ in set(plainly.items()) ^ set(members(wheel).items())}
     assert {name.rpartition("/")[2] for name in differing} == {"RECORD", "rockwheel.cdx.json"}
 
     with (copy / "pyproject.toml").open("a") as file:

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from support.runs import git, rockwheel
+from support.stub_machine import machine
 
 VERSION = "7.14.0+sample"
 
@@ -34,7 +35,7 @@ def test_the_release_workflows_command_line(sdk_index, script, sample, stubs, tm
     flags = f"""build --install-rocm --index-url={sdk_index} --find-links= --root-checkout-dir {root} --clean
         --output-dir {sample.out} --release-type=dev --pytorch-rocm-arch gfx1200,gfx1201 --no-build-triton
         --rocm-sdk-version =={VERSION} --version-suffix +devrocm7.14.0.dev0-abc"""
-    rockwheel(*flags.split(), command=script[0], cwd=tmp_path, env=stubs.developer_prompt)
+    rockwheel(*flags.split(), command=script[0], cwd=tmp_path, env=machine(stubs))
     commit = git(root / "pytorch", "rev-parse", "--short=8", "HEAD")
     assert [
         wheel.name.removesuffix("-cp312-cp312-win_amd64.whl") for wheel in sorted(sample.out.glob("*.whl"))

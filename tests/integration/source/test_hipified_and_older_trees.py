@@ -2,7 +2,7 @@ from support.runs import image_families, members
 
 SETUP_PY = """
 import os, subprocess, sys
-from setuptools import Distribution, setup
+from setuptools import Distribution, find_packages, setup
 
 class Binary(Distribution):
     def has_ext_modules(self):
@@ -15,7 +15,7 @@ subprocess.check_call(["cmake", "-B", "build", "-DCMAKE_BUILD_TYPE=Release", "-D
 subprocess.check_call(["cmake", "--build", "build", "--target", "install"])
 setup(name="torch", version=os.environ["PYTORCH_BUILD_VERSION"], distclass=Binary,
       install_requires=os.environ["PYTORCH_EXTRA_INSTALL_REQUIREMENTS"].split("|"),
-      packages=["torch", "torch.cuda", "torch.nn", "torch.utils"], package_data={"torch": ["*.pyd", "lib/**/*"]})
+      packages=find_packages(include=["torch*"]), package_data={"torch": ["*.pyd", "lib/**/*"]})
 """
 
 

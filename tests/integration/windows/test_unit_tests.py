@@ -1,6 +1,6 @@
 """The unit tests pass on Windows Python. CI's Windows job reads the same list, unit_tests.txt.
 
-Left out: checks/test_llvm_output.py needs LLVM, one lint test needs git, and one patching test needs mode
+Left out: verification/test_llvm_output.py needs LLVM, one lint test needs git, and one patching test needs mode
 bits and symbolic links.
 """
 

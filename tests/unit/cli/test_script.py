@@ -8,7 +8,9 @@ from support.runs import REPOSITORY
 
 
 def advice(script):
-    done = subprocess.run([sys.executable, "-I", "-S", script], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-I", "-S", "-Xutf8", script], capture_output=True, encoding="utf-8"
+    )
     assert done.returncode == 3
     return done.stderr
 

@@ -57,7 +57,7 @@ def test_a_plain_variable_that_hides_the_cache_is_seen_with_cmakes_warning(confi
         f'set(USE_DISTRIBUTED OFF)\nset(USE_GLOO OFF)\nmessage(WARNING "{warning}")\nmessage(WARNING other)'
     )
     result = configure(code + '\nmessage(STATUS "USE_DISTRIBUTED : OFF")')
-    assert "USE_DISTRIBUTED:BOOL=ON" in (tmp_path / "b/CMakeCache.txt").read_text()
+    assert "USE_DISTRIBUTED:BOOL=ON" in (tmp_path / "b/CMakeCache.txt").read_text("utf-8")
     (finding,) = result.dropped
     assert (finding.code, finding.severity, finding.subject) == (
         "feature-dropped",

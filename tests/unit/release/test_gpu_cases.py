@@ -1,4 +1,4 @@
-"""How torch_gpu.py runs its cases. tests/real runs the cases themselves, on real torch."""
+"""How torch_gpu.py runs its cases."""
 
 import subprocess
 import sys
@@ -36,7 +36,9 @@ def run(folder, *targets):
     (script := folder / "cases.py").write_text(
         SCRIPT.format(smoke=str(bundled("recipes") / "smoke")), "utf-8"
     )
-    return subprocess.run([sys.executable, script, *targets], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, script, *targets], capture_output=True, text=True, errors="replace"
+    )
 
 
 def test_a_crash_hides_no_other_case_and_only_the_cards_limits_are_skipped(tmp_path):
