@@ -4,7 +4,7 @@ It makes the work folder's paths relative. Objects then hold no trace of that fo
 see the same command in every folder. The cache is named by the environment, so that turning one on changes
 no command that ninja knows. It starts for every compile, so it imports next to nothing.
 """
-# ruff: noqa: PTH100, PTH105, PTH113, PTH119, PTH120, PTH122, PTH123, PTH202, PTH204
+# ruff: noqa: PTH100, PTH105, PTH113, PTH116, PTH119, PTH120, PTH122, PTH123, PTH202
 
 import os
 import sys
@@ -40,9 +40,11 @@ def with_relative_includes(source: str, root: str) -> str:
     stem, suffix = os.path.splitext(source)
     up = os.path.relpath(root, os.path.dirname(source) or ".").replace("\\", "/")
     twin, scratch = f"{stem}.rel{suffix}", f"{stem}.{os.getpid()}"
-    if not os.path.isfile(twin) or os.path.getmtime(twin) <= os.path.getmtime(source):
+    written = os.stat(source).st_mtime_ns
+    if not os.path.isfile(twin) or os.stat(twin).st_mtime_ns != written:
         with open(scratch, "wb") as copy:
             copy.write(text.replace(absolute, f'#include "{up}/'.encode()))
+        os.utime(scratch, ns=(written, written))  # or ninja would see an input newer than the compile's start
         os.replace(scratch, twin)
     return twin
 

@@ -1,5 +1,6 @@
 """What the compiler is given, and how its output reaches the user."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -82,3 +83,14 @@ def test_the_time_goes_to_compiles_and_targets():
     ]
     assert timings({})["targets"] == []
     assert list(map(time_left, ("", "45", "1800"))) == ["", "45 s left ", "30 min left "]
+
+
+def test_the_twin_of_a_generated_source_is_never_newer_than_that_source(root):
+    """ninja would take it for an edit, and compile PyTorch's CPU kernels twice."""
+    source = Path("Kernel.cpp.DEFAULT.cpp")
+    for name in ("a", "b"):
+        source.write_text(f'#include "{root}src/{name}.cpp"\n', encoding="utf-8")
+        os.utime(source, (ord(name), ord(name)))
+        twin = Path(compiler_launcher.command(["clang-cl", str(source)], root)[-1])
+        assert twin.read_text(encoding="utf-8").strip() == f'#include "../src/{name}.cpp"'
+        assert twin.stat().st_mtime == ord(name)
