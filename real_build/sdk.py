@@ -33,6 +33,15 @@ _BEHAVIOUR = {
 }
 # Compiled code calls these, and no header declares them.
 _REGISTRATION = "RegisterFatBinary UnregisterFatBinary RegisterFunction RegisterVar RegisterManagedVar"
+# The C++ functions that PyTorch calls, as libc++ makes their names.
+_HIPBLASLT_EXTENSIONS = (
+    "?getAllAlgos@hipblaslt_ext@@YA?AW4hipblasStatus_t@@PEAXW4GemmType@1@W4hipblasOperation_t@@2W4hipDataType@@333"
+    "W4hipblasComputeType_t@@AEAV?$vector@U_hipblasLtMatmulHeuristicResult_t@@V?$allocator@"
+    "U_hipblasLtMatmulHeuristicResult_t@@@__1@std@@@__1@std@@@Z",
+    "?getIndexFromAlgo@hipblaslt_ext@@YAHAEAU_hipblasLtMatmulAlgo_t@@@Z",
+    "?matmulIsAlgoSupported@hipblaslt_ext@@YA?AW4hipblasStatus_t@@PEAXPEAUhipblasLtMatmulDescOpaque_t@@PEBX"
+    "PEAUhipblasLtMatrixLayoutOpaque_t@@3233AEAU_hipblasLtMatmulAlgo_t@@AEA_K@Z",
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,9 @@ _LIBRARIES = (
     _Library("core/amdhip64_7.dll", "hip", "hip::amdhip64", r"_*hip[A-Z]\w+"),
     _Library("core/hiprtc0702.dll", "hiprtc", "hiprtc::hiprtc", r"hiprtc\w+"),
     _Library("libraries/hipblas.dll", "hipblas", "roc::hipblas", r"hipblas(?!Lt)[A-Z]\w+"),
-    _Library("libraries/libhipblaslt.dll", "hipblaslt", "roc::hipblaslt", r"hipblasLt\w+"),
+    _Library(
+        "libraries/libhipblaslt.dll", "hipblaslt", "roc::hipblaslt", r"hipblasLt\w+|.*@hipblaslt_ext@.*"
+    ),
     _Library("libraries/hipfft.dll", "hipfft", "hip::hipfft", r"hipfft[A-Z]\w+"),
     _Library("libraries/hiprand.dll", "hiprand", "hip::hiprand", r"hiprand[A-Z]\w+"),
     _Library("libraries/hipsolver.dll", "hipsolver", "roc::hipsolver", r"hipsolver[A-Z]\w+"),
@@ -91,6 +102,7 @@ def _fill(debian: Debian, llvm: Path, stubs: Path, site: Path) -> None:
         names = ["rocm-device-libs-22", *(f"lib{name}-dev" for name in _HEADER_PACKAGES.split())]
         usr = debian.unpack("experimental", names, Path(folder)) / "usr"
         copy(usr / "include", root / "include")
+        copy(HERE / "sdk/include", root / "include")
         _bitcode(llvm, usr / "lib/llvm-22/lib/clang/22/amdgcn/bitcode", root / "lib/llvm/amdgcn/bitcode")
         _libraries(Linker(llvm, [], Path(folder)), site, root)
     _set_version(site, root)
@@ -109,6 +121,7 @@ def _libraries(linker: Linker, site: Path, root: Path) -> None:
     headers = "".join(path.read_text("latin-1") for path in files_in(root / "include") if path.suffix == ".h")
     called = {*re.findall(r"\b(\w+)\s*\(", headers), *(f"__hip{name}" for name in _REGISTRATION.split())}
     called |= {f"{name}R0600" for name in ("hipGetDeviceProperties", "hipChooseDevice")}
+    called.update(_HIPBLASLT_EXTENSIONS)
     objects = linker.compile([HERE / "sdk/runtime.c"])
     for library in _LIBRARIES:
         part, dll = library.dll.split("/")
