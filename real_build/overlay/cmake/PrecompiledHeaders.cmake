@@ -29,3 +29,5 @@ set(_clashing
   ${PROJECT_BINARY_DIR}/aten/src/ATen/core/TensorMethods.cpp
 )
 set_source_files_properties(${_clashing} DIRECTORY caffe2 PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(torch/csrc/utils/object_ptr.cpp TARGET_DIRECTORY torch_python
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

@@ -4,6 +4,7 @@
 typedef unsigned long long roctx_range_id_t;
 
 static inline void roctxMarkA(const char*) {}
+static inline void roctxMark(const char*) {}
 static inline int roctxRangePushA(const char*) { return 0; }
 static inline int roctxRangePop() { return 0; }
 static inline roctx_range_id_t roctxRangeStartA(const char*) { return 0; }
