@@ -61,6 +61,7 @@ class _Library:
 _LIBRARIES = (
     _Library("core/amdhip64_7.dll", "hip", "hip::amdhip64", r"_*hip[A-Z]\w+"),
     _Library("core/hiprtc0702.dll", "hiprtc", "hiprtc::hiprtc", r"hiprtc\w+"),
+    _Library("libraries/rocblas.dll", "rocblas", "roc::rocblas", r"rocblas_\w+"),
     _Library("libraries/hipblas.dll", "hipblas", "roc::hipblas", r"hipblas(?!Lt)[A-Z]\w+"),
     _Library(
         "libraries/libhipblaslt.dll", "hipblaslt", "roc::hipblaslt", r"hipblasLt\w+|.*@hipblaslt_ext@.*"
@@ -70,7 +71,6 @@ _LIBRARIES = (
     _Library("libraries/hipsolver.dll", "hipsolver", "roc::hipsolver", r"hipsolver[A-Z]\w+"),
     _Library("libraries/hipsparse.dll", "hipsparse", "roc::hipsparse", r"hipsparse[A-Z]\w+"),
     _Library("libraries/MIOpen.dll", "miopen", "MIOpen", r"miopen[A-Z]\w+"),
-    _Library("libraries/rocblas.dll", "rocblas", "roc::rocblas", r"rocblas_\w+"),
 )
 _PACKAGE = """\
 if(NOT TARGET {target})
@@ -128,7 +128,9 @@ def _libraries(linker: Linker, site: Path, root: Path) -> None:
         names = sorted(filter(re.compile(library.functions).fullmatch, called))
         exports = linker.definition(dll, [f"{name}={_behaviour(name)}" for name in names])
         built = site / f"_rocm_sdk_{part}/bin" / dll, root / "lib" / library.file
-        linker.dll(*built, *objects, exports, "/noentry", "/nodefaultlib")
+        # As in the real SDK, rocblas.dll is never preloaded by name: it comes with hipblas.dll.
+        imports = [f"{root}/lib/rocblas.lib", "/include:__imp_rocblas_initialize"] * (dll == "hipblas.dll")
+        linker.dll(*built, *objects, *imports, exports, "/noentry", "/nodefaultlib")
     packages = {name: (target, "") for name, target in _HEADER_ONLY.items()}
     packages |= {each.package: (each.target, f'"${{_root}}/lib/{each.file}"') for each in _LIBRARIES}
     for name, (target, file) in packages.items():

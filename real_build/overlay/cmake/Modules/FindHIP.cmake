@@ -69,6 +69,8 @@ function(hip_add_library name)
     _hip_objects(${name}_kernels ${name} ${kernels})
     target_sources(${name} PRIVATE $<TARGET_OBJECTS:${name}_kernels>)
     set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
+    # Kernel files define some inline functions that c++.dll exports too.
+    target_link_options(${name} PRIVATE /force:multiple)
     # This tree links them on Linux alone.
     find_package(hipblaslt REQUIRED)
     target_link_libraries(${name} PRIVATE roc::hipblaslt roc::rocblas)
