@@ -62,6 +62,11 @@ function(hip_add_library name)
   # These need composable_kernel, which PyTorch does not use on Windows.
   list(FILTER kernels EXCLUDE REGEX "/hip/(ck_|bgemm_kernels/)")
   add_library(${name} ${others})
+  # For a wheel in less time, KERNEL_FILES names the only ones to compile. Calls into the others stay unresolved.
+  if(kernels AND DEFINED ENV{KERNEL_FILES})
+    list(FILTER kernels INCLUDE REGEX "/($ENV{KERNEL_FILES})[.]hip$")
+    target_link_options(${name} PUBLIC /force:unresolved)
+  endif()
   if(kernels)
     # This tree exports by the CUDA macros, which hipify leaves as they are.
     target_compile_definitions(${name} PRIVATE TORCH_CUDA_BUILD_MAIN_LIB)
