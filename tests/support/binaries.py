@@ -101,6 +101,10 @@ def bundle(targets: Iterable[str], code: bytes | None = None, body: bytes = b"ke
         f"hipv4-amdgcn-amd-amdhsa--{target}": code_object(target, body) if code is None else code
         for target in targets
     }
+    return bundle_of(entries)
+
+
+def bundle_of(entries: dict[str, bytes]) -> bytes:
     header = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
     offset = len(header) + sum(24 + len(name) for name in entries)
     for name, content in entries.items():

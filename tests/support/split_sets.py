@@ -9,7 +9,7 @@ import msgpack
 import pefile
 import zstandard
 
-from support.binaries import BASE, code_object, dll
+from support.binaries import BASE, bundle_of, code_object, dll
 from support.runs import members
 from support.wheels import make_wheel, rocm_init
 
@@ -25,12 +25,7 @@ def code(target, source):
 
 def plain_bundle(objects):
     entries = {f"hipv4-amdgcn-amd-amdhsa--{target}": content for target, content in objects.items()}
-    header = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
-    offset = len(header) + sum(24 + len(name) for name in entries)
-    for name, content in entries.items():
-        header += struct.pack("<QQQ", offset, len(content), len(name)) + name.encode()
-        offset += len(content)
-    return header + b"".join(entries.values())
+    return bundle_of(entries)
 
 
 def link_bundles(bundles, sections=None, **more):
