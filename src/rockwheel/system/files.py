@@ -113,15 +113,9 @@ def size_and_time(file: Path) -> list[int] | None:
     return [status.st_size, status.st_mtime_ns]
 
 
-def link_or_copy(source: Path, destination: Path) -> None:
-    """Put a file in place atomically, without copying where the disk allows a second name for it."""
-    if destination.exists() and size_and_time(destination) == size_and_time(source):
-        return
-    with replacing(destination) as scratch:
-        try:
-            os.link(source, scratch)
-        except OSError:
-            shutil.copyfile(source, scratch)
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
-            shutil.copystat(source, scratch)
+def link_or_copy(source: str | Path, destination: str | Path) -> None:
+    """No copy is made where the disk allows a second name for the file."""
+    try:
+        os.link(source, destination)
+    except OSError:
+        shutil.copy2(source, destination)
