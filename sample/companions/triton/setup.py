@@ -9,4 +9,5 @@ if not Path(os.environ["LLVM_SYSPATH"], "bin").is_dir():
     raise SystemExit("error: LLVM_SYSPATH does not name an LLVM")
 
 name = os.environ.get("TRITON_WHEEL_NAME", "triton-windows")
-setup(name=name, version="3.6.0+sample", package_dir={"": "python"}, packages=["triton"])
+version = "3.6.0+sample" + os.environ.get("TRITON_WHEEL_VERSION_SUFFIX", "").replace("+", "-")
+setup(name=name, version=version, package_dir={"": "python"}, packages=["triton"])
