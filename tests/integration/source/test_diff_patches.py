@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from rockwheel.source.patches.picks import pin_pick
 from support.runs import commit, git, members, rockwheel, tree_bytes
 
 FILE = "torch/nn/functional.py"
@@ -80,6 +81,16 @@ def test_a_pull_request_brings_all_its_commits_and_reverts_exactly(sample, upstr
     assert tree_bytes(sample.tree) == before
     assert not (sample.tree / "torch/new").exists()
     assert git(sample.tree, "diff", "--cached", "--name-only") == FILE
+
+
+def test_a_pinned_pull_request_leaves_out_a_later_commit(sample, upstream, patch):
+    remote = upstream[0]
+    pinned = pin_pick("#7", str(remote), lambda url, ref: git(url, "rev-parse", ref))
+    git(remote, "switch", "fix")
+    git(remote, "update-ref", "refs/pull/7/head", commit(remote, "Three", {"later.txt": "1\n"}))
+    assert patch("--cherry-pick", pinned).patches[pinned] == "applied"
+    assert has_the_branch(sample.tree)
+    assert not (sample.tree / "later.txt").exists()
 
 
 def test_a_series_is_present_whether_we_or_git_applied_it(sample, upstream, patch, tmp_path):

@@ -1,6 +1,7 @@
 """Turns a commit or a pull request into a patch. It fetches into the cache, never into the user's repository."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +15,11 @@ from rockwheel.system.snapshot import fingerprint
 from rockwheel.system.state import load_state, save_state
 
 _WEB_PAGE = re.compile(r"(https?://.+?)/(pull/\d+|commit/([0-9a-f]{7,64}))(?:/\w*)?")
-_PULL = re.compile(r"(?:#|(?:refs/)?(?:pull|pr)/)(\d+)(?:/head)?|(\d{1,6})", re.IGNORECASE)
+_PULL = re.compile(
+    r"(?:(?:#|(?:refs/)?(?:pull|pr)/)(\d+)(?:/head)?|(\d{1,6}))(?:=([0-9a-f]{40,64}))?", re.IGNORECASE
+)
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
+_FETCH = ("fetch", "--quiet", "--no-tags", "--filter=tree:0", "origin")
 _BRANCHES = ("refs/heads/main", "refs/heads/master", "refs/heads/release/*")
 
 
@@ -30,6 +34,16 @@ def parse_pick(text: str) -> tuple[str | None, str]:
     if not ref or ref.startswith("-") or (remote or "").startswith("-"):
         raise UsageError(f"'{text}' names no commit.", "Write COMMIT, REMOTE@COMMIT or REMOTE#NUMBER.")
     return remote, ref
+
+
+def pin_pick(text: str, origin: str, commit_of: Callable[[str, str], str]) -> str:
+    """Spelled so that it cannot move. `commit_of` asks a repository where a ref stands."""
+    remote, ref = parse_pick(text)
+    url, pull = remote if remote and remote != "origin" else origin, _PULL.fullmatch(ref)
+    if pull and not pull[3]:
+        name = f"pull/{pull[1] or pull[2]}"
+        return f"{url}@{name}={commit_of(url, f'{name}/head')}"
+    return text if pull or _COMMIT.fullmatch(ref) else f"{url}@{commit_of(url, ref)}"
 
 
 def load_pick(host: Host, tree: Path, text: str) -> DiffPatch:
@@ -59,7 +73,7 @@ def load_pick(host: Host, tree: Path, text: str) -> DiffPatch:
 def _split(text: str) -> tuple[str | None, str]:
     if page := _WEB_PAGE.fullmatch(text):
         return page[1], page[3] or page[2]
-    if pull := re.fullmatch(r"(.+)(#\d+)", text):
+    if pull := re.fullmatch(r"(.+)(#\d+(?:=\w+)?)", text):
         return pull[1], pull[2]
     remote, _, ref = text.rpartition("@")
     return remote or None, ref
@@ -107,33 +121,33 @@ def _from_remote(host: Host, url: str, ref: str) -> tuple[str, str]:
 
 def _fetch(host: Host, git: Git, ref: str) -> tuple[str, str]:
     """The commits between which the change lies. Trees and files arrive later, as the diff needs them."""
-    fetch = ["fetch", "--quiet", "--no-tags", "--filter=tree:0", "origin"]
-    pull = _PULL.fullmatch(ref)
-    if pull:
-        return _fetch_pull(host, git, fetch, pull[1] or pull[2])
+    if pull := _PULL.fullmatch(ref):
+        return _fetch_pull(host, git, pull[1] or pull[2], pull[3])
     if _COMMIT.fullmatch(ref) and len(ref) < 40:  # a server resolves no abbreviation
-        git.run_with_retries(*fetch, "+refs/heads/*:refs/heads/*")
+        git.run_with_retries(*_FETCH, "+refs/heads/*:refs/heads/*")
         head = git.commit(ref)
     else:
-        git.run_with_retries(*fetch, ref)
+        git.run_with_retries(*_FETCH, ref)
         head = git.commit("FETCH_HEAD")
     if not (head and git.commit(f"{head}^")):
         raise UsageError(f"The remote has no commit {ref} with a parent.", "Give the commit's full hash.")
     return f"{head}^", head
 
 
-def _fetch_pull(host: Host, git: Git, fetch: list[str], number: str) -> tuple[str, str]:
+def _fetch_pull(host: Host, git: Git, number: str, pinned: str | None) -> tuple[str, str]:
     tip, merge = f"refs/pull/{number}/head", f"refs/pull/{number}/merge"
     listing = git.run_with_retries("ls-remote", "origin", tip, merge, *_BRANCHES)
     refs = {name: commit for commit, name in map(str.split, listing.splitlines())}
     if tip not in refs:
         raise UsageError(f"The remote has no pull request {number}.", "Check the number and the repository.")
-    git.run_with_retries(*fetch, *(f"+{name}:{name}" for name in refs))
+    git.run_with_retries(*_FETCH, *(f"+{name}:{name}" for name in refs))
     head = refs.pop(tip)
+    if pinned and pinned != head:
+        git.run_with_retries(*_FETCH, head := pinned)
     # An open pull request has a trial merge, whose first parent is the branch that it aims at.
     aims = [f"{refs[merge]}^"] if merge in refs else list(refs.values())
     if not aims:
-        git.run_with_retries(*fetch, "+HEAD:refs/default")
+        git.run_with_retries(*_FETCH, "+HEAD:refs/default")
         aims = ["refs/default"]
     base = git.run("merge-base", head, *aims)
     if base == head:
