@@ -53,6 +53,7 @@ class PatchSet:
     skip: tuple[str, ...]
     folders: tuple[Path, ...]
     cherry_picks: tuple[str, ...]
+    lint: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,7 @@ def patch_set(settings: Settings, recipe: Recipe) -> PatchSet:
         skip=settings.skip_patch * ours,
         folders=(*recipe.patch_dirs, *settings.patch_dir * ours),
         cherry_picks=(*recipe.cherry_picks, *settings.cherry_pick * ours),
+        lint=recipe.lint,
     )
 
 

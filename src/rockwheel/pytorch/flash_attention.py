@@ -81,9 +81,7 @@ def stage_prebuilt(prebuilt: Path | None, images: Collection[str], work: Path) -
     staged = Path(staged_prefix(work))
     remove(staged)
     if prebuilt:
-        shutil.copytree(
-            prebuilt, staged, ignore=other_families, copy_function=lambda a, b: link_or_copy(Path(a), Path(b))
-        )
+        shutil.copytree(prebuilt, staged, ignore=other_families, copy_function=link_or_copy)
 
 
 def steering_variables(environment: Mapping[str, str]) -> dict[str, str]:

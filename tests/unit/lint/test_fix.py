@@ -3,8 +3,7 @@ from pathlib import Path
 import pytest
 
 from rockwheel.core.errors import HostError
-from rockwheel.pytorch.lint.run import lint_tree
-from rockwheel.source.lint_fix import fix_tree
+from rockwheel.pytorch.lint.run import fix_tree, lint_tree
 from support.runs import tree_bytes
 
 KERNELS = (

@@ -11,6 +11,7 @@ from rockwheel.pytorch.lint.cache import lint_summary
 from rockwheel.pytorch.lint.kernels import NATIVE, TABLE
 from rockwheel.pytorch.lint.omissions import CODE, Omission
 from rockwheel.pytorch.lint.remedy import insertions
+from rockwheel.source.patches.engine import Patch
 from rockwheel.source.patches.overlay import Overlay
 from rockwheel.source.patches.pattern_patch import PatternPatch
 
@@ -21,8 +22,8 @@ class KernelHeadersPatch:
     name = NAME
     upstream = ("pytorch#191680",)
 
-    def __init__(self, cache: Path, others: Sequence[PatternPatch], skip: Collection[str]) -> None:
-        self._cache, self._others = cache, others
+    def __init__(self, cache: Path, others: Sequence[Patch], skip: Collection[str]) -> None:
+        self._cache, self._others = cache, [each for each in others if isinstance(each, PatternPatch)]
         self._skip = {name.strip().lower() for name in skip}
         self.findings: tuple[Finding, ...] = ()
         """What the lint still has to say after `apply`."""

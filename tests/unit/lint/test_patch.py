@@ -6,7 +6,7 @@ import pytest
 from rockwheel.config.projects import PatchSet
 from rockwheel.data import bundled
 from rockwheel.pytorch.lint import cache
-from rockwheel.source.patch_set import apply_patches, preview_patches
+from rockwheel.pytorch.patching import apply_patch_set
 from rockwheel.source.patches.engine import revert_tree
 from support.trees import BLAS, CTC, NAMES, contents, edit, stamped, statuses, write
 
@@ -21,9 +21,9 @@ def tree(tmp_path):
 
 @pytest.fixture
 def run(host, tree, tmp_path):
-    def run(*skip, folders=(), action=preview_patches):
-        wanted = PatchSet(names=("*",), skip=skip, folders=folders, cherry_picks=())
-        return action(replace(host, cache=tmp_path / "cache"), tree, wanted, lint=True)
+    def run(*skip, folders=(), check=True):
+        wanted = PatchSet(names=("*",), skip=skip, folders=folders, cherry_picks=(), lint=True)
+        return apply_patch_set(replace(host, cache=tmp_path / "cache"), tree, wanted, check=check)
 
     return run
 
@@ -39,7 +39,7 @@ def test_a_preview_fixes_the_kernel_that_no_named_patch_covers_and_writes_nothin
 
 def test_it_is_recorded_so_that_skipping_and_reverting_undo_it(run, tree):
     before = contents(tree)
-    run(action=apply_patches)
+    run(check=False)
     assert statuses(run())["kernel-headers"] == "present"
     skipped = run("Kernel-Headers")
     assert skipped.files == {SPARSE: before[SPARSE]}

@@ -1,0 +1,4 @@
+from rockwheel.source.sync import Sync, SyncRecord
+
+HipSync = Sync
+HipRecord = SyncRecord
