@@ -6,7 +6,7 @@ from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_patches, show_table
 from rockwheel.config.projects import BUILT_IN
 from rockwheel.core.report import Report
-from rockwheel.source.checkout import check_out
+from rockwheel.pytorch.checkout import check_out
 from rockwheel.system.host import Host
 
 

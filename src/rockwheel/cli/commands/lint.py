@@ -6,8 +6,7 @@ from rockwheel.cli.console import Terminal
 from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.report import Report
 from rockwheel.pytorch.lint.omissions import CODE
-from rockwheel.pytorch.lint.run import lint_tree
-from rockwheel.source.lint_fix import fix_tree
+from rockwheel.pytorch.lint.run import fix_tree, lint_tree
 from rockwheel.system.host import Host
 
 

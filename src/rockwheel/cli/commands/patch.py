@@ -6,7 +6,7 @@ from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_patches
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
-from rockwheel.source.patch_in_place import patch_source
+from rockwheel.pytorch.patching import patch_source
 from rockwheel.system.host import Host
 
 
