@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import BaseModel, ConfigDict, Field
+from packaging.requirements import Requirement
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from rockwheel.config.merge import flag_of
 from rockwheel.config.recipe_schema import Recipe
@@ -34,13 +35,18 @@ BUILT_IN = (
 )
 
 
-@dataclass(frozen=True)
-class Backend:
+def _requirement(text: str) -> str:
+    Requirement(text)
+    return text
+
+
+class Backend(BaseModel):
     """The tree's `[build-system]`."""
 
-    name: str
-    requires: tuple[str, ...]
-    path: tuple[str, ...]
+    model_config = ConfigDict(frozen=True, defer_build=True)
+    name: str = Field("setuptools.build_meta:__legacy__", alias="build-backend")
+    requires: tuple[Annotated[str, AfterValidator(_requirement)], ...] = ("setuptools",)
+    path: tuple[str, ...] = Field((), alias="backend-path")
 
     @property
     def has_install_rules(self) -> bool:
@@ -96,11 +102,7 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
         if tree and wanted is not False:
             trees[project.name] = tree
     if not trees:
-        where = (
-            f"{settings.root_checkout_dir} holds no checkout"
-            if settings.root_checkout_dir
-            else "No tree is given"
-        )
+        where = f"{root} holds no checkout" if root else "No tree is given"
         raise UsageError(
             f"{where}, so there is nothing to build.", "Give --pytorch-dir DIR, or try --sample."
         )
@@ -155,23 +157,9 @@ def _read(settings: Settings, host: Host, recipe: Recipe, tree: Path, optional: 
         host.progress.warn(
             f"git cannot read the commit of {tree}, so the wheel and its report will name none."
         )
-    patches = patch_set(settings, recipe)
-    return Project(recipe, tree, patches, commit, time, optional)
-
-
-class _BuildSystem(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-    requires: tuple[str, ...] = ("setuptools",)
-    name: str = Field("setuptools.build_meta:__legacy__", alias="build-backend")
-    path: tuple[str, ...] = Field((), alias="backend-path")
+    return Project(recipe, tree, patch_set(settings, recipe), commit, time, optional)
 
 
 def read_backend(file: Path) -> Backend:
     """`file` is a pyproject.toml, which a tree need not have."""
-    table = validate(read_toml(file).get("build-system", {}) if file.exists() else {}, _BuildSystem, file)
-    try:
-        for text in table.requires:
-            Requirement(text)
-    except InvalidRequirement as error:
-        raise UsageError(f"{file} has a bad build requirement: {error}", "Correct its `requires`.") from error
-    return Backend(table.name, table.requires, table.path)
+    return validate(read_toml(file).get("build-system", {}) if file.exists() else {}, Backend, file)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""\#\[(?P<fence>=*)\[.*?\](?P=fence)\] | \#[^\n]*
       | \[(?P<level>=*)\[(?P<bracket>.*?)\](?P=level)\]
       | "(?P<quoted>(?:[^"\\]|\\.)*)"
@@ -24,7 +24,7 @@ def parse_commands(code: str) -> list[Command]:
     commands = []
     name, depth = "", 0
     arguments: list[str] = []
-    for token in _TOKEN.finditer(code):
+    for token in TOKEN.finditer(code):
         kind = token.lastgroup
         if kind == "parenthesis":
             depth = max(0, depth + (1 if token[0] == "(" else -1))

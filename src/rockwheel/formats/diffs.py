@@ -60,7 +60,7 @@ def parse_diffs(text: str) -> list[Diff]:
 
 
 def _files(text: str) -> tuple[FileDiff, ...]:
-    from unidiff.errors import UnidiffParseError
+    from unidiff.errors import UnidiffParseError  # few builds have a diff
     from unidiff.patch import PatchSet
 
     # A commit message may quote a diff.
@@ -74,21 +74,16 @@ def _files(text: str) -> tuple[FileDiff, ...]:
         raise FormatError(f"it is not a whole unified diff ({str(error).strip()})") from error
     files = []
     for file in parsed:
-        hunks = tuple(
-            Hunk(
-                hunk.source_start,
-                hunk.target_start,
-                tuple(
-                    (line.line_type, line.value.rstrip("\r\n"))
-                    for line in hunk
-                    if line.line_type in tuple(" +-")
-                ),
-                hunk.section_header.strip(),
+        hunks = []
+        for hunk in file:
+            lines = (
+                (it.line_type, it.value.rstrip("\r\n")) for it in hunk if it.line_type in (" ", "+", "-")
             )
-            for hunk in file
-        )
+            hunks.append(
+                Hunk(hunk.source_start, hunk.target_start, tuple(lines), hunk.section_header.strip())
+            )
         copied = any(line.startswith("copy from ") for line in file.patch_info or ())
-        files.append(FileDiff(_path(file.source_file), _path(file.target_file), hunks, copied))
+        files.append(FileDiff(_path(file.source_file), _path(file.target_file), tuple(hunks), copied))
     # A copy is made from the file as it was before this diff.
     return tuple(sorted(files, key=lambda file: not file.copied))
 

@@ -5,18 +5,19 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from rockwheel.formats import cmake_script
+
 _DOUBLE_QUOTED = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _SINGLE_QUOTED = r"'[^'\\\n]*(?:\\.[^'\\\n]*)*'"
 _RAW_STRING = r'"(?<=R")(?P<fence>\w*)\([\s\S]*?\)(?P=fence)"'
 C_LITERAL = rf"{_RAW_STRING}|{_DOUBLE_QUOTED}|'(?:\\.|[^'\n])'"
 # Strings are matched too, so that a comment sign inside one starts no comment.
-_C = rf"//[^\n]*|/\*.*?\*/|{C_LITERAL}"
-_PYTHON = rf"#[^\n]*|\"\"\".*?\"\"\"|'''.*?'''|{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}"
-_CMAKE = r'#\[(=*)\[.*?\]\1\]|#[^\n]*|"[^"\\]*(?:\\.[^"\\]*)*"'
+_C = re.compile(rf"//[^\n]*|/\*.*?\*/|{C_LITERAL}", re.DOTALL)
+_PYTHON = re.compile(rf"#[^\n]*|\"\"\".*?\"\"\"|'''.*?'''|{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}", re.DOTALL)
 _TOKENS = {
     **dict.fromkeys((".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hip", ".hpp"), _C),
     **dict.fromkeys((".py", ".toml"), _PYTHON),
-    **dict.fromkeys((".cmake", "cmakelists.txt"), _CMAKE),
+    **dict.fromkeys((".cmake", "cmakelists.txt"), cmake_script.TOKEN),
 }
 _CONDITIONAL = re.compile(r"\n[ \t]*#[ \t]*(ifdef|ifndef|if|elif|else|endif)\b((?:.*\\\n)*.*)")
 
@@ -30,9 +31,8 @@ def without_comments(file: str, text: str) -> str:
     tokens = _TOKENS.get(path.suffix) or _TOKENS.get(path.name)
     if tokens is None:
         return text
-    return re.sub(
-        tokens, lambda token: _blank(token[0]) if token[0][0] in "#/" else token[0], text, flags=re.S
-    )
+    sign = "/" if tokens is _C else "#"
+    return tokens.sub(lambda token: _blank(token[0]) if token[0].startswith(sign) else token[0], text)
 
 
 @lru_cache(maxsize=8)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from rockwheel.config.projects import BUILT_IN, patch_set
-from rockwheel.config.recipe_schema import Hipify, Origin, Recipe
+from rockwheel.config.recipe_schema import Hipify, Recipe
 from rockwheel.config.recipes import check_tree, load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import RockwheelError, UsageError
@@ -12,7 +12,7 @@ from rockwheel.core.report import PatchResult, Report
 from rockwheel.core.secrets import mask
 from rockwheel.pytorch import hipify
 from rockwheel.pytorch.hip_copies import may_be_a_copy, read_sources, refresh_copies
-from rockwheel.pytorch.lint.patch import KernelHeadersPatch
+from rockwheel.pytorch.lint.kernel_headers import KernelHeadersPatch
 from rockwheel.pytorch.patching import apply_patch_set
 from rockwheel.source.clone import changed_files, check_destination, clone, our_changes, remember_changes
 from rockwheel.source.patch_set import check_patch_set, lock_tree
@@ -20,7 +20,7 @@ from rockwheel.system.git import Git, repository_url
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_text
 
-Source = tuple[str, str]
+Remote = tuple[str, str]
 """A repository and a ref."""
 
 
@@ -28,7 +28,7 @@ def default_repository(ref: str) -> str:
     return f"https://github.com/{'ROCm' if ref.startswith('release/') else 'pytorch'}/pytorch"
 
 
-def parse_source(text: str, recipes: Mapping[str, Recipe] | None = None) -> tuple[str, Source]:
+def parse_source(text: str, recipes: Mapping[str, Recipe] | None = None) -> tuple[str, Remote]:
     name, _, place = text.partition("=")
     url, _, ref = place.rpartition("@")
     projects = [each for each in (recipes or load_recipes()).values() if each.folder]
@@ -69,22 +69,15 @@ def check_out(host: Host, settings: Settings, root: Path, repository: str | None
                 continue
             host.progress.note(f"{name}: {source[0]} at {source[1]}")
             commit = _prepare(host, settings, recipe, trees[name], source, patches)
-            rows.append(
-                {
-                    "project": name,
-                    "path": str(trees[name]),
-                    "repo": mask(source[0]),
-                    "ref": source[1],
-                    "commit": commit,
-                }
-            )
+            where = {"path": str(trees[name]), "repo": mask(source[0]), "ref": source[1], "commit": commit}
+            rows.append({"project": name, **where})
     except RockwheelError as error:
         return Report(error=error, patches=tuple(patches), details={"checkouts": rows})
     return Report(patches=tuple(patches), details={"checkouts": rows})
 
 
 def _prepare(
-    host: Host, settings: Settings, recipe: Recipe, tree: Path, source: Source, patches: list[PatchResult]
+    host: Host, settings: Settings, recipe: Recipe, tree: Path, source: Remote, patches: list[PatchResult]
 ) -> str:
     if any(word.startswith("-") for word in source):
         raise UsageError(f"'{source[0]}' at '{source[1]}' is not a repository and a ref.", "Check both.")
@@ -122,11 +115,12 @@ def _hipify(
     return [name for name in changed_files(host, tree) if name in account]
 
 
-def _pinned(host: Host, recipe: Recipe, torch: Path) -> Source | None:
+def _pinned(host: Host, recipe: Recipe, torch: Path) -> Remote | None:
     """What the PyTorch tree says of a companion."""
     if related := _related_commit(torch / "related_commits", recipe.name):
         return related
-    origin = recipe.origin or Origin(repository="")
+    if not (origin := recipe.origin):
+        return None
     if origin.branch and origin.version_pin and (torch / origin.version_pin).is_file():
         series = ".".join(read_text(torch / origin.version_pin).strip().split(".")[:2])
         branch = origin.branch.replace("{series}", series)
@@ -138,7 +132,7 @@ def _pinned(host: Host, recipe: Recipe, torch: Path) -> Source | None:
     return next(((origin.repository, commit) for commit in pins), None)
 
 
-def _related_commit(file: Path, project: str) -> Source | None:
+def _related_commit(file: Path, project: str) -> Remote | None:
     for number, line in enumerate(read_text(file).splitlines() if file.is_file() else (), 1):
         fields = [field.strip() for field in line.split("|")]
         if len(fields) != 6 and line.strip() and not line.startswith("#"):

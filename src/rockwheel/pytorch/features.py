@@ -35,7 +35,7 @@ _MOST_MESSAGES = 3
 
 
 @dataclass(frozen=True)
-class Configured:
+class Decided:
     features: dict[str, bool]
     """Whether each is on, by its CMake option. One that the tree does not have is left out."""
     dropped: tuple[Finding, ...]
@@ -68,7 +68,7 @@ def wanted_features(features: Sequence[Feature], environment: Mapping[str, str])
 
 def check_features(
     features: Sequence[Feature], environment: Mapping[str, str], cmake_folder: Path, output: str
-) -> Configured:
+) -> Decided:
     """For right after configure. `output` is what CMake printed."""
     decided = _decided(cmake_folder) if features else {}
     wanted, asked = wanted_features(features, environment), _asked(environment)
@@ -85,7 +85,7 @@ def check_features(
             message = f"CMake {fault}, which this build asked for." + (f" It said: {said}" if said else "")
             fix = feature.fix or f"To build without it, pass --env {option}=OFF."
             dropped.append(Finding("feature-dropped", "error", "CMakeLists.txt", option, message, fix))
-    return Configured(on, tuple(dropped))
+    return Decided(on, tuple(dropped))
 
 
 def _asked(environment: Mapping[str, str]) -> dict[str, str]:

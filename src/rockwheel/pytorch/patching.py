@@ -7,7 +7,7 @@ from rockwheel.config.projects import PatchSet, patch_set
 from rockwheel.config.recipes import check_tree, load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.pytorch.hip_copies import read_sources, refresh_copies
-from rockwheel.pytorch.lint.patch import KernelHeadersPatch
+from rockwheel.pytorch.lint.kernel_headers import KernelHeadersPatch
 from rockwheel.source.patch_set import apply_patches, load_patch_set, lock_tree
 from rockwheel.source.patches.engine import PatchOutcome, revert_tree
 from rockwheel.system.host import Host

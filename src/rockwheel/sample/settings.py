@@ -20,15 +20,8 @@ from rockwheel.toolchain.gpus import parse_arch
 from rockwheel.toolchain.llvm import find_llvm
 
 # Fixed, so that every copy has the same commit and builds the same bytes.
-_COMMIT = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in {
-        "NAME": "rockwheel",
-        "EMAIL": "sample@invalid",
-        "DATE": "2026-01-01T00:00:00Z",
-    }.items()
-}
+_PERSON = {"NAME": "rockwheel", "EMAIL": "sample@invalid", "DATE": "2026-01-01T00:00:00Z"}
+_COMMIT = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in _PERSON.items()}
 
 
 def write_sample(host: Host, folder: Path) -> None:

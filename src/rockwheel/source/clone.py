@@ -91,7 +91,7 @@ def changed_files(host: Host, tree: Path) -> dict[str, str]:
 
 
 def our_changes(tree: Path) -> dict[str, str]:
-    """The hash of each tracked file as patches and hipify left it, which an update may undo."""
+    """The hash of each tracked file as rockwheel left it, which an update may undo."""
     return dict(load_state(_record(tree)).get("changes", {}))
 
 

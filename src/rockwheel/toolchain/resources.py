@@ -19,9 +19,5 @@ def memory() -> int:
     return total
 
 
-def jobs_for(processors: int, memory_bytes: int) -> int:
-    return max(1, min(processors, memory_bytes // MEMORY_PER_COMPILER))
-
-
 def default_jobs() -> int:
-    return jobs_for(cores(), memory())
+    return max(1, min(cores(), memory() // MEMORY_PER_COMPILER))

@@ -4,9 +4,10 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 from rockwheel.build.host_check import refusal
+from rockwheel.toolchain import resources
 from rockwheel.toolchain.doctor import diagnose
 from rockwheel.toolchain.host_facts import HostFacts, WindowsFacts
-from rockwheel.toolchain.resources import GIB, jobs_for
+from rockwheel.toolchain.resources import GIB
 
 GIT = {"core.longpaths": "true", "core.symlinks": "true"}
 WINDOWS = WindowsFacts(
@@ -71,5 +72,8 @@ def test_each_fault_is_found_alone_with_its_fix(changes, name, status, fix):
     assert (refusal(checks) is not None) == (status == "error")
 
 
-def test_the_job_count_respects_memory_and_cores():
-    assert [jobs_for(32, 16 * GIB), jobs_for(4, 64 * GIB), jobs_for(4, GIB)] == [8, 4, 1]
+@pytest.mark.parametrize(("cores", "gib", "jobs"), [(32, 16, 8), (4, 64, 4), (4, 1, 1)])
+def test_the_job_count_respects_memory_and_cores(monkeypatch, cores, gib, jobs):
+    monkeypatch.setattr(resources, "cores", lambda: cores)
+    monkeypatch.setattr(resources, "memory", lambda: gib * GIB)
+    assert resources.default_jobs() == jobs

@@ -24,11 +24,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 class Kernel:
     signature: Signature
     header: str
-    dispatch_key: str
-
-    @property
-    def registered_by_gpu_dll(self) -> bool:
-        return self.dispatch_key.endswith("CUDA")
+    registered_by_gpu_dll: bool
 
 
 def find_table(tree: Path) -> Path:
@@ -89,7 +85,7 @@ def _declared_by(entry: Any) -> Iterator[Kernel]:
         declared = signature(f"{namespace or 'at'}::native::{name}", arguments)
         for key in map(str.strip, keys.split(",")):
             if not (structured and key in _STRUCTURED_KEYS):
-                yield Kernel(declared, header, key)
+                yield Kernel(declared, header, key.endswith("CUDA"))
 
 
 def _root_name(operator: str) -> str:

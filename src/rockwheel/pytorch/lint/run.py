@@ -5,9 +5,9 @@ from pathlib import Path
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Finding
 from rockwheel.pytorch.lint.constructors import find_inherited_constructors
+from rockwheel.pytorch.lint.kernel_headers import add_includes
 from rockwheel.pytorch.lint.kernels import find_table
 from rockwheel.pytorch.lint.omissions import find_omissions
-from rockwheel.pytorch.lint.patch import add_includes
 from rockwheel.source.patch_set import lock_tree
 from rockwheel.source.patches.overlay import ConflictError, Overlay
 from rockwheel.source.patches.transaction import commit

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
+from rockwheel.pytorch.hipify import sources_by_copy
 from rockwheel.pytorch.lint.kernels import NATIVE
 from rockwheel.pytorch.lint.outline import Outline, read_outline
 
@@ -15,15 +16,8 @@ _HIP_SPELLING = {"hip": "cuda", "HIP": "CUDA"}
 
 
 def hipify_copies(files: Iterable[str]) -> set[str]:
-    return set(filter(None, map(_hipified_name, files)))
-
-
-def _hipified_name(file: str) -> str | None:
-    folder, name = posixpath.split(file)
-    name = re.sub(r"\.cu$", ".hip", name).replace("cuda", "hip").replace("CUDA", "HIP")
-    if "cuda" in folder:
-        return f"{folder.replace('cuda', 'hip')}/{name}"
-    return f"{folder}/hip/{name}" if folder.endswith("cudnn") else None
+    """Among the kernels, only CUDA's and cuDNN's folders get any."""
+    return {copy for copy, source in sources_by_copy(files).items() if "/cud" in posixpath.dirname(source)}
 
 
 class Sources:

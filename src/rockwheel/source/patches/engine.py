@@ -41,7 +41,7 @@ class PatchOutcome:
     """The final content of each file that differs from the tree's. None where the file is deleted."""
     executables: frozenset[str] = frozenset()
     findings: tuple[Finding, ...] = ()
-    """What the lint says of the patched tree."""
+    """The faults that a patch saw and left in the tree."""
 
 
 def patch_tree(

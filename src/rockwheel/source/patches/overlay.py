@@ -40,7 +40,7 @@ def _bare(line: str) -> str:
 
 
 def _find(lines: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """Line ends are ignored, since git and hipify convert them."""
+    """Line ends are ignored, since git and other tools convert them."""
     lines, wanted = list(map(_bare, lines)), list(map(_bare, wanted))
     return [at for at in range(len(lines) - len(wanted) + 1) if lines[at : at + len(wanted)] == wanted]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from rockwheel.core.report import PatchResult, PatchStatus
 from rockwheel.data import bundled
 from rockwheel.formats.source_views import without_dead_branches
+from rockwheel.source.patches.cmake_probe import installs
 from rockwheel.source.patches.diff_patch import patch_files
 from rockwheel.source.patches.engine import spell_names
-from rockwheel.source.patches.install_rules import installs
 from rockwheel.source.patches.overlay import ConflictError, Overlay, Source
 from rockwheel.source.patches.schema import GROUP, Edit, Exemption, Hunk, PatchFile
 from rockwheel.system.text import read_model
@@ -28,16 +28,16 @@ class PatternPatch:
     def apply(self, overlay: Overlay) -> PatchResult:
         for exemption in self.spec.not_needed:
             if _exempts(exemption, overlay.source(exemption.file)):
-                return PatchResult(self.name, "not-needed", exemption.reason, self.upstream)
+                return PatchResult(self.name, "not-needed", exemption.reason)
         verdicts = [(file, self._fix(overlay, hunk, file)) for hunk in self.spec.hunk for file in hunk.files]
         reasons: dict[PatchStatus, str] = {"applied": self.spec.summary, "present": "the tree has the fix"}
         for status, reason in reasons.items():
             if files := tuple(dict.fromkeys(file for file, verdict in verdicts if verdict == status)):
-                return PatchResult(self.name, status, reason, self.upstream, files)
+                return PatchResult(self.name, status, reason, files=files)
         files = tuple(dict.fromkeys(file for file, _ in verdicts))
         existing = [file for file in files if overlay.source(file)]
         lack = "the faulty code is not in" if existing else "the tree has no"
-        return PatchResult(self.name, "not-needed", f"{lack} {' or '.join(existing or files)}", self.upstream)
+        return PatchResult(self.name, "not-needed", f"{lack} {' or '.join(existing or files)}")
 
     def adds(self, file: str, line: str) -> bool:
         hunks = (hunk for hunk in self.spec.hunk if file in hunk.files)

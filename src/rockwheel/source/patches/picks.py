@@ -80,15 +80,7 @@ def _split(text: str) -> tuple[str | None, str]:
 
 
 def _diff(git: Git, base: str, head: str) -> str:
-    plain = [
-        "--no-renames",
-        "--no-color",
-        "--no-ext-diff",
-        "--no-textconv",
-        "--src-prefix=a/",
-        "--dst-prefix=b/",
-    ]
-    done = git.attempt("diff", *plain, "--unified=3", base, head)
+    done = git.attempt("diff-tree", "--patch", base, head)  # unlike `diff`, it ignores the user's settings
     if done.code:
         raise HostError(f"git cannot show {head}: {done.complaint}", "Check the network and run again.")
     return done.stdout.decode("utf-8", "surrogateescape")

@@ -1,1 +1,0 @@
-from rockwheel.pytorch.lint.run import fix_tree as fix_tree

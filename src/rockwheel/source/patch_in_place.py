@@ -1,1 +1,0 @@
-from rockwheel.pytorch.patching import patch_source as patch_source
