@@ -85,7 +85,7 @@ def run_command(argv: Sequence[str], script_dir: Path | None = None) -> int:
         words.insert(0, "build")
     gc.set_threshold(200_000)  # tables of files and symbols are large, and hold no cycles
     terminal = _terminal()
-    module, as_json = None, "--json" in words
+    show, as_json = None, "--json" in words
     try:
         with terminal:
             module, arguments = _command(words)
@@ -93,20 +93,19 @@ def run_command(argv: Sequence[str], script_dir: Path | None = None) -> int:
             set_verbose(bool(arguments.verbose))
             report: Report = module.run(arguments, Host.here(terminal))
     except RockwheelError as error:
-        report, module = Report(error=error), None
+        report = Report(error=error)
     except OSError as error:
-        report, module = Report(error=explain_os_error(error)), None
+        report = Report(error=explain_os_error(error))
     except KeyboardInterrupt:
-        report, module = (
-            Report(error=InterruptedByUserError("Interrupted.", "Run the same command again.")),
-            None,
-        )
+        report = Report(error=InterruptedByUserError("Interrupted.", "Run the same command again."))
+    else:
+        show = module.show
 
     try:
         if as_json:
             print(json_text(report.to_json()), flush=True)
-        elif module:
-            module.show(report, arguments, terminal)
+        elif show:
+            show(report, arguments, terminal)
     except OSError:  # the reader has gone, as `head` does, or its disk is full
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     terminal.conclude(report)

@@ -1,6 +1,6 @@
 """One error class for each exit code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import ClassVar
 
@@ -59,6 +59,12 @@ class InterruptedByUserError(RockwheelError):
     """Ctrl-C."""
 
     exit_code = 130
+
+
+def as_one(errors: Sequence[RockwheelError]) -> RockwheelError | None:
+    """Every message, with the first error's exit code and fix."""
+    messages = " ".join(dict.fromkeys(error.message for error in errors))
+    return type(errors[0])(messages, errors[0].fix) if errors else None
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

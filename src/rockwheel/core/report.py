@@ -60,21 +60,9 @@ class WheelReport:
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> "WheelReport":
-        def files(key: str) -> tuple[ShippedFile, ...]:
-            return tuple(
-                ShippedFile(file["path"], file["sha256"], ShippedBy(**file["shipped_by"]))
-                for file in entry[key]
-            )
+        from pydantic import TypeAdapter  # slow to import, and verify reads no report
 
-        return cls(
-            path=entry["path"],
-            gpu_targets=tuple(entry["gpu_targets"]),
-            skipped=tuple(Skipped(**skipped) for skipped in entry["skipped"]),
-            findings=tuple(Finding(**{**row, "chain": tuple(row["chain"])}) for row in entry["findings"]),
-            binaries=files("binaries"),
-            required=files("required"),
-            links=tuple(Link(**link) for link in entry["links"]),
-        )
+        return TypeAdapter(cls).validate_python(entry)
 
 
 @dataclass(frozen=True)

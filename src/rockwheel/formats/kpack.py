@@ -1,7 +1,7 @@
 """kpack archives, which hold the GPU code of split binaries. docs/split.md has the layout."""
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
@@ -53,9 +53,9 @@ class Archive:
             raise FormatError(f"frame {entry.ordinal} does not unpack to {entry.original_size} bytes")
 
 
-def write_frame(content: Iterable[bytes], size: int, file: IO[bytes]) -> None:
-    stream = zstandard.ZstdCompressor(level=_LEVEL).compressobj(size)
-    file.writelines(map(stream.compress, content))
+def write_frame(code: Span, file: IO[bytes]) -> None:
+    stream = zstandard.ZstdCompressor(level=_LEVEL).compressobj(code.size)
+    file.writelines(stream.compress(block) for _, block in code.blocks(_BLOCK))
     file.write(stream.flush())
 
 

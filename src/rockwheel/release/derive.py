@@ -15,7 +15,7 @@ from rockwheel.release.promote import find_promotion, promote_wheel
 from rockwheel.release.reports import StoredReport, read_report, report_or_warning
 from rockwheel.release.split import split_wheel
 from rockwheel.release.wheel_sets import group_into_sets, verify_set
-from rockwheel.system.files import remove, sha256
+from rockwheel.system.files import scratch_folder, sha256
 from rockwheel.system.host import Host, cores
 
 Origins = dict[Path, Path]
@@ -33,7 +33,7 @@ def split(host: Host, wheels: Sequence[Path], output: Path, allow: Sequence[Allo
         origins: Origins = {}
         for wheel in wheels:
             stored = read_report(wheel)
-            made = split_wheel(host, wheel, scratch, stored.sdk_version if stored else None)
+            made = split_wheel(host, wheel, scratch, stored.build.sdk_version if stored else None)
             origins |= dict.fromkeys(made, wheel)
         return _release(host, origins, output, allow, "split_from", str)
 
@@ -50,21 +50,16 @@ def promote(host: Host, wheels: Sequence[Path], output: Path, allow: Sequence[Al
 
 @contextmanager
 def _scratch(host: Host, wheels: Sequence[Path], output: Path) -> Iterator[Path]:
-    """On the output's disk, since the temporary folder may be small. The next run sweeps a killed one's."""
+    """On the output's disk, since the temporary folder may be small."""
     names = [wheel.name for wheel in wheels]
     if twice := [name for name in names if names.count(name) > 1]:
         message = f"Several of the wheels are named {twice[0]}, and one folder cannot hold them."
         raise UsageError(
             message, "Run the command once for each target's folder, each with its own --output-dir."
         )
-    scratch = output / ".repacking"
-    with host.lock(output / ".repacking.lock", f"the output folder {output}"):
-        remove(scratch)
-        scratch.mkdir()
-        try:
-            yield scratch
-        finally:
-            remove(scratch)
+    lock = host.lock(output / ".repacking.lock", f"the output folder {output}")
+    with lock, scratch_folder(output / ".repacking") as scratch:
+        yield scratch
 
 
 def _release(

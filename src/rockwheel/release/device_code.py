@@ -1,12 +1,13 @@
 """Takes the code objects out of fat binaries, and files them in one kpack archive for each processor."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import IO
 
 from xxhash import xxh3_128
 
@@ -62,14 +63,7 @@ def extract_bundles(binary: Path) -> list[Bundle]:
                 bundle = next(reader, None)
                 if bundle is None or bundle.offset:
                     raise FormatError("one of its wrappers does not point at the start of a bundle")
-                found[offset] = objects = {}
-                for code in bundle.objects:
-                    start, digest = out.tell(), xxh3_128()
-                    kpack.write_frame(_hashed(code.content, digest), code.content.size, out)
-                    packed = PackedObject(
-                        frames, start, out.tell() - start, code.content.size, digest.digest()
-                    )
-                    objects[code.target] = packed
+                found[offset] = {code.target: _pack(code.content, frames, out) for code in bundle.objects}
         return found
 
     with ThreadPoolExecutor(threads) as pool:
@@ -77,10 +71,11 @@ def extract_bundles(binary: Path) -> list[Bundle]:
     return [bundles[offset] for offset in offsets]
 
 
-def _hashed(content: Span, digest: xxh3_128) -> Iterator[bytes]:
-    for _, block in content.blocks(_BLOCK):
-        digest.update(block)
-        yield block
+def _pack(code: Span, frames: Path, out: IO[bytes]) -> PackedObject:
+    start = out.tell()
+    kpack.write_frame(code, out)
+    digest = _digest(block for _, block in code.blocks(_BLOCK))
+    return PackedObject(frames, start, out.tell() - start, code.size, digest)
 
 
 def processors(bundles: Sequence[Bundle]) -> list[str]:

@@ -13,7 +13,7 @@ from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.secrets import mask
 from rockwheel.release.clean_install import fill
-from rockwheel.system.files import remove
+from rockwheel.system.files import scratch_folder
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.system.process import Completed, decode
@@ -70,8 +70,7 @@ def check_import(
     if host.windows and sdk and any(smoke.gpu for smoke in recipe.smoke):
         launcher = replace(launcher, environment={**launcher.environment, **_offer_compiler(host, sdk)})
     venv = Venv(folder.absolute(), windows=True)
-    try:
-        remove(venv.folder)
+    with scratch_folder(venv.folder):
         unmet = fill(host, venv, python, wheel, siblings=siblings, targets=targets, sdk=sdk, index=index)
         with ready(host, launcher):
             tests = _Tests(host, launcher, venv, recipe, log)
@@ -82,8 +81,6 @@ def check_import(
                 )
             on = [each for each in recipe.feature if (features or {}).get(each.option)]
             return [*unmet, *tests.results(targets, {each.option: each.check for each in on if each.check})]
-    finally:
-        remove(venv.folder)
 
 
 def _offer_compiler(host: Host, sdk: Sdk) -> dict[str, str]:

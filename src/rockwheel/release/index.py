@@ -1,7 +1,5 @@
 """Takes the verified wheels of a folder into its index, which keeps copies of its own."""
 
-import hashlib
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +18,7 @@ from rockwheel.release.retention import retained
 from rockwheel.release.wheel_sets import group_into_sets, set_key, verify_set
 from rockwheel.system.files import remove, replacing, sha256, write_if_changed
 from rockwheel.system.host import Host
+from rockwheel.system.snapshot import fingerprint
 
 FOLDER = "simple"
 
@@ -167,15 +166,14 @@ class _Update:
                 write_if_changed(report_path(copy), report_path(wheel).read_bytes())
 
     def _fingerprint(self, hashes: Mapping[Path, str]) -> str:
-        described = [self._targets, sorted((wheel.name, digest) for wheel, digest in hashes.items())]
-        return hashlib.sha256(json.dumps(described).encode()).hexdigest()
+        return fingerprint([self._targets, sorted((wheel.name, digest) for wheel, digest in hashes.items())])
 
     def _passes(self, hashes: Mapping[Path, str], beside: Sequence[Path]) -> bool:
         """Verifies a set, unless these very bytes have been."""
-        fingerprint = self._fingerprint(hashes)
-        if fingerprint not in self._record.verified and fingerprint not in self._failed:
-            (self._record.verified if self._verify(hashes, beside) else self._failed).add(fingerprint)
-        return fingerprint in self._record.verified
+        key = self._fingerprint(hashes)
+        if key not in self._record.verified and key not in self._failed:
+            (self._record.verified if self._verify(hashes, beside) else self._failed).add(key)
+        return key in self._record.verified
 
     def _verify(self, hashes: Mapping[Path, str], beside: Sequence[Path]) -> bool:
         (wheels,) = group_into_sets(hashes)

@@ -1,45 +1,36 @@
 """What an index remembers from run to run."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
 
 from rockwheel.core.errors import UsageError
 from rockwheel.system.files import write_if_changed
 
 RECORD_NAME = "published.json"
-_FORMAT = 1
 
 
-@dataclass
-class IndexRecord:
-    files: dict[str, str] = field(default_factory=dict)
+class IndexRecord(BaseModel):
+    format: Literal[1]
+    files: dict[str, str]
     """The SHA-256 of every file name that was ever published, withdrawn ones too."""
-    verified: set[str] = field(default_factory=set)
+    verified: set[str] = set()
     """A fingerprint of each served set, with the targets that it was verified for."""
-    retired: set[str] = field(default_factory=set)
+    retired: set[str] = set()
 
     @classmethod
     def load(cls, root: Path) -> "IndexRecord":
-        path = root / RECORD_NAME
-        if not path.exists():
-            return cls()
+        if not (path := root / RECORD_NAME).exists():
+            return cls(format=1, files={})
         try:
-            stored = json.loads(path.read_bytes())
-            record = cls(
-                dict(stored["files"]), set(stored.get("verified", ())), set(stored.get("retired", ()))
-            )
-            words = (*record.files.values(), *record.verified, *record.retired)
-            if stored["format"] == _FORMAT and all(isinstance(word, str) for word in words):
-                return record
-        except (ValueError, LookupError, TypeError, RecursionError):
-            pass
-        raise UsageError(
-            f"{path} is damaged, or comes from a newer rockwheel.",
-            "Upgrade rockwheel, or delete the file to rebuild it from the wheels in the index.",
-        )
+            return cls.model_validate(json.loads(path.read_bytes()))
+        except (ValueError, RecursionError) as error:
+            raise UsageError(
+                f"{path} is damaged, or comes from a newer rockwheel.",
+                "Upgrade rockwheel, or delete the file to rebuild it from the wheels in the index.",
+            ) from error
 
     def save(self, root: Path) -> None:
-        sets = {"verified": sorted(self.verified), "retired": sorted(self.retired)}
-        text = json.dumps({"format": _FORMAT, "files": self.files, **sets}, indent=1)
-        write_if_changed(root / RECORD_NAME, text.encode())
+        write_if_changed(root / RECORD_NAME, json.dumps(dict(self), indent=1, default=sorted).encode())

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import parse_wheel_filename
-
 from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding
 from rockwheel.formats.device_wheels import host_project, is_device_project
@@ -28,11 +26,6 @@ class Verified:
     sha256: str
     """Of the bytes that were verified. No others are published."""
     report: Mapping[str, Any]
-
-
-class ChangedWheelError(HostError):
-    def __init__(self, wheel: Path) -> None:
-        super().__init__(f"{wheel} changed after it was verified.", "Delete it, and run the command again.")
 
 
 @contextmanager
@@ -96,7 +89,7 @@ def copy_verified(wheel: Path, copy: Path, expected: str) -> None:
         target.flush()
         os.fsync(target.fileno())
     if digest.hexdigest() != expected:
-        raise ChangedWheelError(wheel)
+        raise HostError(f"{wheel} changed after it was verified.", "Delete it, and run the command again.")
 
 
 def _superseded(wheels: Sequence[Path], folder: Path) -> Iterator[str]:
@@ -124,20 +117,13 @@ def _roll_back(folder: Path) -> None:
     remove(folder / _TRANSACTION)
 
 
-def outranked(wheel: Path, folder: Path) -> list[Finding]:
+def outranked(wheel: Path, folder: Path) -> Iterator[Finding]:
     """A warning for each wheel in the folder that pip would prefer to this one (TheRock#7183)."""
-    name, version, _, tags = parse_wheel_filename(wheel.name)
-    findings = []
-    for other in wheels_in(folder):
-        other_name, other_version, _, other_tags = parse_wheel_filename(other.name)
-        if other_name == name and other_tags & tags and other_version > version:
+    own = parse_name(wheel)
+    fix = "Remove the other wheel, or pass a --version-suffix that sorts higher; words compare as text."
+    for it in map(parse_name, wheels_in(folder)):
+        if it.name == own.name and it.tags & own.tags and it.version > own.version:
             message = (
-                f"{version} sorts below {other_version}, which is in {folder}: pip will choose that one."
+                f"{own.version} sorts below {it.version}, which is in {folder}: pip will choose that one."
             )
-            fix = (
-                "Remove the other wheel, or pass a --version-suffix that sorts higher; words compare as text."
-            )
-            findings.append(
-                Finding("version-sorts-lower", "warning", wheel.name, str(other_version), message, fix)
-            )
-    return findings
+            yield Finding("version-sorts-lower", "warning", wheel.name, str(it.version), message, fix)

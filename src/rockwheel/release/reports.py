@@ -7,18 +7,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from rockwheel.core.findings import Allowance
 from rockwheel.core.progress import Progress
 from rockwheel.core.report import WheelReport
+
+
+class BuildFacts(BaseModel, defer_build=True):
+    targets: tuple[str, ...] = ()
+    """Those that the build asked for."""
+    sdk_version: str | None = None
+    features: dict[str, bool] = {}
 
 
 @dataclass(frozen=True)
 class StoredReport:
     document: Mapping[str, Any]
     wheel: WheelReport
-    targets: tuple[str, ...]
-    """Those that the build asked for."""
-    sdk_version: str | None
+    build: BuildFacts
 
     @property
     def allowances(self) -> tuple[Allowance, ...]:
@@ -48,14 +55,10 @@ def read_report(wheel: Path, reword: Callable[[str], str] = str) -> StoredReport
         if document["wheel_tail_sha256"] != _tail_digest(wheel):
             return None
         (entry,) = document["wheels"]
-        report, build = WheelReport.from_json(entry), document.get("build") or {}
-        targets, sdk_version = tuple(build.get("targets", ())), build.get("sdk_version")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        build = BuildFacts.model_validate(document.get("build") or {})
+        return StoredReport(document, WheelReport.from_json(entry), build)
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
-    words = [word for it in report.findings for word in (it.code, it.subject, it.message, it.allowed or "")]
-    if not all(isinstance(word, str) for word in (*words, *targets, sdk_version or "")):
-        return None
-    return StoredReport(document, report, targets, sdk_version)
 
 
 def report_or_warning(

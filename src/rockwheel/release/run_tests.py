@@ -65,7 +65,7 @@ def _targets_of(wheel: Path) -> tuple[str, ...]:
     """Empty where neither its report nor its extras say."""
     extras = [name.removeprefix("device-") for name in read_metadata(wheel).extras if "device-gfx" in name]
     stored = read_report(wheel)
-    return (stored.targets if stored else ()) or tuple(extras)
+    return (stored.build.targets if stored else ()) or tuple(extras)
 
 
 def _narrow(
@@ -135,7 +135,6 @@ def _test(
 ) -> WheelReport:
     python = find_python(host, _given_python(host, settings, wheel) or _python_of(wheel))
     stored = read_report(wheel)
-    features = (stored.document.get("build") or {}).get("features") if stored else None
     folder = private_folder(settings.work_dir / "test")
     results = check_import(
         host,
@@ -148,7 +147,7 @@ def _test(
         targets=targets,
         siblings=siblings,
         sdk=_installed_sdk(host, settings, python),
-        features=features if isinstance(features, dict) else None,
+        features=stored.build.features if stored else None,
     )
     static = [Skipped(name, "`test` only runs a wheel") for name in settings.require if name not in CHECKS]
     return WheelReport(

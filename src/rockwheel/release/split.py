@@ -30,7 +30,7 @@ from rockwheel.release import device_code
 from rockwheel.release.device_code import Bundle
 from rockwheel.release.repack import SourceWheel
 from rockwheel.release.split_metadata import Device, device_metadata, device_wheel_file, host_metadata
-from rockwheel.system.files import remove
+from rockwheel.system.files import remove, scratch_folder
 from rockwheel.system.host import Host, cores
 
 _STAYS_WHOLE = ("torchaudio",)  # AMD publishes no device wheels for it
@@ -38,14 +38,8 @@ _STAYS_WHOLE = ("torchaudio",)  # AMD publishes no device wheels for it
 
 def split_wheel(host: Host, wheel: Path, into: Path, sdk_version: str | None = None) -> list[Path]:
     """The host wheel, then the device wheels, not yet verified; or `wheel` alone if it has nothing to split."""
-    scratch = into / ".split"
-    remove(scratch)
-    scratch.mkdir(parents=True)
-    try:
-        with reading(wheel):
-            return _Split(host, SourceWheel(wheel), scratch).run(into, sdk_version)
-    finally:
-        remove(scratch)
+    with scratch_folder(into / ".split") as scratch, reading(wheel):
+        return _Split(host, SourceWheel(wheel), scratch).run(into, sdk_version)
 
 
 class _Split:

@@ -59,7 +59,7 @@ def verify_set(
     if not any(tag.platform in (*PLATFORM_MACHINES, "any") for tag in name.tags):
         return list(map(_check_hashes, wheels))
     allow = (*allow, *(allowance for report in reports for allowance in report.allowances))
-    targets = targets or next((report.targets for report in reports), ())
+    targets = targets or next((report.build.targets for report in reports), ())
     siblings = tuple(required_wheels(wheels[0], beside))
     first, *rest = check_wheels(wheels, Expectations(tuple(targets), siblings, allow=allow))
     findings = first.findings

@@ -34,14 +34,8 @@ def fetch_archive(host: Host, url: str, sha256: str | None = None) -> Path:
             archive = folder.with_suffix(".part")
             expected = sha256 or _retrying(url, archive, lambda: _published_checksum(url))
             _retrying(url, archive, lambda: _resume(host, url, archive))
-            actual = files.sha256(archive)
             try:
-                if expected and expected.lower() != actual:
-                    raise HostError(
-                        f"{mask(url)} has the SHA-256 {actual}, not {expected}.",
-                        "Check the URL and the hash. The download was discarded; run again to fetch it anew.",
-                    )
-                _unpack(archive, folder, url)
+                _unpack(archive, folder, url, expected)
             except (HostError, UsageError):
                 files.remove(archive)
                 raise
@@ -129,22 +123,23 @@ def _extract(tar: tarfile.TarFile, folder: Path) -> None:
         tar.extract(member, folder)
 
 
-def _unpack(archive: Path, folder: Path, url: str) -> None:
-    scratch = folder.with_suffix(".unpacking")
-    files.remove(scratch)
-    try:
-        if tarfile.is_tarfile(archive):
-            with tarfile.open(archive) as tar:
-                _extract(tar, scratch)
-        else:
-            with zipfile.ZipFile(archive) as zipped:
-                zipped.extractall(scratch)
+def _unpack(archive: Path, folder: Path, url: str, sha256: str | None) -> None:
+    if sha256 and sha256.lower() != (actual := files.sha256(archive)):
+        raise HostError(
+            f"{mask(url)} has the SHA-256 {actual}, not {sha256}.",
+            "Check the URL and the hash. The download was discarded; run again to fetch it anew.",
+        )
+    with files.scratch_folder(folder.with_suffix(".unpacking")) as scratch:
+        try:
+            if tarfile.is_tarfile(archive):
+                with tarfile.open(archive) as tar:
+                    _extract(tar, scratch)
+            else:
+                with zipfile.ZipFile(archive) as zipped:
+                    zipped.extractall(scratch)
+        except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+            message = f"{mask(url)} is not a valid tar or zip archive: {error}."
+            raise UsageError(message, "Check the URL.") from error
         entries = list(scratch.iterdir())
         wrapped = len(entries) == 1 and entries[0].is_dir() and entries[0].name not in ("bin", "lib")
-        retry(lambda: (entries[0] if wrapped else scratch).rename(folder))
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
-        raise UsageError(
-            f"{mask(url)} is not a valid tar or zip archive: {error}.", "Check the URL."
-        ) from error
-    finally:
-        files.remove(scratch)
+        files.rename_over(entries[0] if wrapped else scratch, folder)

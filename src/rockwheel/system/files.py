@@ -74,6 +74,17 @@ def rename_over(source: Path, destination: Path) -> None:
 
 
 @contextmanager
+def scratch_folder(path: Path) -> Iterator[Path]:
+    """An empty folder for the time of the block. What a killed run left there is swept first."""
+    remove(path)
+    path.mkdir(parents=True)
+    try:
+        yield path
+    finally:
+        remove(path)
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a new folder, that becomes `path` if the block ends well.
 

@@ -5,6 +5,7 @@ import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from subprocess import Popen
 
 if sys.platform == "win32":
     from ctypes.wintypes import HANDLE
@@ -35,20 +36,14 @@ if sys.platform == "win32":
         limits = _LIMITS.pack(0, 0, flags, *[0] * 16)
         _checked(_kernel32.SetInformationJobObject(job, _EXTENDED_LIMIT_INFORMATION, limits, len(limits)))
 
-    class JobObject:
-        def __init__(self, handle: HANDLE) -> None:
-            self._handle = handle
-
-        def spare(self) -> None:
-            """Let what is left live on, such as a compiler cache's server."""
-            _limit(self._handle, _BREAKAWAY_OK)
-
     @contextmanager
-    def confined(pid: int) -> Iterator[JobObject]:
-        """Resume a process that was created suspended. It and its descendants end with the block."""
+    def confined(process: "Popen[bytes]") -> Iterator[None]:
+        """Resume a process that was created suspended. If it outlasts the block, its descendants end too."""
         with _closing(_kernel32.CreateJobObjectW(None, None)) as job:
             _limit(job, _KILL_ON_CLOSE | _BREAKAWAY_OK)
-            with _closing(_kernel32.OpenProcess(_SET_QUOTA_TERMINATE_AND_RESUME, False, pid)) as process:
-                _checked(_kernel32.AssignProcessToJobObject(job, process))
-                ctypes.WinDLL("ntdll").NtResumeProcess(process)
-            yield JobObject(job)
+            with _closing(_kernel32.OpenProcess(_SET_QUOTA_TERMINATE_AND_RESUME, False, process.pid)) as own:
+                _checked(_kernel32.AssignProcessToJobObject(job, own))
+                ctypes.WinDLL("ntdll").NtResumeProcess(own)
+            yield
+            if process.poll() is not None:
+                _limit(job, _BREAKAWAY_OK)  # what is left lives on, such as a compiler cache's server

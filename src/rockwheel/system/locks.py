@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-Notify = Callable[[str], None]
-
 
 @contextmanager
-def locked(path: Path, what: str, notify: Notify) -> Iterator[None]:
+def locked(path: Path, what: str, notify: Callable[[str], None]) -> Iterator[None]:
     """Hold the lock file `path`, which guards `what`. Tell `notify` whom we wait for."""
     from filelock import FileLock, Timeout  # slow to import, and verify takes no lock
 

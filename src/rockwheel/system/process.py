@@ -1,6 +1,5 @@
 """Runs other programs. Code that needs one is handed a Runner."""
 
-import locale
 import logging
 import os
 import subprocess
@@ -20,12 +19,8 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def decode(output: bytes) -> str:
-    """Tools print UTF-8 or, as MSVC does, the console's code page."""
-    try:
-        return output.decode("utf-8")
-    except UnicodeDecodeError:
-        console = "oem" if os.name == "nt" else locale.getpreferredencoding(do_setlocale=False)
-        return output.decode(console, errors="backslashreplace")
+    """What a tool prints in another code page, as a localised MSVC does, shows as escapes."""
+    return output.decode("utf-8", "backslashreplace")
 
 
 @dataclass(frozen=True)
@@ -88,6 +83,8 @@ class Runner:
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """Start with piped input and output. Leaving the block ends the program and all its children."""
         _LOGGER.debug("$ %s", subprocess.list2cmdline(command))
+        # Suspended, it starts nothing before it is confined. It stays in our console group, so that Ctrl-C
+        # ends it and with it our read of its output, which nothing else would interrupt.
         try:
             process = subprocess.Popen(
                 [os.fspath(word) for word in command],
@@ -97,14 +94,14 @@ class Runner:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 start_new_session=own_group,
-                creationflags=_CREATION_FLAGS,
+                creationflags=CREATE_SUSPENDED,
             )
         except OSError as error:
             raise HostError(
                 f"Cannot run {command[0]}: {error.strerror}.", "Install it, or correct the path to it."
             ) from error
         try:
-            with _ending(process):
+            with confined(process):
                 yield process
         finally:
             process.kill()
@@ -120,23 +117,11 @@ class Runner:
 
 if sys.platform == "win32":
     from rockwheel.system.job_object import CREATE_SUSPENDED, confined
-
-    # Suspended, it starts nothing before it is confined. It stays in our console group, so that Ctrl-C
-    # ends it and with it our read of its output, which nothing else would interrupt.
-    _CREATION_FLAGS = CREATE_SUSPENDED
-
-    @contextmanager
-    def _ending(process: "subprocess.Popen[bytes]") -> Iterator[None]:
-        with confined(process.pid) as job:
-            yield
-            if process.poll() is not None:
-                job.spare()
-
 else:
-    _CREATION_FLAGS = 0
+    CREATE_SUSPENDED = 0
 
     @contextmanager
-    def _ending(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    def confined(process: "subprocess.Popen[bytes]") -> Iterator[None]:
         try:
             yield
         finally:

@@ -5,8 +5,9 @@ from itertools import count
 
 import pytest
 
+from rockwheel.core.errors import HostError
 from rockwheel.release import output
-from rockwheel.release.output import ChangedWheelError, Verified, lock_output, publish_wheels
+from rockwheel.release.output import Verified, lock_output, publish_wheels
 from rockwheel.system.files import sha256
 from support.wheels import make_wheel
 
@@ -50,7 +51,7 @@ def test_a_hard_link_from_an_earlier_release_becomes_a_copy(host, tmp_path):
 def test_one_wheel_that_changed_after_its_checks_holds_back_the_set(host, tmp_path):
     wheels = built(tmp_path / "work", "one")
     damage(wheels[0].wheel)
-    with pytest.raises(ChangedWheelError):
+    with pytest.raises(HostError, match="changed after it was verified"):
         publish_wheels(host, wheels, tmp_path / "out")
     assert contents(tmp_path / "out") == {}
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_findings, show_table
-from rockwheel.core.errors import UsageError
+from rockwheel.core.errors import as_one
 from rockwheel.core.report import Report
 from rockwheel.release.index import target_folders, write_index
 from rockwheel.system.host import Host
@@ -24,12 +24,9 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
         write_index(host, folder, replace=arguments.replace, keep=settings.keep, allow=settings.allowances)
         for folder in target_folders(arguments.folder.resolve())
     ]
-    errors = [error for index in indexes for error in index.unreadable]
     rows = [{"path": str(each.path)} | {key: getattr(each, key) for key in _COLUMNS} for each in indexes]
     return Report(
-        error=UsageError(" ".join(dict.fromkeys(it.message for it in errors)), errors[0].fix)
-        if errors
-        else None,
+        error=as_one([error for index in indexes for error in index.unreadable]),
         findings=tuple(finding for index in indexes for finding in index.refused),
         details={"indexes": rows},
     )

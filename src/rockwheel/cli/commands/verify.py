@@ -7,7 +7,7 @@ from rockwheel.cli.markdown import wheel_section
 from rockwheel.cli.paths import expand
 from rockwheel.cli.render import show_wheel
 from rockwheel.cli.render_installed import show_environment
-from rockwheel.core.errors import RockwheelError, UsageError
+from rockwheel.core.errors import RockwheelError, UsageError, as_one
 from rockwheel.core.findings import Allowance
 from rockwheel.core.report import Report
 from rockwheel.core.required_checks import parse_required, unmet_requirement
@@ -102,8 +102,7 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
         reports, errors = verify_wheels(host, expand(arguments.wheels), request)
     if arguments.markdown:
         write_if_changed(arguments.markdown, "\n".join(map(wheel_section, reports)).encode())
-    messages = " ".join(dict.fromkeys(error.message for error in errors))
-    error = type(errors[0])(messages, errors[0].fix) if errors else unmet_requirement(required, reports)
+    error = as_one(errors) or unmet_requirement(required, reports)
     return Report(error=error, wheels=tuple(reports), details=details)
 
 
