@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
+from rockwheel.config.recipes import load_recipes
 from rockwheel.data import bundled
+from rockwheel.source.patches import pattern_patch
 from rockwheel.source.patches.engine import patch_tree, revert_tree
 from rockwheel.source.patches.pattern_patch import load_patches
 from support.trees import (
@@ -42,6 +44,13 @@ def test_the_sample_needs_every_patch_and_reverts_exactly(tmp_path):
     assert statuses(patch_tree(tree, PATCHES)) == dict.fromkeys(NAMES, "applied")
     revert_tree(tree)
     assert contents(tree) == before
+
+
+def test_a_new_bundled_patch_is_one_file(tmp_path, monkeypatch):
+    patches = shutil.copytree(bundled("patches"), tmp_path / "patches")
+    shutil.copy(patches / "int4mm-memcpy.toml", patches / "new.toml")
+    monkeypatch.setattr(pattern_patch, "bundled", tmp_path.joinpath)
+    assert {patch.name for patch in load_patches(load_recipes()["torch"].patches)} == {*NAMES, "new"}
 
 
 def test_each_patch_names_its_upstream(tree):

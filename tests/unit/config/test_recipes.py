@@ -1,6 +1,11 @@
+import shutil
+
 import pytest
 
+from rockwheel import data
+from rockwheel.config.projects import choose_projects, read_backend
 from rockwheel.config.recipes import load_recipes
+from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
 
 FIRST_RELEASE = """
@@ -64,3 +69,18 @@ def test_replacing_torchs_environment_keeps_its_features(tmp_path):
 def test_a_faulty_feature_is_explained(tmp_path, feature, complaint):
     with pytest.raises(UsageError, match=complaint):
         load(tmp_path, f'format = 1\nname = "torch"\nfeature = [{{ {feature} }}]')
+
+
+def test_a_new_built_in_project_is_one_file(host, tmp_path, monkeypatch):
+    recipes = shutil.copytree(data.bundled("recipes"), tmp_path / "recipes")
+    (recipes / "new.toml").write_text('format = 1\nname = "new"\nmodule = "new"\nfolder = "its_tree"\n')
+    monkeypatch.setattr(data, "bundled", tmp_path.joinpath)
+    (tree := tmp_path / "root/its_tree").mkdir(parents=True)
+    (project,) = choose_projects(Settings(root_checkout_dir=tree.parent), host)
+    assert (project.recipe.name, project.source) == ("new", tree)
+
+
+def test_a_bad_build_requirement_is_named_with_its_file(tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[build-system]\nrequires = ["six", "numpy=2"]\n')
+    with pytest.raises(UsageError, match=r"(?s)pyproject\.toml: requires.*numpy=2"):
+        read_backend(tmp_path / "pyproject.toml")
