@@ -1,6 +1,6 @@
 """Decides which projects a run builds, and reads what each tree says of itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +80,8 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
     if settings.apex_dir and settings.build_apex is None:
         host.progress.warn("apex does not build on Windows, so --apex-dir is ignored.")
     recipes = load_recipes(settings.recipe)
+    if settings.recipe:
+        _warn_of_lost_variables(recipes, host.progress)
     root = settings.root_checkout_dir
     trees = {
         name: root / it.folder
@@ -117,6 +119,15 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
             "The patch options mean PyTorch, which this run does not build.", "Use a recipe's keys."
         )
     return projects
+
+
+def _warn_of_lost_variables(recipes: Mapping[str, Recipe], progress: Progress) -> None:
+    for name, built_in in load_recipes().items():
+        if lost := [each for each in built_in.environment if each not in recipes[name].environment]:
+            progress.warn(
+                f"Your recipe's `environment` replaces the built-in one, so {name} is built without "
+                f"{', '.join(lost)}. To add a variable, use --env, or `env` in rockwheel.toml."
+            )
 
 
 def left_out(name: str, reason: str) -> str:

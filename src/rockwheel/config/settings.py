@@ -1,5 +1,6 @@
 """Every setting, once. Each is a flag, a ROCKWHEEL_* variable and a key of rockwheel.toml."""
 
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,7 +12,7 @@ from rockwheel.core.allowance import parse_allowance
 from rockwheel.core.findings import Allowance
 from rockwheel.core.required_checks import parse_required
 from rockwheel.system.pip import Index
-from rockwheel.system.text import LocalPath, Strict
+from rockwheel.system.text import LocalPath, Strict, canonical_key
 
 
 def _listed(value: Any) -> Any:
@@ -28,6 +29,14 @@ def _none_with_a_flag(variables: dict[str, str]) -> dict[str, str]:
     return variables
 
 
+def _expanded(text: str | None) -> str | None:
+    if text and re.fullmatch(r"%\w+%|\$[\w:{}]+", text):
+        raise ValueError(
+            f"{text} is not a URL: that variable is not set, or this shell spells it differently"
+        )
+    return text
+
+
 def _paired(value: Any) -> Any:
     if isinstance(value, dict):
         return value
@@ -42,6 +51,7 @@ Paths = Annotated[tuple[LocalPath, ...], BeforeValidator(_listed)]
 Text = Annotated[
     str | None, BeforeValidator(lambda value: None if value is None else str(value).strip() or None)
 ]
+Url = Annotated[Text, AfterValidator(_expanded)]
 _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 ReleaseType = Literal["ci", "dev", "dev-bkc", "nightly", "nightly-bkc", "prerelease"]
 
@@ -163,8 +173,8 @@ class Settings(Strict):
     sccache_no_wrap: Annotated[bool, About("accepted; it changes nothing for Windows wheels")] = False
 
     install_rocm: Annotated[bool, About("first install the SDK into this Python environment")] = False
-    index_url: Annotated[Text, About("the package index with the SDK", "URL")] = None
-    find_links: Annotated[Text, About("a folder or page of packages", "URL|DIR")] = None
+    index_url: Annotated[Url, About("the package index with the SDK", "URL")] = None
+    find_links: Annotated[Url, About("a folder or page of packages", "URL|DIR")] = None
     pip_cache_dir: Annotated[LocalPath | None, About("pip's cache", "DIR")] = None
     rocm_sdk_version: Annotated[Text, About("as in ==7.14.0 (default: >1.0)", "SPECIFIER")] = ">1.0"
     pre: Annotated[bool, About("accept a pre-release SDK (default: on)")] = True
@@ -182,6 +192,13 @@ class Settings(Strict):
     ] = ()
     ref: Annotated[Words, About("a PyTorch ref of the nightly matrix", "REF")] = ()
     exclude: Annotated[tuple[Exclusion, ...], BeforeValidator(_listed)] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_flags(cls, table: Any) -> Any:
+        for key in {"sample", "dry-run", "json"}.intersection(map(canonical_key, table)):
+            raise ValueError(f"--{key} is only a flag, so give it on the command line")
+        return table
 
     @property
     def index(self) -> Index:

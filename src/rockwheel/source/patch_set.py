@@ -42,7 +42,7 @@ def load_patch_set(host: Host, tree: Path, wanted: PatchSet) -> list[Patch]:
         used = {path.stem.lower() for path in patch_files(folder, ".toml")} & set(map(str.lower, names))
         if not (used or patch_files(folder, *SUFFIXES)):
             host.progress.warn(
-                f"{folder} gives no patch: it has no {', '.join(SUFFIXES)} file, "
+                f"{folder} gives no patch: it has no {' or '.join(SUFFIXES)} file, "
                 "and no .toml file that the recipe's `patches` names. Its subfolders are not read."
             )
     return patches

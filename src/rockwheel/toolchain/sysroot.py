@@ -20,6 +20,8 @@ def with_winsysroot(host: Host, root: Path | None) -> Host:
     """The host as a developer prompt for these files would leave it."""
     if root is None:
         return host
+    if not root.is_dir():
+        raise UsageError(f"--winsysroot {root} is not a folder.", _LAYOUT)
     tools = _require(root, "VC/Tools/MSVC/*")
     includes = [_require(root, f"VC/Tools/MSVC/{tools.name}/include")]
     libraries = [_require(root, f"VC/Tools/MSVC/{tools.name}/lib/x64")]

@@ -1,4 +1,6 @@
 import shutil
+from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -56,6 +58,21 @@ def test_every_key_of_the_first_release_loads(tmp_path):
 def test_replacing_torchs_environment_keeps_its_features(tmp_path):
     recipe = load(tmp_path, 'format = 1\nname = "torch"\nenvironment = { A = "1" }')["torch"]
     assert recipe.feature == load_recipes()["torch"].feature != ()
+
+
+def test_a_recipe_that_drops_built_in_variables_gets_a_warning(host, tmp_path):
+    def warnings(text):
+        load(tmp_path, f'format = 1\nname = "torch"\n{text}')
+        settings, progress = (
+            Settings(pytorch_dir=data.bundled("sample"), recipe=tmp_path / "recipe.toml"),
+            Mock(),
+        )
+        choose_projects(settings, replace(host, progress=progress))
+        return [call.args[0] for call in progress.warn.call_args_list]
+
+    (warning,) = warnings('environment = { A = "1" }')
+    assert "torch is built without USE_ROCM, USE_CUDA" in warning
+    assert warnings("lint = false") == []
 
 
 @pytest.mark.parametrize(

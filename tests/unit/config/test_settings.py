@@ -51,6 +51,8 @@ def test_a_file_as_windows_saves_it(configured, tmp_path, encoding):
         ("arhc = 'x'", "Did you mean arch?"),
         ("python = [3.10]", "in quotes"),
         ("jobs = 0", "jobs"),
+        ("sample = 'my-torch'", "--sample is only a flag"),
+        ("index-url = '%ROCM_INDEX%'", "%ROCM_INDEX% is not a URL"),
         ("format = 2", "format"),
         ('work-dir = "C:\\Users\\me"', "single quotes"),
         ('work-dir = "C:\\build\\new"', "single quotes"),

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rockwheel.core.errors import HostError
+from rockwheel.core.errors import HostError, UsageError
 from rockwheel.pytorch.lint.run import fix_tree, lint_tree
 from support.runs import tree_bytes
 
@@ -53,3 +53,11 @@ def test_a_failed_write_leaves_every_file_as_it_was(host, tree, monkeypatch):
     with pytest.raises(HostError, match=r"B\.cpp"):
         fix_tree(host, root)
     assert tree_bytes(root) == before
+
+
+def test_a_folder_inside_the_tree_is_refused_with_the_top(host, tree):
+    root = tree({})
+    with pytest.raises(UsageError) as raised:
+        fix_tree(host, root / "aten")
+    assert raised.value.fix.startswith(f"Did you mean {root}?")
+    assert not (root / "aten/.rockwheel").exists()

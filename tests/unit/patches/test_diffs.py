@@ -4,6 +4,7 @@ import pytest
 
 from rockwheel.source.patches.diff_patch import DiffPatch, read_diffs
 from rockwheel.source.patches.engine import patch_tree, revert_tree
+from rockwheel.source.patches.picks import parse_pick
 from support.trees import contents, statuses, write
 
 BODY = "  a();\n  b();\n  c();\n{}  d();\n  e();\n  f();\n}}\n"
@@ -78,3 +79,8 @@ def test_a_diff_that_was_wiped_is_told_of_once(tmp_path):
     patch_tree(write(tmp_path, {"f": "a\nb\n"}), diff(THREE_LINES))
     write(tmp_path, {"f": "a\nb\n"})
     assert [patch_tree(tmp_path, []).lost for _ in range(2)] == [("mine",), ()]
+
+
+@pytest.mark.parametrize("text", ["git@host:a/b#7", "git@host:a/b@#7"])
+def test_a_pull_request_follows_its_remote_with_or_without_an_at_sign(text):
+    assert parse_pick(text) == ("git@host:a/b", "#7")

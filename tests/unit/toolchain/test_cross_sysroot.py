@@ -79,3 +79,8 @@ def test_a_new_file_changes_no_variable(host, tmp_path):
     after = msvc_environment(with_winsysroot(host, root))
     assert after == before
     assert any(Path(folder, "userenv.lib").exists() for folder in after["LIB"].split(";"))
+
+
+def test_a_sysroot_that_is_not_there_is_not_called_incomplete(host, tmp_path):
+    with pytest.raises(UsageError, match="absent is not a folder"):
+        with_winsysroot(host, tmp_path / "absent")

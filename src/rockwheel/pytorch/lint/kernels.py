@@ -29,9 +29,10 @@ class Kernel:
 
 def find_table(tree: Path) -> Path:
     if not (tree / TABLE).is_file():
+        hint = next((f"Did you mean {top}? " for top in tree.parents if (top / TABLE).is_file()), "")
         raise UsageError(
             f"{tree} is not a PyTorch source tree: it has no {TABLE}.",
-            "Name the top folder of a PyTorch checkout.",
+            f"{hint}Name the top folder of a PyTorch checkout.",
         )
     return tree / TABLE
 

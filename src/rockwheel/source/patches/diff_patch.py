@@ -123,7 +123,8 @@ def patch_files(folder: Path, *suffixes: str) -> list[Path]:
     if not folder.is_dir():
         problem = "is a file" if folder.exists() else "does not exist"
         raise UsageError(
-            f"The patch folder {folder} {problem}.", "Give the folder that holds the patch files."
+            f"The patch folder {folder} {problem}.",
+            "Give the folder that holds the patch files. A TOML file names it relative to itself.",
         )
     return [path for path in folder.iterdir() if path.suffix.lower() in suffixes]
 

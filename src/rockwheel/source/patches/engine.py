@@ -145,7 +145,9 @@ class _Run:
         try:
             return patch.apply(self._overlay)
         except ConflictError as conflict:
-            self._advice.append(f"Make the fix there by hand, or pass --skip-patch {patch.name}.")
+            self._advice.append(
+                f"Make the fix there by hand, adapt the patch, or pass --skip-patch {patch.name}."
+            )
             return PatchResult(patch.name, "conflict", str(conflict))
 
     def skip(self, patch: Patch, undone: PatchResult | None) -> PatchResult:

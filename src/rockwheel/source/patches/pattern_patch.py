@@ -58,8 +58,9 @@ class PatternPatch:
                     overlay.edit(source, self.name, hunk.name, *_rewrite(source.text, match, edit))
                 break
         if not self._is_fixed(overlay, hunk, source):
+            why = "its edit does not give the fix" if matches else "no `find` matches"
             raise ConflictError(
-                f"{file}, hunk '{hunk.name}': the code has a shape that the patch does not know"
+                f"{file}, hunk '{hunk.name}': the code has a shape that the patch does not know ({why})"
             )
         return "applied"
 

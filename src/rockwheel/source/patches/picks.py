@@ -58,7 +58,7 @@ def load_pick(host: Host, tree: Path, text: str) -> DiffPatch:
         if not remote and (named is None or named.code):
             raise UsageError(
                 f"{tree} has neither {ref} nor a remote named origin.",
-                f"Name the repository: pytorch/pytorch@{ref}.",
+                f"Name the repository: pytorch/pytorch{'' if ref.startswith('#') else '@'}{ref}.",
             )
         url = named.text if named and not named.code else repository_url(remote or "")
         commit, patch = _from_remote(host, url, ref)
@@ -73,7 +73,7 @@ def load_pick(host: Host, tree: Path, text: str) -> DiffPatch:
 def _split(text: str) -> tuple[str | None, str]:
     if page := _WEB_PAGE.fullmatch(text):
         return page[1], page[3] or page[2]
-    if pull := re.fullmatch(r"(.+)(#\d+(?:=\w+)?)", text):
+    if pull := re.fullmatch(r"(.+?)@?(#\d+(?:=\w+)?)", text):
         return pull[1], pull[2]
     remote, _, ref = text.rpartition("@")
     return remote or None, ref

@@ -1,9 +1,4 @@
-"""The format of `patches/*.toml`.
-
-Patterns are regular expressions in which `^` and `$` match at every line. They see LF line ends and no
-comments. Every line that a patch writes should be near a `rockwheel: NAME` comment: that tells it from
-upstream's own fix, and shows when a person has changed it.
-"""
+"""The format of `patches/*.toml`. docs/patches.md describes each key."""
 
 import re
 from typing import Annotated, Any, Literal
