@@ -11,7 +11,7 @@ import pefile
 
 from rockwheel.formats.exports import Symbol
 from rockwheel.formats.pe import Linkage
-from rockwheel.verification.run_checks import gather, run_checks
+from rockwheel.verification.run_checks import check_wheel, read_wheel
 
 # torch_cpu.dll passes pefile's limits.
 pefile.MAX_IMPORT_SYMBOLS = pefile.MAX_SYMBOL_EXPORT_COUNT = 1 << 24
@@ -54,16 +54,15 @@ def ours(linkage: Linkage) -> Facts:
 def main(wheels: list[Path]) -> int:
     binaries = disagreements = 0
     for wheel in wheels:
-        wheels = gather(wheel)
         with zipfile.ZipFile(wheel) as archive:
-            for binary in wheels.binaries:
+            for binary in read_wheel(wheel).binaries:
                 binaries += 1
                 read = ours(binary.linkage) if binary.linkage else set()
                 if differing := read ^ theirs(archive.read(binary.path)):
                     disagreements += 1
                     print(f"  DIFFERS {binary.path}: {len(differing)}, such as {differing.pop()}")
         errors = {
-            f"{each.code}:{each.subject}" for each in run_checks(wheels).findings if each.severity == "error"
+            f"{each.code}:{each.subject}" for each in check_wheel(wheel).findings if each.severity == "error"
         }
         print(f"{wheel.name}: {', '.join(sorted(errors)) or 'no errors'}")
     print(f"{len(wheels)} wheels, {binaries} binaries, {disagreements} read differently")

@@ -115,9 +115,9 @@ class MemberReader:
         if (size, crc) != (self._member.file_size, self._member.CRC):
             raise self._damaged("its size or checksum is wrong")
 
-    def packed_fingerprint(self) -> bytes:
+    def packed_fingerprint(self, salt: bytes) -> bytes:
         """Of the bytes as they are stored. It leaves the reader where it was."""
-        start, digest = self._file.tell(), xxh3_128()
+        start, digest = self._file.tell(), xxh3_128(salt)
         for block in self._packed_blocks():
             digest.update(block)
         self._file.seek(start)

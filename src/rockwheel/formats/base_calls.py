@@ -3,7 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rockwheel.formats.pe import Image
 from rockwheel.formats.relocations import pointers
@@ -15,8 +15,7 @@ _CALL_OR_JUMP = re.compile(rb"\xff(?=[\x15\x25](....))", re.DOTALL)
 _LOAD = re.compile(rb"\x8b(?=[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....))", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class BaseCall:
+class BaseCall(NamedTuple):
     address: int
     slot: int
 
@@ -33,7 +32,7 @@ def find_base_calls(image: Image) -> tuple[BaseCall, ...]:
     for address, slot in _uses(image, slots, _LOAD):
         if flow.is_called(address - 1):  # from its REX prefix
             calls.append(BaseCall(address - 1, slot))
-    return tuple(sorted(calls, key=lambda call: call.address))
+    return tuple(sorted(calls))
 
 
 def _uses(image: Image, slots: set[int], instruction: re.Pattern[bytes]) -> Iterator[tuple[int, int]]:

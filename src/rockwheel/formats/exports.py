@@ -11,13 +11,9 @@ Symbol = str | int
 """A name, or an ordinal."""
 
 
-def _symbols(packed: bytes) -> list[Symbol]:
-    return list(msgpack.unpackb(isal_zlib.decompress(packed)))
-
-
 @lru_cache(maxsize=4)
-def _unpacked(packed: bytes) -> frozenset[Symbol]:
-    return frozenset(_symbols(packed))
+def _unpacked(packed: bytes) -> dict[Symbol, None]:
+    return dict.fromkeys(msgpack.unpackb(isal_zlib.decompress(packed)))
 
 
 @dataclass(frozen=True)
@@ -37,4 +33,4 @@ class Exports:
         return symbol in _unpacked(self.packed)
 
     def __iter__(self) -> Iterator[Symbol]:
-        return iter(_symbols(self.packed))
+        return iter(_unpacked(self.packed))

@@ -6,9 +6,15 @@ from dataclasses import dataclass
 from rockwheel.formats.bundles import read_bundles
 from rockwheel.formats.code_objects import mismatch
 from rockwheel.formats.errors import FormatError
+from rockwheel.formats.kpack_binary import (
+    FAT_MAGIC,
+    FAT_SECTION,
+    MARKER_SECTION,
+    read_wrappers,
+    section_named,
+)
 from rockwheel.formats.pe import Image
 
-_WRAPPER = re.compile(rb"FPIH\x01\0\0\0(.{8})", re.DOTALL)
 _KPACK_GROUP = re.compile(rb"/([\w.-]+)_(?:@GFXARCH@|gfx[\w:+-]+)\.kpack")
 _KPACK_PATH = re.compile(r"(?:^|/)\.kpack/([^/]+)_(gfx[\w:+-]+)\.kpack$")
 
@@ -30,22 +36,19 @@ class GpuCode:
 
 
 def read_gpu_code(image: Image) -> GpuCode:
-    for section in image.sections:
-        if section.name == ".kpackrf":
-            group = _KPACK_GROUP.search(section.stored.read_up_to(0, 4096))
-            return GpuCode(split=True, kpack_group=group[1].decode() if group else None)
+    if marker := section_named(image, MARKER_SECTION):
+        group = _KPACK_GROUP.search(marker.stored.read_up_to(0, 4096))
+        return GpuCode(split=True, kpack_group=group[1].decode() if group else None)
     bundles, mislabelled, addresses = [], [], set()
     for section in image.sections:
-        for bundle in read_bundles(section.stored) if section.name == ".hip_fat" else ():
-            addresses.add(image.base + section.address + bundle.offset)
+        for bundle in read_bundles(section.stored) if section.name == FAT_SECTION else ():
+            addresses.add(section.address + bundle.offset)
             faults = {each.target: mismatch(each.target, each.content) for each in bundle.objects}
             mislabelled += [(label, fault) for label, fault in faults.items() if fault]
             if faults:
                 bundles.append(tuple(label for label, fault in faults.items() if not fault))
-    for section in image.sections:
-        for _, block in section.stored.blocks(1 << 20, overlap=15) if section.name == ".hipFatB" else ():
-            if not addresses.issuperset(int.from_bytes(at, "little") for at in _WRAPPER.findall(block)):
-                raise FormatError("it registers GPU code at a place that holds no offload bundle")
+    if any(it.magic == FAT_MAGIC and it.points_at not in addresses for it in read_wrappers(image)):
+        raise FormatError("it registers GPU code at a place that holds no offload bundle")
     return GpuCode(tuple(bundles), tuple(dict.fromkeys(mislabelled)))
 
 

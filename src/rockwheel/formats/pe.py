@@ -98,9 +98,7 @@ class Image:
             raise FormatError("its header does not mark it as executable, as after a failed link")
         mapped = image_size + -image_size % max(alignment, 1)
         if entry >= mapped or any(section.address + section.size > mapped for section in self.sections):
-            raise FormatError(
-                f"its SizeOfImage, {image_size:#x}, does not cover its sections and entry point"
-            )
+            raise FormatError(f"its SizeOfImage, {image_size:#x}, leaves out a section or its entry point")
         self._name_budget = min(_MAX_NAME_BYTES, 16 * whole.size)
         self._name_block = (0, b"")
 
@@ -167,9 +165,8 @@ def read_linkage(image: Image) -> Linkage:
     exports = _exports(image)
     has_code = bool(imports or exports) or any(section.executable for section in image.sections)
     portable = not has_code or _runs_on_any_cpu(image)
-    return Linkage(
-        image.machine, portable, tuple(imports), Exports.of(exports), image.linker, _version(image)
-    )
+    version = _version(image)
+    return Linkage(image.machine, portable, tuple(imports), Exports.of(exports), image.linker, version)
 
 
 def forwarded_to(forwarder: str) -> tuple[str, Symbol]:
@@ -232,10 +229,7 @@ def _exports(image: Image) -> dict[Symbol, str | None]:
     }
     named = zip(image.unpack(f"<{name_count}I", names), image.unpack(f"<{name_count}H", indexes), strict=True)
     ordinals = dict(sorted((address, first + index) for address, index in named if first + index in exports))
-    exports.update(
-        zip(image.names(ordinals), [exports[ordinal] for ordinal in ordinals.values()], strict=True)
-    )
-    return exports
+    return exports | dict(zip(image.names(ordinals), map(exports.get, ordinals.values()), strict=True))
 
 
 def _version(image: Image) -> tuple[int, ...] | None:

@@ -23,10 +23,8 @@ def unused(allowances: Iterable[Allowance], findings: Iterable[Finding]) -> list
     fix = "Remove it, or spell it as the finding's first line does."
     idle = (each for each in allowances if not any(_names(each, finding) for finding in findings))
     return [
-        Finding(
-            "unused-allowance", "warning", "allow", name, f"The allowance {name} matches no finding.", fix
-        )
-        for name in dict.fromkeys(f"{each.code}:{each.subject}" for each in idle)
+        Finding("unused-allowance", "warning", "allow", it, f"The allowance {it} matches no finding.", fix)
+        for it in dict.fromkeys(f"{each.code}:{each.subject}" for each in idle)
     ]
 
 

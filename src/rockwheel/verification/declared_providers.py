@@ -40,11 +40,8 @@ class DeclaredProvider:
             return None
         init = self.loader.rocm_init
         if init is None:
-            return (
-                None
-                if self.loader.code.contains(_PRELOADS)
-                else f"the wheel has no {FILE_NAME} to preload it"
-            )
+            preloaded = self.loader.code.contains(_PRELOADS)
+            return None if preloaded else f"the wheel has no {FILE_NAME} to preload it"
         loaders = [name for name, dlls in preloads.items() if matches(dll, dlls)]
         if init.preloads is None or set(loaders) & set(init.preloads):
             return None

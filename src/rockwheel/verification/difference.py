@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,13 @@ from rockwheel.core.versions import age
 from rockwheel.formats.demangle import readable
 from rockwheel.formats.wheel import parse_name, wheels_in
 from rockwheel.verification.gpu_code import all_targets
-from rockwheel.verification.run_checks import gather, run_checks
+from rockwheel.verification.run_checks import Expectations, read_wheel, run_checks
 from rockwheel.verification.scan import Binary, Member
 from rockwheel.verification.wheel_set import WheelSet
 
 
 def compare(old_path: Path, new_path: Path) -> dict[str, Any]:
-    old, new = gather(old_path), gather(new_path)
+    old, new = (WheelSet(read_wheel(path), Expectations()) for path in (old_path, new_path))
     before, after = _members(old), _members(new)
     changed = [
         {"path": path, "old_size": before[path].size, "new_size": after[path].size}
@@ -26,15 +27,7 @@ def compare(old_path: Path, new_path: Path) -> dict[str, Any]:
     return {
         "old": _totals(old),
         "new": _totals(new),
-        "files": {
-            "added": [
-                {"path": path, "size": after[path].size} for path in sorted(after.keys() - before.keys())
-            ],
-            "removed": [
-                {"path": path, "size": before[path].size} for path in sorted(before.keys() - after.keys())
-            ],
-            "changed": changed,
-        },
+        "files": {"added": _only_in(after, before), "removed": _only_in(before, after), "changed": changed},
         "binaries": _binaries(old, new),
         "gpu_targets": _delta(all_targets(old), all_targets(new)),
         "requirements": _delta(*(map(str, each.wheel.metadata.requires) for each in (old, new))),
@@ -55,20 +48,20 @@ def compare_folders(old: Path, new: Path) -> dict[str, Any]:
 def _newest(root: Path) -> dict[object, Path]:
     """An output folder, or else an index."""
     folders = [root, *(path for path in sorted(root.glob("[!.]*")) if path.is_dir())]
-    indexes = (path for pattern in ("simple/*", "*/simple/*") for path in sorted(root.glob(pattern)))
-    wheels = [it for folder in folders for it in wheels_in(folder)] or [
-        it for path in indexes for it in wheels_in(path)
-    ]
+    indexes = [*sorted(root.glob("simple/*")), *sorted(root.glob("*/simple/*"))]
+    wheels = [*chain(*map(wheels_in, folders))] or [*chain(*map(wheels_in, indexes))]
     if not wheels:
         raise UsageError(f"{root} holds no wheel.", "Give an output folder, or its index.")
     newest: dict[object, Path] = {}
     for wheel in sorted(wheels, key=lambda wheel: age(parse_name(wheel).version)):
         name = parse_name(wheel)
-        place = tuple(
-            part for part in wheel.parent.relative_to(root).parts if part not in ("simple", name.name)
-        )
+        place = frozenset(wheel.parent.relative_to(root).parts) - {"simple", name.name}
         newest[place, name.name, name.tags] = wheel
     return newest
+
+
+def _only_in(these: dict[str, Member], others: dict[str, Member]) -> list[dict[str, Any]]:
+    return [{"path": path, "size": these[path].size} for path in sorted(these.keys() - others.keys())]
 
 
 def _delta(old: Iterable[str], new: Iterable[str]) -> dict[str, list[str]]:
@@ -82,7 +75,7 @@ def _versionless(path: str) -> str:
 
 
 def _members(wheels: WheelSet) -> dict[str, Member]:
-    return {_versionless(member.path): member for member in wheels.wheel.members}
+    return {_versionless(path): member for path, member in wheels.wheel.members.items()}
 
 
 def _totals(wheels: WheelSet) -> dict[str, Any]:
@@ -91,9 +84,9 @@ def _totals(wheels: WheelSet) -> dict[str, Any]:
         "path": str(wheel.path),
         "version": wheel.metadata.version,
         "tags": sorted(map(str, wheel.name.tags)),
-        "files": len(wheel.members),
+        "files": len(wheel.files),
         "size": wheel.path.stat().st_size,
-        "unpacked_size": sum(member.size for member in wheel.members),
+        "unpacked_size": sum(wheel.files.values()),
     }
 
 

@@ -5,7 +5,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, ClassVar, Literal
@@ -15,27 +15,16 @@ from rockwheel.formats.errors import FormatError
 from rockwheel.formats.pe import Image, Linkage, read_linkage
 from rockwheel.formats.span import Span
 from rockwheel.formats.wheel import (
-    MAX_METADATA_BYTES,
     MAX_TEXT_BYTES,
     PLATFORM_MACHINES,
     Metadata,
     RecordRow,
     WheelName,
     installed_path,
-    parse_fields,
     refuse_above,
 )
 from rockwheel.verification.python_code import PythonCode
-from rockwheel.verification.scan import (
-    LARGE_BYTES,
-    LIBRARY_SUFFIXES,
-    RECORD_ALGORITHMS,
-    Binary,
-    Member,
-    Scanned,
-    Scanner,
-    read_binary,
-)
+from rockwheel.verification.scan import LIBRARY_SUFFIXES, Binary, Member, Scanned, Scanner, read_binary
 
 
 class Distribution(ABC):
@@ -51,7 +40,7 @@ class Distribution(ABC):
     record: tuple[RecordRow, ...] | None = None
 
     def __init__(self) -> None:
-        self._linkages: dict[str, Linkage | str] = {}
+        self._linkages: dict[str, Linkage | None] = {}
         self._binaries: dict[str, Binary] = {}
 
     @abstractmethod
@@ -88,16 +77,12 @@ class Distribution(ABC):
         return [path for key, path in self._by_installed_path.items() if key.startswith(folder)]
 
     @cached_property
-    def members(self) -> tuple[Member, ...]:
+    def members(self) -> dict[str, Member]:
         """Every file, hashed."""
-        unusual = set(RECORD_ALGORITHMS) - {"sha256"}
-        scanner = Scanner(
-            {row.path: row.algorithm for row in self.record or () if row.algorithm in unusual}, self.open
-        )
         with self.reading():
-            scanned = sorted(self._scan(scanner), key=lambda pair: pair[0].path)
+            scanned = sorted(self._scan(Scanner(self.record or (), self.open)), key=lambda pair: pair[0].path)
         self._binaries |= {binary.path: binary for _, binary in scanned if binary}
-        return tuple(member for member, _ in scanned)
+        return {member.path: member for member, _ in scanned}
 
     @property
     def is_scanned(self) -> bool:
@@ -106,8 +91,7 @@ class Distribution(ABC):
     @cached_property
     def binaries(self) -> tuple[Binary, ...]:
         """Every file with the suffix of one."""
-        paths = dict.fromkeys(member.path for member in self.members)
-        return tuple(self._binaries[path] for path in paths if path in self._binaries)
+        return tuple(self._binaries[path] for path in self.members if path in self._binaries)
 
     def binary(self, path: str) -> Binary:
         if path not in self._binaries:
@@ -115,24 +99,21 @@ class Distribution(ABC):
                 self._binaries[path] = read_binary(path, file)
         return self._binaries[path]
 
-    def linkage(self, path: str) -> Linkage | str:
-        """A binary's imports and exports alone, or why they cannot be read."""
+    def linkage(self, path: str) -> Linkage | None:
+        """A binary's imports and exports, without the cost of reading its GPU code."""
         if known := self._binaries.get(path):
-            return known.linkage or str(known.fault)
+            return known.linkage
         if path not in self._linkages:
-            with self.open(path) as file:
-                try:
-                    self._linkages[path] = read_linkage(Image(file))
-                except FormatError as error:
-                    self._linkages[path] = str(error)
-        return self._linkages[path]
+            with self.open(path) as file, suppress(FormatError):
+                self._linkages[path] = read_linkage(Image(file))
+        return self._linkages.setdefault(path, None)
 
     def sha256(self, path: str) -> str:
         if self.is_scanned:
-            return self._members_by_path[path].sha256
+            return self.members[path].sha256
         digest = hashlib.sha256()
         with self.open(path) as file:
-            for _, block in Span.of(file).blocks(LARGE_BYTES):
+            for _, block in Span.of(file).blocks(1 << 20):
                 digest.update(block)
         return digest.hexdigest()
 
@@ -150,7 +131,7 @@ class Distribution(ABC):
     @cached_property
     def dlls_in_use(self) -> set[str]:
         """The names, in lower case, that its libraries have or import."""
-        linkages = (linkage for linkage in map(self.linkage, self.libraries) if not isinstance(linkage, str))
+        linkages = filter(None, map(self.linkage, self.libraries))
         names = [wanted.dll for linkage in linkages for wanted in linkage.imports]
         return {name.lower() for name in (*names, *map(posixpath.basename, self.libraries))}
 
@@ -173,12 +154,6 @@ class Distribution(ABC):
         return None if self.machines or "any" in platforms else min(platforms, default=None)
 
     @cached_property
-    def wheel_fields(self) -> Mapping[str, tuple[str, ...]] | None:
-        path = f"{self.dist_info}/WHEEL"
-        with self.reading():
-            return parse_fields(self.read(path, MAX_METADATA_BYTES)) if path in self.files else None
-
-    @cached_property
     def rocm_init(self) -> rocm_init.RocmInit | None:
         """The `_rocm_init.py` at the top of a package, which is where the package imports it from."""
         for path in self.named(rocm_init.FILE_NAME):
@@ -189,10 +164,6 @@ class Distribution(ABC):
     @cached_property
     def code(self) -> PythonCode:
         return PythonCode(self.files, self.read)
-
-    @cached_property
-    def _members_by_path(self) -> dict[str, Member]:
-        return {member.path: member for member in self.members}
 
     @cached_property
     def _by_installed_path(self) -> dict[str, str]:

@@ -24,10 +24,8 @@ class Environment:
 
     def pip(self, arguments: str) -> str:
         """uv's environments have no pip."""
-        program = self.program
-        return (
-            f"uv pip {arguments} --python {program}" if self.made_by_uv else f"{program} -m pip {arguments}"
-        )
+        python = self.program
+        return f"uv pip {arguments} --python {python}" if self.made_by_uv else f"{python} -m pip {arguments}"
 
 
 def read_environment(path: Path, system32: Path | None = None) -> Environment:

@@ -1,6 +1,6 @@
 """What the caller knows about a wheel that the file does not say."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +22,7 @@ class Expectations:
     staged: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256, in hexadecimal, that the file at each of these paths must have."""
     forbidden: tuple[str, ...] = ()
-    allow: tuple[Allowance, ...] = ()
+    allow: Sequence[Allowance] = ()
     cache: Path | None = None
     """A file that keeps what was read from this wheel, for the next wheel of the same build."""
     explain_dead_imports: Callable[[], str] | None = None

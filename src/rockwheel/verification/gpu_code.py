@@ -23,9 +23,8 @@ def bundle_lacks(bundle: Collection[str], target: str) -> bool:
     """Whether a source file with code for these targets wrongly has none for that one."""
     processors = {processor(code) for code in bundle}
     # Code for one setting of a feature is not code for a few processors on purpose.
-    on_purpose = (
-        processors <= set(data.load("gpu_code")["built-alone"]) and processor(target) not in processors
-    )
+    built_alone = set(data.load("gpu_code")["built-alone"])
+    on_purpose = processors <= built_alone and processor(target) not in processors
     return not (bundle and on_purpose) and not any(runs_on(code, target) for code in bundle)
 
 
@@ -37,16 +36,14 @@ def files_at_run_time(wheels: WheelSet) -> list[str]:
 def targets_by_file(wheels: WheelSet) -> dict[str, tuple[str, ...]]:
     """Each holder of GPU code with its targets. A split binary whose archives are not at hand has none."""
     wheel, holders = wheels.wheel, {}
-    archives = _archives(files_at_run_time(wheels)) if any(it.gpu.split for it in wheels.binaries) else {}
     for binary in wheels.binaries:
         if binary.gpu.split:
-            holders[binary.path] = archives.get(
-                binary.gpu.kpack_group or wheel.name.name.replace("-", "_"), ()
-            )
+            group = binary.gpu.kpack_group or wheel.name.name.replace("-", "_")
+            holders[binary.path] = _archived_targets(files_at_run_time(wheels), group)
         elif targets := binary.gpu.targets:
             holders[binary.path] = targets
-    if not holders and (own := _archives(path for path, size in wheel.files.items() if size)):
-        holders[wheel.path.name] = tuple(sorted({target for targets in own.values() for target in targets}))
+    if not holders and (own := _archived_targets(path for path, size in wheel.files.items() if size)):
+        holders[wheel.path.name] = own
     return holders
 
 
@@ -54,9 +51,7 @@ def all_targets(wheels: WheelSet) -> tuple[str, ...]:
     return tuple(sorted({target for targets in targets_by_file(wheels).values() for target in targets}))
 
 
-def _archives(paths: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    """The targets of each group of kpack archives."""
-    groups: dict[str, set[str]] = {}
-    for group, target in filter(None, (kpack_archive(path) for path in paths if path.endswith(".kpack"))):
-        groups.setdefault(group, set()).add(target)
-    return {group: tuple(sorted(targets)) for group, targets in groups.items()}
+def _archived_targets(paths: Iterable[str], group: str | None = None) -> tuple[str, ...]:
+    """Of the kpack archives of one group, or of all."""
+    archives = filter(None, (kpack_archive(path) for path in paths if path.endswith(".kpack")))
+    return tuple(sorted({target for its_group, target in archives if group in (its_group, None)}))

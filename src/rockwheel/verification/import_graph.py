@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from rockwheel.core.findings import Finding, Severity
 from rockwheel.formats.exports import Symbol
 from rockwheel.formats.pe import Linkage
 
@@ -46,6 +47,11 @@ class ImportGraph:
     def chain(self, node: str) -> tuple[str, ...]:
         """The shortest run of imports from an extension to this node; the node alone if there is none."""
         return self._chains.get(node, (node,))
+
+    def finding(self, edge: Edge, code: str, severity: Severity, message: str, fix: str) -> Finding:
+        """About the DLL that this edge imports."""
+        chain = (*self.chain(edge.importer), edge.dll)
+        return Finding(code, severity, edge.importer, edge.dll, message, fix, chain)
 
     def loaded_with(self, roots: Iterable[str]) -> set[str]:
         """These nodes, and all that Windows loads with them."""

@@ -14,11 +14,9 @@ def links(graph: ImportGraph, findings: Iterable[Finding]) -> tuple[Link, ...]:
         faults.setdefault((finding.file, target.lower()), finding.code)
     found = []
     for edge in graph.edges:
-        provider = edge.provider
-        fault = faults.get((edge.importer, edge.dll.lower())) or faults.get(
-            (edge.importer, provider.name.lower())
-        )
+        importer, provider = edge.importer, edge.provider
+        fault = faults.get((importer, edge.dll.lower())) or faults.get((importer, provider.name.lower()))
         if fault or provider.kind not in ("windows", "python"):
             target = provider.name if provider.name in graph.nodes else edge.dll
-            found.append(Link(edge.importer, target, provider.kind, edge.delayed, fault))
+            found.append(Link(importer, target, provider.kind, edge.delayed, fault))
     return tuple(dict.fromkeys(found))

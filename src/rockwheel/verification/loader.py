@@ -151,10 +151,9 @@ class _Loader:
         copies = [copy for copy in self._neighbours.copies(dll) if self._neighbours.uses(copy[0])]
         copies.sort(key=lambda copy: not matches(posixpath.dirname(copy[1]), _LIBRARY_FOLDERS))
         for rank, (other, path) in enumerate(copies, 1):
-            linkage = other.linkage(path)
-            if isinstance(linkage, str):
+            if not (linkage := other.linkage(path)):
                 if other in self._neighbours.given:
-                    message = f"Cannot read {path} in {other.path}: {linkage}."
+                    message = f"Cannot read {path} in {other.path}: {other.binary(path).fault}."
                     raise UsageError(message, "Give a valid copy with --with.")
             elif linkage.machine == machine or rank == len(copies):
                 # One that is checked itself reports its own faults.
@@ -165,8 +164,7 @@ class _Loader:
     def _from_system(self, dll: str, machine: str, kind: ProviderKind) -> Provider:
         for folder in self._system:
             for path in folder.named(dll):
-                linkage = folder.linkage(path)
-                if not isinstance(linkage, str) and linkage.machine == machine:
+                if (linkage := folder.linkage(path)) and linkage.machine == machine:
                     self._add(str(folder.path / path), linkage, follow=False)
                     return Provider(kind, str(folder.path / path))
         # The folders at hand say nothing of another machine type, which has its own.

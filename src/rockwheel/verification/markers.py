@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from rockwheel.formats.wheel import windows_markers
 from rockwheel.verification.distribution import Distribution
 
-_UNTAGGED_PYTHON = "3.12"
+_PYTHON_WHEN_ANY = 12
 _QUOTED = re.compile(r'"([^"]*)"')
 
 
@@ -20,15 +20,20 @@ def tagged_minors(wheel: Distribution) -> list[int]:
     return sorted(int(minor) for minor in tagged if minor.isdecimal() and len(minor) < 3)
 
 
+def audience(wheel: Distribution) -> tuple[str, str]:
+    """A Python version and a platform on which the wheel installs."""
+    minor = min(tagged_minors(wheel), default=0)
+    is_exact = minor and any(tag.abi.startswith("cp") for tag in wheel.name.tags)
+    platform = min({tag.platform for tag in wheel.name.tags} - {"any"}, default="win_amd64")
+    return f"3.{minor if is_exact else max(minor, _PYTHON_WHEN_ANY)}", platform
+
+
 def requirements(
-    owner: Distribution, audience: Distribution | None = None, python: str | None = None
+    owner: Distribution, beside: Distribution | None = None, python: str | None = None
 ) -> Iterator[tuple[Requirement, str | None]]:
-    """What `owner` requires where `audience` installs, once with each extra that it takes, if any."""
-    audience = audience or owner
-    minors = tagged_minors(audience)
-    markers = windows_markers(
-        python or (f"3.{minors[0]}" if minors else _UNTAGGED_PYTHON), *audience.machines[:1]
-    )
+    """What `owner` requires where `beside` installs, once with each extra that it takes, if any."""
+    wheel = beside or owner
+    markers = windows_markers(python or audience(wheel)[0], *wheel.machines[:1])
     extras = {canonicalize_name(extra): extra for extra in owner.metadata.extras}
     for requirement in owner.metadata.requires:
         marker = requirement.marker

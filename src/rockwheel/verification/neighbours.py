@@ -18,10 +18,8 @@ class Neighbours:
     def declared(self) -> list[Distribution]:
         """Those that were given, that it requires in any way, or that install into its folders."""
         by_name = {other.name.name: other for other in self._together}
-        found = [self._wheel, *self.given]
-        found += [
-            by_name.pop(name) for name, other in [*by_name.items()] if other.packages & found[0].packages
-        ]
+        sharing = [name for name, other in by_name.items() if other.packages & self._wheel.packages]
+        found = [self._wheel, *self.given, *map(by_name.pop, sharing)]
         for each in found:
             names = (canonicalize_name(requirement.name) for requirement in each.metadata.requires)
             found += [by_name.pop(name) for name in names if name in by_name]

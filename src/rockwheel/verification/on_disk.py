@@ -80,9 +80,7 @@ class _OnDisk(Distribution):
                 blocks = (file.read(min(left, LARGE_BYTES)) for left in range(size, 0, -LARGE_BYTES))
                 return scanner.scan(path, blocks, spool=False)
 
-        return scanner.in_parallel(
-            [*self.files], self.files.__getitem__, lambda paths: [*map(scan_one, paths)]
-        )
+        return scanner.in_parallel(self.files, self.files.__getitem__, lambda paths: [*map(scan_one, paths)])
 
 
 class Folder(_OnDisk):

@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
 
 from rockwheel.formats.python_source import certain_imports
 from rockwheel.formats.wheel import installed_path
@@ -20,39 +20,34 @@ _EVERY_DLL = re.compile(rb"""["'/\\]\*\.dll["']""")
 
 class PythonCode:
     def __init__(self, files: Mapping[str, int], read: Callable[[str], bytes]) -> None:
-        self._read, self._texts = read, dict[str, bytes]()
+        self._read = read
         self._paths: dict[str, str] = {}
-        sources = [
-            path for path in files if path.endswith((".py", ".pth")) and files[path] <= _MAX_FILE_BYTES
-        ]
         room = _MAX_TOTAL_BYTES
-        for path in sorted(sources, key=lambda path: path.count("/")):
-            if (room := room - files[path]) >= 0:
+        sources = (path for path in files if path.endswith((".py", ".pth")))
+        # The top files come first: they nearly always have the answer, which spares reading the rest.
+        for path in sorted(sources, key=lambda path: (path.count("/"), not path.endswith("/__init__.py"))):
+            if files[path] <= _MAX_FILE_BYTES and (room := room - files[path]) >= 0:
                 self._paths[installed_path(path)] = path
         self._inits = [path for path in self._paths if path.split("/")[1:] == ["__init__.py"]]
-        self._found: dict[bytes, bool] = {}
+        self._text = cache(lambda path: _COMMENT.sub(b"", read(self._paths[path])))
+        self._words_if_loader, self.contains = cache(self._loader_words), cache(self._contains)
 
     def adds(self, folder: str) -> bool:
         """Whether a file that loads DLLs, or adds to their search path, names this folder."""
         words = set(_WORD.findall(posixpath.basename(folder).lower().encode()))
-        # The first set is nearly always enough, and spares reading every file.
-        return any(words <= names for names in self._init_loaders) or any(
-            words <= names for names in self._loaders
-        )
+        return any(names and words <= names for names in map(self._words_if_loader, self._paths))
 
     @property
     def loads_dlls(self) -> bool:
-        return bool(self._init_loaders or self._loaders)
+        return any(map(self._words_if_loader, self._paths))
 
     def loads_whole(self, folder: str) -> bool:
         """Whether importing the package loads every DLL of this folder, as torch does."""
-        package = folder.partition("/")[0]
-        return package in self._globbing_packages and self.adds(folder)
+        init = f"{folder.partition('/')[0]}/__init__.py"
+        return init in self._inits and bool(_EVERY_DLL.search(self._text(init))) and self.adds(folder)
 
-    def contains(self, pattern: bytes) -> bool:
-        if pattern not in self._found:
-            self._found[pattern] = any(re.search(pattern, self._text(path)) for path in self._paths)
-        return self._found[pattern]
+    def _contains(self, pattern: bytes) -> bool:
+        return any(re.search(pattern, self._text(path)) for path in self._paths)
 
     def imports(self, package: str) -> bool:
         return self.contains(rb"(?:import|from) +%b\b" % re.escape(package.encode()))
@@ -72,24 +67,11 @@ class PythonCode:
         words = {word for path in self._paths for word in _WORD.findall(self._text(path).lower())}
         return {word.rstrip(b"0123456789") for word in words}
 
-    @cached_property
-    def _globbing_packages(self) -> set[str]:
-        return {posixpath.dirname(path) for path in self._inits if _EVERY_DLL.search(self._text(path))}
-
-    @cached_property
-    def _init_loaders(self) -> list[set[bytes]]:
-        return list(self._words_of_loaders(self._inits))
-
-    @cached_property
-    def _loaders(self) -> list[set[bytes]]:
-        return list(self._words_of_loaders(list(self._paths)))
-
-    def _words_of_loaders(self, paths: list[str]) -> Iterator[set[bytes]]:
-        for path in paths:
-            text = self._text(path)
-            if any(call in text for call in _LOADERS):
-                # A file in a folder can name it as its own.
-                yield set(_WORD.findall(text.lower() + b" " + path.lower().encode()))
+    def _loader_words(self, path: str) -> set[bytes]:
+        """With those of its path: a file in a folder can name it as its own."""
+        text = self._text(path)
+        is_loader = any(call in text for call in _LOADERS)
+        return set(_WORD.findall(text.lower() + b" " + path.lower().encode())) if is_loader else set()
 
     @cached_property
     def _imported_at_start(self) -> set[str]:
@@ -107,8 +89,3 @@ class PythonCode:
                         room -= len(source)
                         pending += certain_imports(source, posixpath.dirname(path))
         return seen
-
-    def _text(self, path: str) -> bytes:
-        if path not in self._texts:
-            self._texts[path] = _COMMENT.sub(b"", self._read(self._paths[path]))
-        return self._texts[path]

@@ -14,11 +14,12 @@ from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.toolchain.gpus import parse_arch
 from rockwheel.verification.allowances import unused
-from rockwheel.verification.companions import audience, companions, wheels_that_go_with
+from rockwheel.verification.companions import companions, wheels_that_go_with
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.environment import read_environment
 from rockwheel.verification.expectations import Expectations
 from rockwheel.verification.gpu_code import all_targets
+from rockwheel.verification.markers import audience
 from rockwheel.verification.run_checks import open_sibling, read_wheel, run_checks, wheel_set
 from rockwheel.verification.wheel_set import WheelSet
 
@@ -47,16 +48,12 @@ def verify_wheels(
             checked.append(read_wheel(path))
         except UsageError as error:
             errors.append(error)
+    general = Expectations(build_dir=request.build_dir, build_env=host.environment, allow=request.allow)
     opened = cache(open_sibling)
     for wheel in checked:
         try:
             siblings, results = _siblings(host, wheel, checked, request, errors)
-            expect = Expectations(
-                siblings=siblings,
-                build_dir=request.build_dir,
-                build_env=host.environment,
-                allow=tuple(request.allow),
-            )
+            expect = replace(general, siblings=siblings)
             reports.append(_report(host, wheel_set(wheel, expect, checked, opened), request.arch, results))
         except UsageError as error:
             errors.append(error)
@@ -82,7 +79,7 @@ def verify_environment(host: Host, path: Path, names: Sequence[str], request: Re
     for each in checked:
         host.progress.update(f"reading {each.label}")
         _ = each.binaries
-    expect, given = Expectations(allow=tuple(request.allow)), tuple(map(open_sibling, request.siblings))
+    expect, given = Expectations(allow=request.allow), tuple(map(open_sibling, request.siblings))
     sets = (
         WheelSet(each, expect, given, tuple(other for other in installed if other is not each), environment)
         for each in checked
@@ -97,12 +94,12 @@ def _siblings(
     request: Request,
     errors: list[RockwheelError],
 ) -> tuple[tuple[Path, ...], list[Finding | Skipped]]:
-    siblings = [each for path in request.siblings for each in (path, *wheels_that_go_with(wheel.path, path))]
+    siblings = [each for path in request.siblings for each in (path, *wheels_that_go_with(wheel, path))]
     if request.dependencies_from is None:
         return tuple(siblings), []
     from rockwheel.toolchain.requirements import download_dependencies
 
-    python, platform = audience(wheel.name)
+    python, platform = audience(wheel)
     at_hand = [*(each.path for each in companions(wheel, checked)), *filter(Path.is_file, siblings)]
     try:
         found, findings = download_dependencies(
@@ -118,23 +115,17 @@ def _report(host: Host, wheels: WheelSet, arch: str | None, results: list[Findin
     if arch is not None:
         present = all_targets(wheels)  # an SDK may know a target that our table lacks
         targets = parse_arch(host, arch, present).targets
-        expected = True if present else _has_gpu_code_by_recipe(wheels.wheel)
-        # Most of an environment has nothing to do with a GPU.
-        if expected or (expected is None and wheels.environment is None):
-            wheels = replace(wheels, expect=replace(wheels.expect, targets=targets))
-        elif expected is False:
+        by_recipe = [] if present else [has for module, has in _recipes() if module in wheels.wheel.packages]
+        if by_recipe and not any(by_recipe):
             results.append(Skipped("gpu-targets", "this project's recipe says that it has no GPU code"))
+        elif present or by_recipe or not wheels.environment:  # most of an environment has no use for a GPU
+            wheels = replace(wheels, expect=replace(wheels.expect, targets=targets))
     return run_checks(wheels, [*results, Skipped("import", "verify runs no code of a wheel")])
-
-
-def _has_gpu_code_by_recipe(wheel: Distribution) -> bool | None:
-    """None for a project without a recipe."""
-    verdicts = [has_code for module, has_code in _recipes() if module in wheel.packages]
-    return any(verdicts) if verdicts else None
 
 
 @cache
 def _recipes() -> list[tuple[str, bool]]:
+    """Each one's module, and whether it has GPU code."""
     from rockwheel.config.recipes import load_recipes  # pydantic is slow to import
 
     return [(recipe.module, recipe.gpu_code) for recipe in load_recipes().values()]

@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
@@ -22,25 +23,22 @@ from rockwheel.verification.shipped_files import trace
 from rockwheel.verification.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
-__all__ = ["Expectations", "check_wheel", "check_wheels", "gather", "read_wheel", "run_checks"]
+__all__ = ["Expectations", "check_wheel", "check_wheels", "read_wheel", "run_checks"]
 
 _NOTHING = Expectations()
+_ERRORS_FIRST = attrgetter("severity")
 
 
 def check_wheel(path: Path, expect: Expectations = _NOTHING) -> WheelReport:
     """Raises UsageError for a file that cannot be read as a wheel for Windows."""
-    return run_checks(gather(path, expect))
+    return check_wheels([path], expect)[0]
 
 
 def check_wheels(paths: Sequence[Path], expect: Expectations = _NOTHING) -> list[WheelReport]:
     """Each wheel among those of the others that would be installed with it."""
-    checked = [read_wheel(path) for path in paths]
+    checked = [read_wheel(path, expect.cache) for path in paths]
     siblings = cache(open_sibling)
     return [run_checks(wheel_set(wheel, expect, checked, siblings)) for wheel in checked]
-
-
-def gather(path: Path, expect: Expectations = _NOTHING) -> WheelSet:
-    return wheel_set(read_wheel(path, expect.cache), expect, (), open_sibling)
 
 
 def read_wheel(path: Path, content_cache: Path | None = None) -> WheelFile:
@@ -72,20 +70,18 @@ def wheel_set(
 
 
 def run_checks(wheels: WheelSet, found_elsewhere: Iterable[Finding | Skipped] = ()) -> WheelReport:
-    shipment = trace(wheels)
+    shipped = trace(wheels)
     results = [result for check in _checks() for result in check(wheels)]
-    results += [*shipment.results, *found_elsewhere]
+    results += [*shipped.findings, *shipped.skipped, *found_elsewhere]
     findings: dict[tuple[str, str, str], Finding] = {}
-    for finding in sorted((it for it in results if isinstance(it, Finding)), key=_errors_first):
+    for finding in sorted((it for it in results if isinstance(it, Finding)), key=_ERRORS_FIRST):
         key = (finding.code, finding.file, finding.subject)
         findings.setdefault(key, waive(replace(finding, fix=_advice(wheels, finding)), wheels.expect.allow))
-    return WheelReport(
-        path=str(wheels.wheel.path),
+    return replace(
+        shipped,
         gpu_targets=all_targets(wheels),
         skipped=tuple(result for result in results if isinstance(result, Skipped)),
-        findings=tuple(sorted(findings.values(), key=_errors_first)),
-        binaries=shipment.binaries,
-        required=shipment.required,
+        findings=tuple(sorted(findings.values(), key=_ERRORS_FIRST)),
         links=links(wheels.graph, findings.values()),
     )
 
@@ -96,12 +92,8 @@ def _checks() -> list[Callable[[WheelSet], Results]]:
     return [importlib.import_module(f"{checks.__name__}.{name}").check for name in names]
 
 
-def _errors_first(finding: Finding) -> bool:
-    return finding.severity != "error"
-
-
 def _advice(wheels: WheelSet, finding: Finding) -> str:
     if wheels.environment is None or isinstance(finding.fix, UserFix):
-        return "".join(finding.fix)  # a plain str, whatever it was
+        return str(finding.fix)
     upgrade = wheels.pip_fix(f"install --upgrade {wheels.wheel.name.name}", "to get another build")
     return f"{upgrade if finding.severity == 'error' else 'Nothing, unless it troubles you.'} For its makers: {finding.fix}"

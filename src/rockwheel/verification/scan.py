@@ -1,11 +1,10 @@
 """The one pass over a distribution's files: their hashes, and what its binaries and headers need."""
 
-import base64
 import hashlib
 import posixpath
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -15,13 +14,12 @@ from rockwheel.formats.base_calls import BaseCall, find_base_calls
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.hip_sections import GpuCode, read_gpu_code
 from rockwheel.formats.pe import Image, Linkage, read_linkage
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.wheel import RecordRow
 from rockwheel.formats.without_code import CodeNeededError, spooled_without_code
 from rockwheel.system.host import cores
 
 RECORD_ALGORITHMS = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
 LIBRARY_SUFFIXES = (".dll", ".pyd")
-BINARY_SUFFIXES = (*LIBRARY_SUFFIXES, ".exe")
 LARGE_BYTES = 1 << 20
 _HEADER_SUFFIXES = (".h", ".hpp", ".hxx", ".hh", ".cuh", ".inl")
 _INCLUDE = re.compile(rb'#include[ \t]*[<"]([\w./+-]{1,260})[>"]')
@@ -42,18 +40,8 @@ class Member(NamedTuple):
     """For a C or C++ header, the names that it includes, with spaces between them."""
 
     @property
-    def installed(self) -> str:
-        """The path under site-packages."""
-        return installed_path(self.path)
-
-    @property
     def sha256(self) -> str:
         return self.sha256_bytes.hex()
-
-    @property
-    def digest(self) -> str:
-        """As RECORD spells it."""
-        return base64.urlsafe_b64encode(self.record_bytes).rstrip(b"=").decode()
 
 
 @dataclass(frozen=True)
@@ -94,15 +82,19 @@ def read_binary(path: str, content: IO[bytes]) -> Binary:
 
 class Scanner:
     def __init__(
-        self, algorithms: dict[str, str], open_whole: Callable[[str], AbstractContextManager[IO[bytes]]]
+        self, record: Iterable[RecordRow], open_whole: Callable[[str], AbstractContextManager[IO[bytes]]]
     ) -> None:
         self._open = open_whole
-        self.algorithms = algorithms
+        unusual = set(RECORD_ALGORITHMS) - {"sha256"}
+        self.algorithms = {row.path: row.algorithm for row in record if row.algorithm in unusual}
         """For the files that RECORD does not hash with sha256."""
         self._stop = threading.Event()
 
     def in_parallel(
-        self, items: Sequence[Item], size: Callable[[Item], int], scan: Callable[[list[Item]], list[Scanned]]
+        self,
+        items: Collection[Item],
+        size: Callable[[Item], int],
+        scan: Callable[[list[Item]], list[Scanned]],
     ) -> list[Scanned]:
         large = [[item] for item in sorted(items, key=size, reverse=True) if size(item) >= LARGE_BYTES]
         # Small files are bound by the interpreter lock, so they share one thread while others inflate.
@@ -133,7 +125,7 @@ class Scanner:
 
         lowered, binary, includes = path.lower(), None, []
         is_header = lowered.endswith(_HEADER_SUFFIXES) and "/include/" in lowered
-        is_binary = lowered.endswith(BINARY_SUFFIXES)
+        is_binary = lowered.endswith((*LIBRARY_SUFFIXES, ".exe"))
         if is_binary and spool:
             with suppress(CodeNeededError), spooled_without_code(hashed()) as content:
                 binary = read_binary(path, content)

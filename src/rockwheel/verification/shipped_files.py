@@ -1,18 +1,9 @@
 """How a wheel's binaries and required files were shipped."""
 
-from dataclasses import dataclass
-
-from rockwheel.core.findings import Finding, Skipped
-from rockwheel.core.report import ShippedBy, ShippedFile
+from rockwheel.core.findings import Skipped
+from rockwheel.core.report import ShippedBy, ShippedFile, WheelReport
 from rockwheel.formats.wheel import installed_path
 from rockwheel.verification.wheel_set import WheelSet
-
-
-@dataclass(frozen=True)
-class Shipment:
-    binaries: tuple[ShippedFile, ...]
-    required: tuple[ShippedFile, ...]
-    results: list[Finding | Skipped]
 
 
 def required_paths(wheels: WheelSet) -> tuple[str, ...]:
@@ -23,13 +14,10 @@ def required_paths(wheels: WheelSet) -> tuple[str, ...]:
     return tuple(map(installed_path, [*paths, wheel.rocm_init.path] if wheel.rocm_init else paths))
 
 
-def trace(wheels: WheelSet) -> Shipment:
-    wheel, expect = wheels.wheel, wheels.expect
-    build = None
-    results: list[Finding | Skipped] = []
-    if expect.build_dir is None:
-        results.append(Skipped("provenance", "no build folder given"))
-    else:
+def trace(wheels: WheelSet) -> WheelReport:
+    """That part of the report."""
+    wheel, expect, build = wheels.wheel, wheels.expect, None
+    if expect.build_dir:
         from rockwheel.verification.provenance import Provenance
 
         build = Provenance(expect.build_dir, expect.config_settings, expect.build_env)
@@ -37,13 +25,14 @@ def trace(wheels: WheelSet) -> Shipment:
     def shipped_by(path: str) -> ShippedBy:
         return build.shipped_by(installed_path(path)) if build else ShippedBy()
 
-    required = []
+    required, refusals = [], []
     for path in required_paths(wheels):
         if files := wheel.under(path):
             # A folder is as good as the worst of its files.
             way = min(map(shipped_by, files), key=lambda way: way.kind == "install-rule")
             required.append(ShippedFile(path, "" if path.endswith("/") else wheel.sha256(files[0]), way))
             if build and way.kind != "install-rule":
-                results.append(build.refusal(path, way))
+                refusals.append(build.refusal(path, way))
     binaries = (ShippedFile(it.path, wheel.sha256(it.path), shipped_by(it.path)) for it in wheels.binaries)
-    return Shipment(tuple(binaries), tuple(required), results)
+    skipped = () if build else (Skipped("provenance", "no build folder given"),)
+    return WheelReport(str(wheel.path), (), skipped, tuple(refusals), tuple(binaries), tuple(required))

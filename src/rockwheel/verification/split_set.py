@@ -1,7 +1,7 @@
 """What the checks of a split set read: the host's wrappers and manifest, and the device wheels' archives."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Set
+from itertools import groupby
 from typing import IO, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -21,19 +21,8 @@ from rockwheel.verification.wheel_set import WheelSet
 Value = TypeVar("Value")
 _MAX_MANIFEST_BYTES = 16 << 20
 
-
-@dataclass(frozen=True)
-class SplitBinary:
-    markers: tuple[Marker, ...] = ()
-    """For each wrapper, in order."""
-    fault: str | None = None
-
-
-@dataclass(frozen=True)
-class ArchiveIndex:
-    keys: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """By each target that the archive lists."""
-    fault: str | None = None
+ArchiveKeys = Mapping[str, Set[str]]
+"""By each target that the archive lists."""
 
 
 def _once(read: Callable[[Distribution], Value]) -> Callable[[Distribution], Value]:
@@ -82,63 +71,46 @@ def manifest(host: Distribution) -> SplitManifest | str | None:
 
 
 @_once
-def split_binaries(host: Distribution) -> dict[str, SplitBinary]:
-    found = {}
-    for binary in host.binaries:
-        if binary.gpu.split:
-            with host.open(binary.path) as file:
-                try:
-                    found[binary.path] = SplitBinary(tuple(_markers(Image(file))))
-                except FormatError as error:
-                    found[binary.path] = SplitBinary(fault=str(error))
-    return found
-
-
-def _markers(image: Image) -> Iterator[Marker]:
-    markers: dict[int, Marker] = {}
-    for position, wrapper in enumerate(read_wrappers(image)):
-        if (wrapper.magic, wrapper.version) != (SPLIT_MAGIC, 1):
-            raise FormatError(f"its wrapper {position} was not converted, so HIP looks for code that is gone")
-        if wrapper.number != position:
-            raise FormatError(
-                f"its wrapper {position} has the number {wrapper.number}, and so another's code"
-            )
-        if wrapper.points_at not in markers:
-            if markers:
-                raise FormatError(f"its wrapper {position} does not point at the marker")
-            markers[wrapper.points_at] = read_marker(image, wrapper.points_at)
-        yield markers[wrapper.points_at]
+def split_binaries(host: Distribution) -> dict[str, list[Marker] | str]:
+    """For each, the markers of its wrappers in order, or what is wrong with it."""
+    return {it.path: _parse(host, it.path, _markers) for it in host.binaries if it.gpu.split}
 
 
 @_once
-def archives(holder: Distribution) -> dict[str, ArchiveIndex]:
-    found = {}
-    for path in holder.files:
-        if path.lower().endswith(".kpack"):
-            with holder.open(path) as file:
-                try:
-                    found[path] = _index(file)
-                except FormatError as error:
-                    found[path] = ArchiveIndex(fault=str(error))
-    return found
+def archives(holder: Distribution) -> dict[str, ArchiveKeys | str]:
+    return {path: _parse(holder, path, _keys) for path in holder.files if path.lower().endswith(".kpack")}
 
 
-def _index(file: IO[bytes]) -> ArchiveIndex:
+def _parse(holder: Distribution, path: str, parser: Callable[[IO[bytes]], Value]) -> Value | str:
+    with holder.open(path) as file:
+        try:
+            return parser(file)
+        except FormatError as error:
+            return str(error)
+
+
+def _markers(file: IO[bytes]) -> list[Marker]:
+    image = Image(file)
+    wrappers = list(read_wrappers(image))
+    for place, wrapper in enumerate(wrappers):
+        if (wrapper.magic, wrapper.version) != (SPLIT_MAGIC, 1):
+            raise FormatError(f"its wrapper {place} was not converted, so HIP looks for code that is gone")
+        if wrapper.number != place:
+            raise FormatError(f"its wrapper {place} has the number {wrapper.number}, and so another's code")
+        if wrapper.points_at != wrappers[0].points_at:
+            raise FormatError(f"its wrapper {place} does not point at the marker")
+    return [read_marker(image, wrappers[0].points_at)] * len(wrappers) if wrappers else []
+
+
+def _keys(file: IO[bytes]) -> ArchiveKeys:
     archive = kpack.read_archive(file)
-    keys: dict[str, set[str]] = {target: set() for target in archive.targets}
-    for key, entries in archive.toc.items():
-        for target in entries.keys() & keys.keys():
-            keys[target].add(key)
-    users: dict[kpack.Entry, set[str]] = {}
-    for entries in archive.toc.values():
-        for target, entry in entries.items():
-            users.setdefault(entry, set()).add(target)
-    for entry, targets in sorted(users.items()):
+    frames = {(entry, target) for entries in archive.toc.values() for target, entry in entries.items()}
+    for entry, uses in groupby(sorted(frames), key=lambda frame: frame[0]):
         with spooled(archive.blocks(entry)) as code:
-            for target in sorted(targets):
+            for _, target in uses:
                 if fault := _wrong_code(target, Span.of(code)):
                     raise FormatError(f"its frame {entry.ordinal} is listed for {target}, and holds {fault}")
-    return ArchiveIndex({target: frozenset(found) for target, found in keys.items()})
+    return {it: {key for key, entries in archive.toc.items() if it in entries} for it in archive.targets}
 
 
 def _wrong_code(target: str, code: Span) -> str | None:

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZipInfo
 
-from xxhash import xxh3_128
-
 from rockwheel.formats.archive import MemberReader
 from rockwheel.formats.span import spooled
 from rockwheel.formats.wheel import RecordRow, WheelArchive, is_folder, parse_name, reading
@@ -54,9 +52,7 @@ class WheelFile(Distribution):
             if self._cache is None:
                 return scanner.scan(path, reader.blocks(), reader.header_fault)
             stated = (path, entry.file_size, entry.CRC, entry.compress_type, scanner.algorithms.get(path))
-            key = xxh3_128(
-                ascii((stated, reader.header_fault)).encode() + reader.packed_fingerprint()
-            ).digest()
+            key = reader.packed_fingerprint(ascii((stated, reader.header_fault)).encode())
             kept[key] = earlier.get(key) or scanner.scan(path, reader.blocks(), reader.header_fault)
             return kept[key]
 

@@ -21,6 +21,10 @@ class UserFix(str):
     """Advice for whoever installed a distribution. Any other fix is for whoever builds it."""
 
 
+INSTALL_CPP_RUNTIME = UserFix("Run `winget install Microsoft.VCRedist.2015+.x64`.")
+INSTALL_DRIVER = UserFix("Install the card's current driver.")
+
+
 @dataclass(frozen=True)
 class WheelSet:
     """One distribution under check, among those that are installed with it."""
@@ -47,9 +51,8 @@ class WheelSet:
 
     @cached_property
     def graph(self) -> ImportGraph:
-        return resolve_imports(
-            self.wheel, self.neighbours, self.environment.system if self.environment else ()
-        )
+        system = self.environment.system if self.environment else ()
+        return resolve_imports(self.wheel, self.neighbours, system)
 
     @cached_property
     def binaries(self) -> tuple[Binary, ...]:
@@ -72,9 +75,8 @@ class WheelSet:
         if not self.environment or not (offered or name.name.startswith("rocm-sdk-")):
             return None
         wanted = f"{name.name if offered else 'rocm'}[device-{processor(target or 'gfxN')}]=={name.version}"
-        return self.pip_fix(
-            f'install "{wanted}"', "" if target else "with your card's target from `rockwheel doctor`"
-        )
+        purpose = "" if target else "with your card's target from `rockwheel doctor`"
+        return self.pip_fix(f'install "{wanted}"', purpose)
 
     def reinstall(self, other: Distribution | None = None) -> UserFix:
         name = (other or self.wheel).name

@@ -10,12 +10,9 @@ from rockwheel.verification.wheel_set import Results, WheelSet
 
 def check(wheels: WheelSet) -> Results:
     wanted = wheels.expect.targets
-    for folder, family in sorted(aotriton.image_folders(map(installed_path, wheels.wheel.files)).items()):
-        if (
-            wanted
-            and not wheels.environment
-            and not any(aotriton.serves(family, target) for target in wanted)
-        ):
+    shipped = aotriton.image_folders(map(installed_path, wheels.wheel.files)) if wanted else {}
+    for folder, family in sorted(shipped.items()):
+        if not wheels.environment and not any(aotriton.serves(family, target) for target in wanted):
             message = f"{folder} holds attention images for {family}, which was not asked for."
             fix = "Add a target of that family to --arch, or build again with --clean."
             yield Finding("extra-gpu-target", "warning", folder, family, message, fix, cause="images")
@@ -36,6 +33,5 @@ def check(wheels: WheelSet) -> Results:
             fix = (
                 "Ship that folder, name the wheel that has it with --with, or build without flash attention."
             )
-            yield Finding(
-                "missing-gpu-target", "error", images, target, message, wheels.device_fix(target) or fix
-            )
+            fix = wheels.device_fix(target) or fix
+            yield Finding("missing-gpu-target", "error", images, target, message, fix)

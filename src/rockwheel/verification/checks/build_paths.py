@@ -15,18 +15,12 @@ _EVERYWHERE = re.compile(r"/(?:usr|opt)/|[A-Z]:[/\\]+Windows[/\\]", re.IGNORECAS
 
 def check(wheels: WheelSet) -> Results:
     for path, size in wheels.wheel.files.items():
-        # A Find module lists places to try.
-        if (
-            not path.endswith((".cmake", ".pc"))
-            or size > LARGE_BYTES
-            or posixpath.basename(path).startswith("Find")
-        ):
+        name = posixpath.basename(path) if path.endswith((".cmake", ".pc")) else None
+        if not name or name.startswith("Find") or size > LARGE_BYTES:  # a Find module lists places to try
             continue
         lines = wheels.wheel.read(path).decode("utf-8", "replace").splitlines()
         found = (place for line in lines if not _ONLY_A_HINT.match(line) for place in _ABSOLUTE.findall(line))
         if places := [it for it in dict.fromkeys(found) if _IS_USED.search(it) and not _EVERYWHERE.match(it)]:
             message = f"{path} names {some(places, 2)}, which only the build machine has."
             fix = "Give the path from ${CMAKE_CURRENT_LIST_DIR}, or link an imported target in its place."
-            yield Finding(
-                "build-path", "warning", path, posixpath.basename(path), message, fix, cause="paths"
-            )
+            yield Finding("build-path", "warning", path, name, message, fix, cause="paths")

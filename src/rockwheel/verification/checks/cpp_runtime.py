@@ -5,11 +5,10 @@ From toolset 14.40 a std::mutex is initialised by the compiler, and an older msv
 
 from collections.abc import Iterator
 
-from rockwheel.core.findings import Finding
 from rockwheel.formats.pe import Linkage
 from rockwheel.verification.import_graph import Edge
 from rockwheel.verification.known_dlls import matches
-from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
+from rockwheel.verification.wheel_set import INSTALL_CPP_RUNTIME, Results, WheelSet
 
 _BREAK = (14, 40)
 _AFFECTED = {"_Mtx_lock", "_Mtx_trylock", "_Cnd_wait", "_Cnd_timedwait", "_Cnd_broadcast", "_Cnd_signal"}
@@ -26,19 +25,17 @@ def check(wheels: WheelSet) -> Results:
                     f"{edge.importer} was linked by toolset {user.linker[0]}.{user.linker[1]}, and {where} is "
                     f"version {version[0]}.{version[1]}. If that is loaded first, the import fails with WinError 1114."
                 )
-                chain = (*wheels.graph.chain(edge.importer), edge.dll)
-                yield Finding("outdated-runtime", "warning", edge.importer, edge.dll, message, fix, chain)
+                yield wheels.graph.finding(edge, "outdated-runtime", "warning", message, fix)
                 break
 
 
 def _candidates(wheels: WheelSet, edge: Edge) -> Iterator[tuple[str, Linkage, str]]:
     """Each copy that the process might have loaded, with the fix if it is the old one."""
     if edge.provider.kind == "windows" and edge.provider.name:
-        fix = UserFix("Run `winget install Microsoft.VCRedist.2015+.x64`.")
-        yield edge.provider.name, wheels.graph.nodes[edge.provider.name], fix
+        yield edge.provider.name, wheels.graph.nodes[edge.provider.name], INSTALL_CPP_RUNTIME
     for each in wheels.all:
         for path in each.named(edge.dll):
-            if not isinstance(linkage := each.linkage(path), str):
+            if linkage := each.linkage(path):
                 advice = "Ship the copy that comes with the toolset, or none."
                 if wheels.environment:
                     advice = wheels.pip_fix(f"install --upgrade {each.name.name}")

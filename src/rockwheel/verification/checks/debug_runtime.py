@@ -1,6 +1,5 @@
 """No binary needs a runtime that only Visual Studio installs."""
 
-from rockwheel.core.findings import Finding
 from rockwheel.verification.known_dlls import is_listed
 from rockwheel.verification.wheel_set import Results, WheelSet
 
@@ -10,5 +9,4 @@ def check(wheels: WheelSet) -> Results:
         if is_listed(edge.dll, "debug"):
             message = f"{edge.importer} needs {edge.dll}, a debug runtime that may not be redistributed."
             fix = "Build it in Release mode, with /MD in place of /MDd."
-            chain = (*wheels.graph.chain(edge.importer), edge.dll)
-            yield Finding("debug-runtime", "error", edge.importer, edge.dll, message, fix, chain)
+            yield wheels.graph.finding(edge, "debug-runtime", "error", message, fix)

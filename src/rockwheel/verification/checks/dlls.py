@@ -2,54 +2,57 @@
 
 import posixpath
 from collections import defaultdict
+from dataclasses import replace
 from difflib import get_close_matches
 
 from rockwheel.core.findings import Finding, Severity
 from rockwheel.verification.declared_providers import maker_of
-from rockwheel.verification.import_graph import Edge
+from rockwheel.verification.import_graph import Edge, ImportGraph
 from rockwheel.verification.known_dlls import group_of, is_listed
 from rockwheel.verification.load_time import loaded_at_import
-from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
+from rockwheel.verification.wheel_set import (
+    INSTALL_CPP_RUNTIME,
+    INSTALL_DRIVER,
+    Results,
+    UserFix,
+    WheelSet,
+    some,
+)
 
 # Each search for a near name walks all DLLs.
 _MAX_SEARCHES = 20
 
 
 def check(wheels: WheelSet) -> Results:
-    absent = [edge for edge in wheels.graph.edges if edge.provider.kind in ("missing", "driver")]
-    # Code that delay-loads an API set asks first whether this Windows has it.
-    absent = [edge for edge in absent if not (edge.delayed and is_listed(edge.dll, "api-sets"))]
-    unprovided = [edge for edge in absent if edge.provider.name not in wheels.graph.nodes]
-    doubtful = [
-        edge
-        for edge in wheels.graph.edges
-        if edge.provider.doubt and edge.provider.kind in ("wheel", "extra")
-    ]
-    runtimes = _supplied_by_the_user(wheels, unprovided)
+    graph = wheels.graph
+    problems = [edge for edge in graph.edges if _is_absent(edge, graph)]
+    runtimes = _supplied_by_the_user(wheels, problems)
     explained = {id(edge) for edges in runtimes.values() for edge in edges}
-    searched = list(dict.fromkeys(edge.dll.lower() for edge in unprovided))[:_MAX_SEARCHES]
+    searched = list(dict.fromkeys(edge.dll.lower() for edge in problems))[:_MAX_SEARCHES]
     near = {dll: _near_name(dll, wheels) for dll in searched}
-    hidden = [edge.importer for edge in doubtful if edge.provider.hidden]
-    with_extensions = wheels.graph.loaded_with(
-        it.path for it in wheels.binaries if it.is_extension and hidden
-    )
-    for edge in (*unprovided, *doubtful):
+    problems += [it for it in graph.edges if it.provider.doubt and it.provider.kind in ("wheel", "extra")]
+    with_extensions = graph.loaded_with(binary.path for binary in wheels.binaries if binary.is_extension)
+    for edge in problems:
         if id(edge) not in explained:
+            provider = edge.provider
             verb = "delay-loads" if edge.delayed else "forwards to" if edge.forwarded else "imports"
-            cause, fix = _explain(edge, wheels, near.get(edge.dll.lower()))
-            fails = edge.provider.kind == "missing" or (
-                edge.provider.hidden and edge.importer in with_extensions
-            )
+            why, fix = _explain(edge, wheels, near.get(edge.dll.lower()))
+            fails = provider.kind == "missing" or (provider.hidden and edge.importer in with_extensions)
             severity: Severity = "error" if fails and not edge.delayed else "warning"
-            message = f"{edge.importer} {verb} {edge.dll}, {cause}."
-            chain = (*wheels.graph.chain(edge.importer), edge.dll)
-            group = edge.provider.doubt if edge.provider.kind != "extra" else edge.provider.name
-            yield Finding("missing-dll", severity, edge.importer, edge.dll, message, fix, chain, cause=group)
+            message = f"{edge.importer} {verb} {edge.dll}, {why}."
+            cause = provider.name if provider.kind == "extra" else provider.doubt
+            yield replace(graph.finding(edge, "missing-dll", severity, message, fix), cause=cause)
     for runtime, edges in runtimes.items():
         users, dlls = sorted({edge.importer for edge in edges}), sorted({edge.dll for edge in edges})
         message = f"Users supply {runtime} themselves ({some(dlls)}) for what is loaded only on demand: {some(users, 3)}."
         fix = UserFix(f"Install {runtime} to use that part. Importing the package does not need it.")
         yield Finding("external-runtime", "warning", users[0], runtime, message, fix)
+
+
+def _is_absent(edge: Edge, graph: ImportGraph) -> bool:
+    # Code that delay-loads an API set asks first whether this Windows has it.
+    optional = edge.delayed and is_listed(edge.dll, "api-sets")
+    return edge.provider.kind in ("missing", "driver") and not (optional or edge.provider.name in graph.nodes)
 
 
 def _supplied_by_the_user(wheels: WheelSet, edges: list[Edge]) -> dict[str, list[Edge]]:
@@ -78,21 +81,12 @@ def _explain(edge: Edge, wheels: WheelSet, near: str | None) -> tuple[str, str]:
             fix = wheels.pip_fix(f"install {provider.name}", "to use that part") if installed else fix
         return f"which comes with {provider.name}, but {provider.doubt}", fix
     if is_listed(dll, "api-sets"):
-        return (
-            "which is no API set of Windows 10",
-            "Link against the import library of a released Windows SDK.",
-        )
+        return "which is no API set of Windows 10", "Link against a released Windows SDK's import library."
     if is_listed(dll, "redistributable"):
-        return "and this machine has no Visual C++ runtime", UserFix(
-            "Run `winget install Microsoft.VCRedist.2015+.x64`."
-        )
+        return "and this machine has no Visual C++ runtime", INSTALL_CPP_RUNTIME
     if is_listed(dll, "gpu-driver"):
-        fix = (
-            UserFix("Install the card's current driver.")
-            if installed
-            else "Load it only where that driver is installed."
-        )
-        return "which only a GPU driver provides", fix
+        fix = "Load it only where that driver is installed."
+        return "which only a GPU driver provides", INSTALL_DRIVER if installed else fix
     if installed and (owner := next((each for each in wheels.all if dll.lower() in each.lost_names), None)):
         return f"which {owner.label} has lost", wheels.reinstall(owner)
     maker, runtime = maker_of(dll), group_of(dll, "runtimes")

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from rockwheel.core.findings import Finding
+from rockwheel.core.findings import Finding, Severity
 from rockwheel.formats.exports import Symbol
+from rockwheel.formats.pe import Linkage
 from rockwheel.verification.known_dlls import is_listed
 from rockwheel.verification.scan import Binary
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
@@ -25,9 +26,8 @@ def check(wheels: WheelSet) -> Results:
         if len({wheels.wheel.sha256(binary.path) for binary in (first, *rest)}) > 1:
             message = f"{some([binary.path for binary in (first, *rest)])} differ, {_CLASH}."
             fix = "Ship one of them, or give each a name of its own."
-            yield Finding(
-                "duplicate-dll", "error" if collides else "warning", first.path, first.name, message, fix
-            )
+            severity: Severity = "error" if collides else "warning"
+            yield Finding("duplicate-dll", severity, first.path, first.name, message, fix)
         elif collides:
             yield from _in_other_distributions(wheels, first, imported[name])
 
@@ -37,21 +37,20 @@ def _in_other_distributions(wheels: WheelSet, own: Binary, needed: set[Symbol]) 
     for other, path in wheels.neighbours.copies(own.name):
         if other.kind == "folder" or other.sha256(path) == wheels.wheel.sha256(own.path):
             continue
-        theirs = other.linkage(path)
-        if isinstance(theirs, str) or theirs.machine != own.linkage.machine:
+        if not (theirs := other.linkage(path)) or theirs.machine != own.linkage.machine:
             continue
         lacking = sum(symbol not in theirs.exports for symbol in needed)
-        ours, others = (
-            f" ({'.'.join(map(str, it.version))})" if it.version else "" for it in (own.linkage, theirs)
-        )
-        message = f"{own.path}{ours} and {path}{others} of {other.label} differ, {_CLASH}."
+        both = f"{own.path}{_version(own.linkage)} and {path}{_version(theirs)} of {other.label}"
+        message = f"{both} differ, {_CLASH}."
         message += f" That one lacks {lacking} of the symbols that are needed here." if lacking else ""
         fix = "Give this copy a name of its own, as delvewheel does, or use the other's."
         if wheels.environment:
-            names = f"{wheels.wheel.name.name} {other.name.name}"
-            fix = UserFix(
-                f"{wheels.pip_fix(f'install --upgrade {names}')} Or use them in separate processes."
-            )
+            upgrade = wheels.pip_fix(f"install --upgrade {wheels.wheel.name.name} {other.name.name}")
+            fix = UserFix(f"{upgrade} Or use them in separate processes.")
         # What a package depends on is loaded before it.
         fails = lacking and wheels.neighbours.uses(other)
         yield Finding("duplicate-dll", "error" if fails else "warning", own.path, own.name, message, fix)
+
+
+def _version(linkage: Linkage) -> str:
+    return f" ({'.'.join(map(str, linkage.version))})" if linkage.version else ""

@@ -1,34 +1,29 @@
 """On the Windows machine itself: AMD's driver is there for a distribution that uses HIP."""
 
-from rockwheel.core.findings import Finding
 from rockwheel.verification.known_dlls import matches
 from rockwheel.verification.load_time import loaded_at_import
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
 _HIP = ["amdhip64*.dll"]
+_NONE = "has none, so no AMD driver seems to be installed"
 
 
 def check(wheels: WheelSet) -> Results:
-    system = wheels.environment.system if wheels.environment else ()
-    # Where the DLL itself is missing, that is the finding.
-    edges = [
-        it for it in wheels.graph.edges if system and matches(it.dll, _HIP) and it.provider.kind != "missing"
-    ]
-    at_import = loaded_at_import(wheels) if edges else set()
-    edge = next(
-        (edge for edge in edges if edge.importer in at_import and edge.provider.kind != "driver"), None
-    )
-    if edge is None:
+    if not (wheels.environment and wheels.environment.system):
         return
-    drivers = [path for path in system[-1].files if matches(path, _HIP)]
-    if edge.dll.lower() not in map(str.lower, drivers):
-        found = (
-            f"has only {', '.join(drivers)}, so the driver is older"
-            if drivers
-            else "has none, so no AMD driver seems to be installed"
+    system32 = wheels.environment.system[-1]
+    drivers = [path for path in system32.files if matches(path, _HIP)]
+    found = f"has only {', '.join(drivers)}, so the driver is older" if drivers else _NONE
+    for edge in wheels.graph.edges:
+        # Where only the driver could provide the DLL, `missing-dll` is the finding.
+        lacking = edge.dll.lower() not in map(str.lower, drivers) and edge.provider.kind not in (
+            "missing",
+            "driver",
         )
-        message = (
-            f"{edge.importer} uses {edge.dll}. {system[-1].path} {found}, and the card may not be found."
-        )
-        fix = UserFix("Install AMD's current Adrenalin driver.")
-        yield Finding("outdated-runtime", "warning", edge.importer, edge.dll, message, fix)
+        if lacking and matches(edge.dll, _HIP) and edge.importer in loaded_at_import(wheels):
+            message = (
+                f"{edge.importer} uses {edge.dll}. {system32.path} {found}, and the card may not be found."
+            )
+            fix = UserFix("Install AMD's current Adrenalin driver.")
+            yield wheels.graph.finding(edge, "outdated-runtime", "warning", message, fix)
+            return

@@ -2,7 +2,6 @@
 
 import re
 
-from rockwheel.core.findings import Finding
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _LABEL = re.compile(r"(?:^|\.)(?:dev)?(?:(rocm)(\d+)|(cu)(\d\d)\d)")
@@ -14,15 +13,14 @@ _UNNUMBERED, _NEWEST_KNOWN = 5, 7
 def check(wheels: WheelSet) -> Results:
     version = wheels.wheel.name.version
     label = _LABEL.search(version.local or "")
-    for edge in wheels.graph.edges if label else ():
+    for edge in wheels.graph.edges:
         runtime = _RUNTIME.fullmatch(edge.dll)
         if label and runtime and edge.importer in wheels.wheel.files and not _fits(label, runtime):
             message = f"{edge.importer} imports {edge.dll}, and the wheel's version is {version}."
             fix = (
                 "Build it from a clean folder against the SDK that the version names, or correct the version."
             )
-            chain = (*wheels.graph.chain(edge.importer), edge.dll)
-            yield Finding("wrong-runtime", "error", edge.importer, edge.dll, message, fix, chain)
+            yield wheels.graph.finding(edge, "wrong-runtime", "error", message, fix)
 
 
 def _fits(label: re.Match[str], runtime: re.Match[str]) -> bool:

@@ -14,9 +14,8 @@ def check(wheels: WheelSet) -> Results:
             message = f"{binary.path} has {actual} under the label {label}."
             fix = "Compile HIP files with clang++: given /Fo, clang-cl puts the last target's code under every label."
             yield Finding("missing-gpu-target", "error", binary.path, label, message, fix)
-        imports = (
-            binary.linkage.imports if binary.linkage and not (binary.gpu.bundles or binary.gpu.split) else ()
-        )
+        is_bare = not (binary.gpu.bundles or binary.gpu.split)
+        imports = binary.linkage.imports if binary.linkage and is_bare else ()
         for target in wanted if any("__hipRegisterFatBinary" in each.symbols for each in imports) else ():
             message = f"{binary.path} registers GPU code with HIP, and has none."
             yield Finding("missing-gpu-target", "error", binary.path, target, message, _build(target))

@@ -15,7 +15,7 @@ _MAX_READS = 2000
 
 def check(wheels: WheelSet) -> Results:
     wheel = wheels.wheel
-    headers = [member for member in wheel.members if member.includes]
+    headers = [member for member in wheel.members.values() if member.includes]
     if not headers:
         return
     below_include = [path.lower().partition("/include/")[2] for path in wheel.files]

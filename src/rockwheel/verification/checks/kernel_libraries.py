@@ -23,6 +23,5 @@ def check(wheels: WheelSet) -> Results:
         else:
             message = f"{binary.path} has no kernels: there is no {folder}, so its first call will fail."
             fix = f"Ship {folder} from the same SDK, or require the SDK's packages and leave the DLL out."
-            yield Finding(
-                "missing-kernels", "error", binary.path, binary.name, message, wheels.device_fix() or fix
-            )
+            fix = wheels.device_fix() or fix
+            yield Finding("missing-kernels", "error", binary.path, binary.name, message, fix)

@@ -8,30 +8,19 @@ def check(wheels: WheelSet) -> Results:
     promised = wheels.wheel.machines
     reported = set()
     for binary in wheels.binaries:
-        linkage, path = binary.linkage, binary.path
-        if (
-            promised
-            and binary.is_library
-            and linkage
-            and not linkage.portable
-            and linkage.machine not in promised
-        ):
+        path = binary.path
+        machine = binary.linkage.machine if binary.linkage and not binary.linkage.portable else None
+        if promised and binary.is_library and machine not in (None, *promised):
             reported.add(path)
             wanted = " or ".join(promised)
-            message = f"{path} is built for {linkage.machine}, and the wheel's tag says {wanted}."
+            message = f"{path} is built for {machine}, and the wheel's tag says {wanted}."
             fix = f"Ship the {wanted} build of {binary.name}."
-            yield Finding("wrong-machine", "error", path, binary.name, message, fix, cause=linkage.machine)
+            yield Finding("wrong-machine", "error", path, binary.name, message, fix, cause=machine)
     nodes = wheels.graph.nodes
     for edge in wheels.graph.edges:
-        importer, provider = nodes[edge.importer], nodes.get(edge.provider.name)
-        if (
-            provider
-            and provider.machine != importer.machine
-            and not reported & {edge.importer, edge.provider.name}
-        ):
-            message = (
-                f"{edge.importer} is {importer.machine} code, and {edge.provider.name} is {provider.machine}."
-            )
-            fix = f"Use the {importer.machine} build of {edge.dll}."
-            chain = (*wheels.graph.chain(edge.importer), edge.provider.name)
-            yield Finding("wrong-machine", "error", edge.importer, edge.dll, message, fix, chain)
+        importer, provider = edge.importer, edge.provider.name
+        needed = nodes[importer].machine
+        if provider in nodes and nodes[provider].machine != needed and not reported & {importer, provider}:
+            message = f"{importer} is {needed} code, and {provider} is {nodes[provider].machine}."
+            fix, chain = f"Use the {needed} build of {edge.dll}.", (*wheels.graph.chain(importer), provider)
+            yield Finding("wrong-machine", "error", importer, edge.dll, message, fix, chain)

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import product
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import InvalidVersion
 
 from rockwheel.core.findings import Finding
+from rockwheel.formats.rocm_init import RocmInit
+from rockwheel.formats.wheel import MAX_METADATA_BYTES, parse_fields
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.markers import requirements
 from rockwheel.verification.wheel_set import Results, WheelSet
@@ -19,15 +22,16 @@ _ONE_SDK = "Take the version, the rocm requirement and _rocm_init.py from one SD
 
 def check(wheels: WheelSet) -> Results:
     wheel = wheels.wheel
-    for file, faults, fix in (
-        (f"{wheel.dist_info}/METADATA", _metadata_faults, _REBUILD),
-        (f"{wheel.dist_info}/WHEEL", _wheel_faults, _REBUILD),
-        (wheel.rocm_init.path if wheel.rocm_init else "", _rocm_faults, _ONE_SDK),
-    ):
-        for subject, message in faults(wheel):
-            # What pip would refuse no longer matters once it is installed.
-            if wheel.kind == "wheel" or faults is _rocm_faults:
-                yield Finding("bad-metadata", "error", file, subject, message, fix)
+    files = (
+        [(wheel.rocm_init.path, _rocm_faults(wheel, wheel.rocm_init), _ONE_SDK)] if wheel.rocm_init else []
+    )
+    if wheel.kind == "wheel":  # what pip would refuse no longer matters once it is installed
+        files[:0] = [
+            (f"{wheel.dist_info}/METADATA", _metadata_faults(wheel), _REBUILD),
+            (f"{wheel.dist_info}/WHEEL", _wheel_faults(wheel), _REBUILD),
+        ]
+    for file, faults, fix in files:
+        yield from (Finding("bad-metadata", "error", file, subject, text, fix) for subject, text in faults)
 
 
 def _same_version(one: str, other: str) -> bool:
@@ -46,19 +50,18 @@ def _metadata_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
     for text in metadata.fields.get("requires-python", ()):
         exact = {tag.interpreter[3:] for tag in wheel.name.tags if re.fullmatch(r"cp3\d+t?", tag.abi)}
         if exact and not any(_admits(text, f"3.{minor}.{patch}") for minor in exact for patch in (0, 99)):
-            yield (
-                "requires-python",
-                f"METADATA requires Python {text}, which excludes the one of the wheel's tag.",
-            )
+            yield "requires-python", f"METADATA requires Python {text}, which excludes the wheel's tag."
     if metadata.invalid_requires:
         yield "requires-dist", f"pip cannot read the requirement '{metadata.invalid_requires[0]}'."
 
 
 def _wheel_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
-    fields = wheel.wheel_fields
-    if fields is None:
+    path = f"{wheel.dist_info}/WHEEL"
+    if path not in wheel.files:
         yield "wheel", "The wheel has no WHEEL file."
         return
+    with wheel.reading():
+        fields = parse_fields(wheel.read(path, MAX_METADATA_BYTES))
     if not fields.get("wheel-version", ("",))[0].startswith("1."):
         yield "wheel-version", "WHEEL does not give a Wheel-Version of 1.x."
     named = {str(tag) for tag in wheel.name.tags}
@@ -71,22 +74,18 @@ def _wheel_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
 def _expand(line: str) -> list[str]:
     if line.count("-") != 2 or line.count(".") > 30:
         return [line]
-    pythons, abis, platforms = (part.split(".") for part in line.split("-"))
-    return [f"{python}-{abi}-{platform}" for python in pythons for abi in abis for platform in platforms]
+    return [*map("-".join, product(*(part.split(".") for part in line.split("-"))))]
 
 
-def _rocm_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
-    init = wheel.rocm_init
-    if init is None:
-        return
+def _rocm_faults(wheel: Distribution, init: RocmInit) -> Iterator[tuple[str, str]]:
     if init.fault:
         yield "rocm-init", f"{init.path} {init.fault}."
-    required = requirements(wheel)
-    sdks = [it for it, extra in required if canonicalize_name(it.name) == "rocm" and extra is None]
+    sdks = [it for it, extra in requirements(wheel) if canonicalize_name(it.name) == "rocm" and not extra]
     if not sdks:
         yield "rocm-requirement", f"{init.path} loads the ROCm SDK, and METADATA does not require rocm."
     if init.version is None:
         return
+    expects = f"{init.path} expects ROCm {init.version}"
     for sdk in sdks:
         if "*" in init.version:
             pins = (clause.version for clause in sdk.specifier if clause.operator == "==")
@@ -94,17 +93,13 @@ def _rocm_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
         else:
             agrees = _admits(str(sdk.specifier), init.version)
         if not agrees:
-            yield "rocm-version", f"{init.path} expects ROCm {init.version}, and METADATA requires {sdk}."
+            yield "rocm-version", f"{expects}, and METADATA requires {sdk}."
     labelled = re.search(r"rocm(\d+(?:\.\d+){1,2})", wheel.name.version.local or "")
     expected = re.match(r"\d+(?:\.\d+){0,2}", init.version)
     if labelled and expected:
         parts = zip(labelled[1].split("."), expected[0].split("."), strict=False)
         if any(one != other for one, other in parts):
-            version = wheel.name.version
-            yield (
-                "version-label",
-                f"{init.path} expects ROCm {init.version}, and the wheel's version is {version}.",
-            )
+            yield "version-label", f"{expects}, and the wheel's version is {wheel.name.version}."
 
 
 def _admits(specifier: str, version: str) -> bool:

@@ -17,12 +17,8 @@ def check(wheels: WheelSet) -> Results:
         module = binary.name.partition(".")[0]
         if module == "__init__":
             module = posixpath.basename(posixpath.dirname(binary.path))
-        exported = [
-            name for name in binary.linkage.exports if isinstance(name, str) and name.startswith(_PREFIXES)
-        ]
-        if not module.isascii() or {prefix + module.replace("-", "_") for prefix in _PREFIXES} & set(
-            exported
-        ):
+        exported = [name for name in map(str, binary.linkage.exports) if name.startswith(_PREFIXES)]
+        if not module.isascii() or any(it + module.replace("-", "_") in exported for it in _PREFIXES):
             continue
         if exported or wheels.wheel.code.imports_at_start(installed_path(binary.path)):
             has = some(exported, 3) or "no init function"

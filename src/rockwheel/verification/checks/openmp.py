@@ -15,9 +15,8 @@ def check(wheels: WheelSet) -> Results:
             importers[edge.dll.lower()].add(edge.importer)
     # A runtime that is shipped and never imported is loaded by name.
     shipped = [binary for binary in wheels.binaries if group_of(binary.name, "openmp")]
-    for binary in shipped if not importers else ():
-        importers[binary.name.lower()].add(binary.path)
-        break
+    if shipped and not importers:
+        importers[shipped[0].name.lower()].add(shipped[0].path)
     if not importers:
         return
     file, makers = min(importers[min(importers)]), {group_of(dll, "openmp") for dll in importers}

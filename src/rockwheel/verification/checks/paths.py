@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from rockwheel.core.findings import Finding
+from rockwheel.formats.wheel import installed_path, is_folder
 from rockwheel.verification.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, WheelSet
 
@@ -22,25 +23,24 @@ def check(wheels: WheelSet) -> Results:
     if not isinstance(wheel, WheelFile):
         return
     for path, fault in (*_unsafe(wheel), *_colliding(wheel)):
-        yield Finding(
-            "bad-path", "error", path, path, f"{path} {fault}.", "Rename it, or leave it out.", cause="names"
-        )
+        fix = "Rename it, or leave it out."
+        yield Finding("bad-path", "error", path, path, f"{path} {fault}.", fix, cause="names")
     room = _MAX_PATH - len(_ORDINARY_PREFIX)
-    if long := [member for member in wheel.members if _length(member.installed) > room]:
-        longest = max(long, key=lambda member: _length(member.installed))
-        length = _length(longest.installed)
+    if long := [path for path in wheel.members if _length(path) > room]:
+        longest = max(long, key=_length)
+        length = _length(longest)
         others = f" {len(long) - 1} more paths are too long as well." if long[1:] else ""
         message = (
-            f"{longest.path} has {length} characters. Unless long paths are on, it installs only under "
+            f"{longest} has {length} characters. Unless long paths are on, it installs only under "
             f"a prefix of at most {max(0, _MAX_PATH - length)}, and an ordinary one has "
             f"{len(_ORDINARY_PREFIX)}.{others}"
         )
         fix = f"Keep paths in the wheel to {room} characters."
-        yield Finding("bad-path", "warning", longest.path, longest.path, message, fix)
+        yield Finding("bad-path", "warning", longest, longest, message, fix)
 
 
 def _length(path: str) -> int:
-    return len(path.encode("utf-16-le", "surrogatepass")) // 2
+    return len(installed_path(path).encode("utf-16-le", "surrogatepass")) // 2
 
 
 def _unsafe(wheel: WheelFile) -> Iterator[tuple[str, str]]:
@@ -68,14 +68,14 @@ def _name_fault(name: str) -> str | None:
 
 def _colliding(wheel: WheelFile) -> Iterator[tuple[str, str]]:
     files: dict[str, str] = {}
-    for member in wheel.members:
-        key = member.installed.lower()
+    for path in sorted(entry.orig_filename for entry in wheel.archive.entries if not is_folder(entry)):
+        key = installed_path(path).lower()
         if key not in files:
-            files[key] = member.path
-        elif files[key] == member.path:
-            yield member.path, "is in the archive twice"
+            files[key] = path
+        elif files[key] == path:
+            yield path, "is in the archive twice"
         else:
-            yield member.path, f"and {files[key]} are the same file on Windows"
+            yield path, f"and {files[key]} are the same file on Windows"
     folders: set[str] = set()
     for key in files:
         while (key := key.rpartition("/")[0]) and key not in folders:

@@ -1,8 +1,9 @@
 """Every function that a binary takes from Python's DLL is in that version of Python."""
 
 import re
+from dataclasses import replace
 
-from rockwheel.core.findings import Finding, Severity, Skipped
+from rockwheel.core.findings import Severity, Skipped
 from rockwheel.verification.known_dlls import python_exporters
 from rockwheel.verification.markers import tagged_minors
 from rockwheel.verification.wheel_set import Results, WheelSet
@@ -28,16 +29,12 @@ def check(wheels: WheelSet) -> Results:
                 if symbol not in exporters and (dll[2] or not re.match(r"Py(?!Unstable)", symbol)):
                     continue
                 others = [f"3.{each[1:]}" for each in exporters.get(symbol, ()) if each.isdigit()]
-                message = (
-                    f"{edge.importer} needs {symbol} from {edge.dll}, which in Python 3.{minor} lacks it."
-                )
+                message = f"{edge.importer} needs {symbol}, which {edge.dll} of Python 3.{minor} lacks."
                 message += f" It is in Python {', '.join(others)}." if others and dll[1] else ""
                 fix = f"Compile it with the headers and the import library of Python 3.{minor}."
                 severity: Severity = "warning" if edge.delayed else "error"
-                chain = (*wheels.graph.chain(edge.importer), edge.dll)
-                yield Finding(
-                    "missing-symbol", severity, edge.importer, symbol, message, fix, chain, cause=edge.dll
-                )
+                finding = wheels.graph.finding(edge, "missing-symbol", severity, message, fix)
+                yield replace(finding, subject=symbol, cause=edge.dll)
     for python in sorted(unknown):
         yield Skipped("symbols", f"rockwheel has no list of the exports of Python {python}")
 

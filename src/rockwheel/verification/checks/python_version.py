@@ -14,6 +14,7 @@ from rockwheel.verification.wheel_set import Results, WheelSet
 
 _NAME_TAG = re.compile(r"\.cp(\d+t?)-(\w+)\.pyd$", re.IGNORECASE)
 _UNIX_EXTENSION = re.compile(r"\.(?:cpython-[^/.]+|abi3)\.so$")
+_OTHER_PYTHONS = ("pypy", "graalpy")
 _FIX = "Build it against the Python that the tag names, or correct the tag."
 
 
@@ -38,15 +39,11 @@ def check(wheels: WheelSet) -> Results:
                 yield Finding("wrong-python", "error", edge.importer, edge.dll, message, _FIX)
     imported = {edge.provider.name for edge in wheels.graph.edges}
     for binary in wheels.binaries:
-        if binary.is_extension and binary.linkage and binary.path not in mislinked:
-            yield from _misnamed(
-                wheels, binary.path, binary.linkage.machine, versions, binary.path in imported
-            )
+        if binary.is_extension and binary.linkage and (path := binary.path) not in mislinked:
+            yield from _misnamed(wheels, path, binary.linkage.machine, versions, path in imported)
     if not any(binary.is_extension for binary in wheels.binaries) and wheels.wheel.machines:
         for path in filter(_UNIX_EXTENSION.search, wheels.wheel.files):
-            message = (
-                f"{path} is named as an extension for Linux or macOS, so Python on Windows does not see it."
-            )
+            message = f"{path} is named for Linux or macOS, so Python on Windows does not see it."
             yield Finding("wrong-python", "error", path, ".so", message, "Give it the suffix .pyd.")
     yield from _installed_for_another(wheels, versions, label)
 
@@ -55,6 +52,7 @@ def _misnamed(wheels: WheelSet, path: str, machine: str, versions: Set[str], is_
     stem, _, suffix = posixpath.basename(path).partition(".")
     plain = posixpath.join(posixpath.dirname(path), f"{stem}.pyd")
     named, rename = _NAME_TAG.search(path), f"Name it {stem}.pyd."
+    fits = PLATFORM_MACHINES.get(named[2].lower()) == machine if named else suffix.startswith(_OTHER_PYTHONS)
     if named and versions and named[1].lower() not in versions:
         message = f"{path} is named for another Python than the wheel's, which will not import it."
         yield Finding("wrong-python", "error", path, f"cp{named[1]}", message, _FIX)
@@ -62,14 +60,8 @@ def _misnamed(wheels: WheelSet, path: str, machine: str, versions: Set[str], is_
         return
     elif named and any(tag.abi.startswith("abi3") for tag in wheels.wheel.name.tags):
         message = f"{path} is named for one Python, and the wheel's abi3 tag promises every later one too."
-        yield Finding(
-            "wrong-python", "error", path, f"cp{named[1]}", message, f"{rename} Or drop the abi3 tag."
-        )
-    elif (
-        PLATFORM_MACHINES.get(named[2].lower()) != machine
-        if named
-        else not suffix.startswith(("pypy", "graalpy"))
-    ):
+        yield Finding("wrong-python", "error", path, f"cp{named[1]}", message, f"{rename} Or drop that tag.")
+    elif not fits:
         message = f"{path} has a suffix that no Python for {machine} looks for, so it cannot be imported."
         yield Finding("wrong-python", "error", path, f".{suffix}", message, rename)
 

@@ -7,9 +7,7 @@ from rockwheel.verification.wheel_set import Results, WheelSet, some
 
 def check(wheels: WheelSet) -> Results:
     # Some packages carry scripts, or other systems' programs, under the name of a Windows one.
-    strangers = {
-        binary.path for binary in wheels.binaries if binary.fault == NO_SIGNATURE and not binary.is_library
-    }
+    strangers = {it.path for it in wheels.binaries if it.fault == NO_SIGNATURE and not it.is_library}
     for binary in wheels.binaries:
         if binary.fault and binary.path not in strangers:
             message = f"{binary.path} is not a readable Windows binary: {binary.fault}."

@@ -1,5 +1,6 @@
 """RECORD and the files agree, both ways."""
 
+from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 
 from rockwheel.core.findings import Finding, Severity
@@ -23,9 +24,8 @@ def check(wheels: WheelSet) -> Results:
         if fault == "hexadecimal":
             hexadecimal += 1
         elif wheel.kind == "wheel":
-            yield Finding(
-                "record-mismatch", "error", path, path, f"{path} {_IN_A_WHEEL[fault]}.", _FIX, cause=fault
-            )
+            message = f"{path} {_IN_A_WHEEL[fault]}."
+            yield Finding("record-mismatch", "error", path, path, message, _FIX, cause=fault)
         elif fault in ("lost", "changed", "unlisted"):
             yield _since_the_install(wheels, path, fault)
     if hexadecimal and wheel.kind == "wheel":
@@ -39,9 +39,8 @@ def check(wheels: WheelSet) -> Results:
 def _since_the_install(wheels: WheelSet, path: str, fault: str) -> Finding:
     label, fix, is_library = wheels.wheel.label, wheels.reinstall(), path.lower().endswith(LIBRARY_SUFFIXES)
     # Programs and data outside site-packages are often moved, and no import needs them.
-    severity: Severity = (
-        "error" if is_library or not path.startswith(("../", wheels.wheel.dist_info)) else "warning"
-    )
+    is_needed = is_library or not path.startswith(("../", wheels.wheel.dist_info))
+    severity: Severity = "error" if is_needed else "warning"
     if fault == "lost":
         message = f"{path} has been removed since {label} was installed."
         fix = UserFix(f"{fix} If it goes again, look in the antivirus's quarantine.") if is_library else fix
@@ -64,10 +63,9 @@ def _faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
     if wheel.record is None:
         yield record, "absent"
         return
-    members = {member.path: member for member in wheel.members}
     unhashed = {record, f"{record}.jws", f"{record}.p7s"}
     for row in wheel.record:
-        member = members.get(row.path)
+        member = wheel.members.get(row.path)
         is_bytecode = wheel.kind == "installed" and "__pycache__/" in row.path
         if row.path in unhashed or is_bytecode or row.path.endswith("/"):
             continue
@@ -77,7 +75,7 @@ def _faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
             yield row.path, "unhashed"
         elif row.size not in ("", str(member.size)):
             yield row.path, "changed"
-        elif row.digest.rstrip("=") != member.digest:
+        elif row.digest.rstrip("=") != urlsafe_b64encode(member.record_bytes).rstrip(b"=").decode():
             yield row.path, "hexadecimal" if row.digest.lower() == member.record_bytes.hex() else "changed"
-    for path in sorted(members.keys() - unhashed - {row.path for row in wheel.record}):
+    for path in sorted(wheel.members.keys() - unhashed - {row.path for row in wheel.record}):
         yield path, "unlisted"

@@ -19,8 +19,7 @@ def check(wheels: WheelSet) -> Results:
     is_native = bool(wheel.libraries or wheel.machines)
     # Python code often runs with a version that it excludes; binaries do not.
     severity: Severity = "error" if is_native or not environment else "warning"
-    own = list(requirements(wheel, python=python))
-    for requirement, extra in own:
+    for requirement, extra in requirements(wheel, python=python):
         other, text = present.get(canonicalize_name(requirement.name)), _spelled(requirement)
         if other and _excludes(requirement, other):
             # An extra that was not chosen binds nothing, but a device wheel is there for its extra alone.
@@ -32,43 +31,31 @@ def check(wheels: WheelSet) -> Results:
         elif environment and extra is None and (absent := next(_unmet(requirement, present, python), None)):
             through = f", which needs {_spelled(absent)}" if absent is not requirement else ""
             message = f"{wheel.label} requires {text}{through}, which is not installed."
-            yield Finding(
-                "bad-requirement",
-                severity,
-                file,
-                _spelled(absent),
-                message,
-                wheels.pip_fix(f'install "{text}"'),
-            )
+            fix = wheels.pip_fix(f'install "{text}"')
+            yield Finding("bad-requirement", severity, file, _spelled(absent), message, fix)
     if environment and wheel.libraries:
-        yield from _device_packages(wheels, own, present)
+        yield from _device_packages(wheels, file, present)
 
 
-def _device_packages(
-    wheels: WheelSet, own: list[tuple[Requirement, str | None]], present: dict[str, Distribution]
-) -> Results:
+def _device_packages(wheels: WheelSet, file: str, present: dict[str, Distribution]) -> Results:
     """A wheel that offers `device-gfxN` extras cannot use a card without one of them."""
     absent: dict[str, list[Requirement]] = {}
-    for requirement, extra in own:
+    for requirement, extra in requirements(wheels.wheel):
         if extra and extra.startswith("device-gfx"):
             absent.setdefault(extra.removeprefix("device-"), []).extend(_unmet(requirement, present, None))
     cards = [target for target in map(processor, wheels.expect.targets) if target in absent]
     if absent and all(absent.values()) and not cards:
         cards = [min(absent, key=lambda target: (not _has_part(target, present), target))]
-    for card in cards:
-        if absent[card]:
-            is_guess = not wheels.expect.targets and not _has_part(card, present)
-            message = f"{wheels.wheel.label} has no kernels for {card} without {_spelled(absent[card][0])}."
-            if is_guess:
-                message = f"{wheels.wheel.label} has no kernels for any card: no device package is installed."
-            subject, fix = (
-                f"device-{'gfxN' if is_guess else card}",
-                wheels.device_fix(None if is_guess else card),
-            )
-            file = f"{wheels.wheel.dist_info}/METADATA"
-            yield Finding(
-                "bad-requirement", "error", file, subject, message, fix or "", cause="device package"
-            )
+    for card in filter(absent.get, cards):
+        known = card if wheels.expect.targets or _has_part(card, present) else None
+        why = (
+            f"{card} without {_spelled(absent[card][0])}"
+            if known
+            else "any card: no device package is installed"
+        )
+        subject, message = f"device-{known or 'gfxN'}", f"{wheels.wheel.label} has no kernels for {why}."
+        fix = wheels.device_fix(known) or ""
+        yield Finding("bad-requirement", "error", file, subject, message, fix, cause="device package")
 
 
 def _has_part(target: str, present: dict[str, Distribution]) -> bool:

@@ -11,7 +11,7 @@ from rockwheel.formats.split_manifest import SplitManifest
 from rockwheel.formats.wheel import installed_path
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.split_set import (
-    ArchiveIndex,
+    ArchiveKeys,
     archives,
     devices_of,
     host_of,
@@ -31,13 +31,10 @@ def check(wheels: WheelSet) -> Results:
         holders = [host, *devices_of(wheels, host)]
     for holder in holders:
         for path, index in archives(holder).items():
-            fault = index.fault or _misplaced(holder, path, index)
-            if not fault and host:
-                fault = next(_unfit(host, installed_path(path), index), None)
+            fault = index if isinstance(index, str) else next(_faults(host, holder, path, index), None)
             if fault:
-                yield Finding(
-                    "bad-kpack", "error", path, path, f"{path} in {holder.label} cannot serve: {fault}.", _FIX
-                )
+                message = f"{path} in {holder.label} cannot serve: {fault}."
+                yield Finding("bad-kpack", "error", path, path, message, _FIX)
 
 
 def _target(path: str) -> str:
@@ -46,34 +43,35 @@ def _target(path: str) -> str:
     return named[1] if named else ""
 
 
-def _misplaced(holder: Distribution, path: str, index: ArchiveIndex) -> str | None:
+def _faults(host: Distribution | None, holder: Distribution, path: str, index: ArchiveKeys) -> Iterator[str]:
     name, target = holder.name.name, processor(_target(path))
     if not kpack_archive(path):
-        return "the loader looks only for .kpack/<package>_<target>.kpack"
-    if target not in map(processor, index.keys):
-        return f"it is named for {target}, and lists {some(sorted(index.keys)) or 'no target'}"
+        yield "the loader looks only for .kpack/<package>_<target>.kpack"
+    if target not in map(processor, index):
+        yield f"it is named for {target}, and lists {some(sorted(index)) or 'no target'}"
     if is_device_project(name) and name != device_project(host_project(name), target):
-        return f"it is for {target}, and the wheel is not"
-    return None
+        yield f"it is for {target}, and the wheel is not"
+    if host:
+        yield from _unfit(host, installed_path(path), index)
 
 
-def _unfit(host: Distribution, path: str, index: ArchiveIndex) -> Iterator[str]:
-    binaries, recorded = split_binaries(host), manifest(host)
-    if any(binary.fault for binary in binaries.values()):
-        return  # `bad-split-binary` has the cause
+def _unfit(host: Distribution, path: str, index: ArchiveKeys) -> Iterator[str]:
+    recorded = manifest(host)
     bundles = recorded.bundles if isinstance(recorded, SplitManifest) else {}
     wrappers: dict[str, Sequence[str] | None] = {}
-    for place, binary in binaries.items():
-        searched = binary.markers[0].archives(installed_path(place), _target(path)) if binary.markers else ()
-        known = bundles.get(binary.markers[0].kernel_name, ()) if searched else ()
+    for place, markers in split_binaries(host).items():
+        if isinstance(markers, str):
+            return  # `bad-split-binary` has the cause
+        searched = markers[0].archives(installed_path(place), _target(path)) if markers else ()
         if path.lower() in map(str.lower, searched):
-            for number, marker in enumerate(binary.markers):
+            known = bundles.get(markers[0].kernel_name, ())
+            for number, marker in enumerate(markers):
                 wrappers[marker.key(number)] = known[number] if number < len(known) else None
         elif searched and posixpath.basename(path) in map(posixpath.basename, searched):
             yield f"{place} looks for it at {searched[0]}"
     if not wrappers:
         yield f"no binary of {host.label} looks for it"
-    for target, keys in index.keys.items():
+    for target, keys in index.items():
         needed = {
             key
             for key, codes in wrappers.items()

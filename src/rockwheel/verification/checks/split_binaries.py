@@ -11,19 +11,18 @@ _FIX = "Split the fat wheel again with `rockwheel split`, and change no file aft
 
 def check(wheels: WheelSet) -> Results:
     binaries, recorded = split_binaries(wheels.wheel), manifest(wheels.wheel)
-    for path, binary in binaries.items():
-        if binary.fault:
-            yield Finding(
-                "bad-split-binary", "error", path, path, f"{path} is split, but {binary.fault}.", _FIX
-            )
+    for path, fault in binaries.items():
+        if isinstance(fault, str):
+            yield Finding("bad-split-binary", "error", path, path, f"{path} is split, but {fault}.", _FIX)
+    valid = {path: markers for path, markers in binaries.items() if not isinstance(markers, str)}
     if isinstance(recorded, str):
         path = f"{wheels.wheel.dist_info}/{MANIFEST_NAME}"
         yield Finding("bad-metadata", "error", path, MANIFEST_NAME, f"Cannot read {path}: {recorded}.", _FIX)
-    elif recorded and not any(binary.fault for binary in binaries.values()):
-        paths = {binary.markers[0].kernel_name: path for path, binary in binaries.items() if binary.markers}
+    elif recorded and valid == binaries:
+        paths = {markers[0].kernel_name: path for path, markers in valid.items() if markers}
         for name in sorted(paths.keys() | recorded.bundles.keys()):
             path, bundles = paths.get(name, name), recorded.bundles.get(name, ())
-            count = len(binaries[path].markers) if name in paths else 0
+            count = len(valid.get(path, ()))
             if count != len(bundles):
                 message = f"{path} had {len(bundles)} wrappers when it was split, and the wheel has {count} of them."
                 yield Finding("bad-split-binary", "error", path, path, message, _FIX)

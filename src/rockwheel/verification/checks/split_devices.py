@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from rockwheel.core.findings import Finding, Skipped
@@ -37,20 +36,13 @@ def check(wheels: WheelSet) -> Results:
             yield Finding("bad-metadata", "error", f"{host.dist_info}/METADATA", extra, message, _FIX)
 
 
-def _brought(holder: Distribution, extra: str = "") -> dict[str, Requirement]:
+def _brought(holder: Distribution, extra: str = "") -> dict[str, str | None]:
+    """Each requirement's name, with the version that it pins."""
     return {
-        canonicalize_name(it.name): it
+        canonicalize_name(it.name): next((pin.version for pin in it.specifier if pin.operator == "=="), None)
         for it in holder.metadata.requires
         if not it.marker or f'extra == "{extra}"' in str(it.marker)
     }
-
-
-def _pin(requirement: Requirement | None) -> str | None:
-    return (
-        next((it.version for it in requirement.specifier if it.operator == "=="), None)
-        if requirement
-        else None
-    )
 
 
 def _faults(host: Distribution, device: Distribution) -> Iterator[str]:
@@ -58,17 +50,17 @@ def _faults(host: Distribution, device: Distribution) -> Iterator[str]:
     target = name.rpartition("-device-")[2]
     if not split_binaries(host):
         yield f"has no use: {host.label} is not split"
-    if not _pin(pins.get(host.name.name)):
+    if not pins.get(host.name.name):
         yield f"does not pin {host.name.name} to one version"
     if name not in _brought(host, ALL_DEVICES):
         yield f"is brought by no extra of {host.label}"
     if f"device-{target}" in host.metadata.extras and not archives(device):
         yield f"has no kpack archive for {target}"
-    sdk, kernels = _pin(_brought(host).get("rocm")), _pin(pins.get(f"rocm-sdk-device-{target}"))
+    sdk, kernels = _brought(host).get("rocm"), pins.get(f"rocm-sdk-device-{target}")
     if sdk and archives(device) and kernels != sdk:
         yield f"does not require rocm-sdk-device-{target} {sdk}, which is the host wheel's SDK"
     if isinstance(recorded, SplitManifest):
-        digest = content_digest((installed_path(it.path), it.sha256) for it in device.members)
+        digest = content_digest((installed_path(it.path), it.sha256) for it in device.members.values())
         if recorded.devices.get(name) != digest:
             yield f"does not hold what was split from {host.label}: it is another build's, or was changed"
 

@@ -9,11 +9,12 @@ from rockwheel.formats.demangle import overloads, readable
 from rockwheel.formats.exports import Symbol
 from rockwheel.formats.pe import forwarded_to
 from rockwheel.verification.import_graph import Edge, ImportGraph
-from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
+from rockwheel.verification.wheel_set import INSTALL_CPP_RUNTIME, INSTALL_DRIVER, Results, WheelSet, some
 
 # Each search for another signature walks all exports, and a wrong DLL lacks thousands of symbols.
 _EXPLAINED = 50
 _LONGEST_FORWARDING = 32
+_FOR_THE_MACHINE: dict[str, str] = {"windows": INSTALL_CPP_RUNTIME, "driver": INSTALL_DRIVER}
 
 
 def check(wheels: WheelSet) -> Results:
@@ -26,15 +27,13 @@ def check(wheels: WheelSet) -> Results:
         if edge.provider.name not in graph.nodes:
             continue
         exports = graph.nodes[edge.provider.name].exports
-        for symbol in (symbol for symbol in edge.symbols if symbol not in exports):
-            others = overloads(str(symbol), exports) if next(explained) < _EXPLAINED else []
-            instead = f" It exports {some([*map(readable, others)], 3)}." if others else ""
-            yield _finding(wheels, edge, symbol, f"does not export it.{instead}")
         for symbol in edge.symbols:
-            if (
-                exports.forwarders.get(symbol)
-                and not edge.forwarded
-                and _loops(graph, forwards, edge, symbol)
+            if symbol not in exports:
+                others = overloads(str(symbol), exports) if next(explained) < _EXPLAINED else []
+                instead = f" It exports {some([*map(readable, others)], 3)}." if others else ""
+                yield _finding(wheels, edge, symbol, f"does not export it.{instead}")
+            elif (
+                symbol in exports.forwarders and not edge.forwarded and _loops(graph, forwards, edge, symbol)
             ):
                 yield _finding(wheels, edge, symbol, "forwards it in a circle.")
     for requirement, dlls in sorted(unseen.items()):
@@ -57,13 +56,9 @@ def _finding(wheels: WheelSet, edge: Edge, symbol: Symbol, fault: str) -> Findin
     fix = f"Rebuild it against this {edge.dll}, or use the {edge.dll} that it was built against."
     owner = next((other for other in wheels.others if edge.provider.name.startswith(f"{other.label}:")), None)
     if wheels.environment and owner:
-        names = f"{wheels.wheel.name.name} {owner.name.name}"
-        fix = wheels.pip_fix(
-            f"install --upgrade --force-reinstall {names}", "to get a pair that was built together"
-        )
-    elif edge.provider.kind in ("windows", "driver"):
-        what = "driver" if edge.provider.kind == "driver" else "Visual C++ runtime"
-        fix = UserFix(f"Install the current {what}.")
+        both = f"install --upgrade --force-reinstall {wheels.wheel.name.name} {owner.name.name}"
+        fix = wheels.pip_fix(both, "to get a pair that was built together")
+    fix = _FOR_THE_MACHINE.get(edge.provider.kind, fix)
     return Finding(
         "missing-symbol",
         "warning" if edge.delayed else "error",

@@ -12,7 +12,7 @@ def check(wheels: WheelSet) -> Results:
     wheel = wheels.wheel
     if not isinstance(wheel, WheelFile):
         return
-    if faulty := [member for member in wheel.members if member.header_fault]:
+    if faulty := [member for member in wheel.members.values() if member.header_fault]:
         first = faulty[0]
         others = f" {len(faulty) - 1} more members have such a fault." if faulty[1:] else ""
         message = (

@@ -69,10 +69,8 @@ class Route:
         is_folder = path.endswith("/")
         if self.source is None:
             pattern, lowered = self.target.lower().rstrip("/") or "*", path.lower().rstrip("/")
-            inside = is_folder and (
-                relative(pattern, lowered) is not None or "*" in pattern.rpartition("/")[0]
-            )
-            return inside or fnmatchcase(lowered, pattern) or fnmatchcase(lowered, f"{pattern}/*")
+            inside = relative(pattern, lowered) is not None or "*" in pattern.rpartition("/")[0]
+            return (is_folder and inside) or any(fnmatchcase(lowered, it) for it in (pattern, f"{pattern}/*"))
         rest = relative(path, self.target)
         if rest is None:
             return is_folder and relative(self.target, path) is not None
@@ -128,11 +126,8 @@ def _written_by(command: Command, install_dir: str) -> Iterator[str]:
         yield from _copied(arguments[1:], install_dir)
     elif command.name not in _READ_ONLY_COMMANDS:
         # Any other command may write below a wheel path that it is given, and nowhere else.
-        for word in arguments:
-            if (_PREFIX in word or from_staging(word) is not None) and (
-                found := _pattern(word, install_dir)
-            ) is not None:
-                yield found
+        paths = (word for word in arguments if _PREFIX in word or from_staging(word) is not None)
+        yield from (it for path in paths if (it := _pattern(path, install_dir)) is not None)
 
 
 def _copied(arguments: Sequence[str], install_dir: str) -> Iterator[str]:

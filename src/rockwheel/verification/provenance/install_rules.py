@@ -13,16 +13,9 @@ from rockwheel.formats.cmake_api import read_build_tree, read_manifest
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.skbuild_settings import resolve_settings
 from rockwheel.system.text import read_toml
-from rockwheel.verification.provenance.destinations import (
-    Route,
-    from_member,
-    from_setting,
-    from_staging,
-    relative,
-    routes,
-)
+from rockwheel.verification.provenance import destinations
+from rockwheel.verification.provenance.destinations import Route, from_setting, relative
 
-CODE = "not-installed-by-cmake"
 _CAUSES = {
     "force-include": "is force-included, which overrides any install rule",
     "package-file": "was copied from the source tree with the package, not installed by CMake",
@@ -60,7 +53,7 @@ class Provenance:
             route
             for rule in tree.rules
             if (rule.component in (None, *chosen) if chosen else not rule.excluded_from_all)
-            for route in routes(rule, self._install_dir)
+            for route in destinations.routes(rule, self._install_dir)
         ]
 
     def routes_to(self, path: str) -> list[Route]:
@@ -76,7 +69,7 @@ class Provenance:
 
     def shipped_by(self, installed: str) -> ShippedBy:
         """After packing: how the file at this path under site-packages got there."""
-        path = from_member(installed)
+        path = destinations.from_member(installed)
         if any(source == root or source.exists() for root, source in self._forced_sources(path)):
             return ShippedBy("force-include")
         candidates = self.routes_to(path)
@@ -100,11 +93,8 @@ class Provenance:
     def refusal(self, path: str, shipped_by: ShippedBy | None) -> Finding:
         folder, name = posixpath.split(path.rstrip("/"))
         destination = posixpath.relpath(f"/{folder}", f"/{self._install_dir}")
-        rule = (
-            f"install(DIRECTORY <path>/{name} DESTINATION {destination} OPTIONAL)"
-            if path.endswith("/")
-            else f"install(FILES <path>/{name} DESTINATION {destination} OPTIONAL)"
-        )
+        kind = "DIRECTORY" if path.endswith("/") else "FILES"
+        rule = f"install({kind} <path>/{name} DESTINATION {destination} OPTIONAL)"
         if shipped_by and shipped_by.kind == "force-include":
             fix = f"Take it out of wheel.force-include (pyproject.toml, -C or SKBUILD_*), and use {rule}."
         else:
@@ -112,13 +102,13 @@ class Provenance:
         if shipped_by and shipped_by.kind == "unknown":
             fix += " If the build folder has made another wheel since this one, its manifest is that wheel's."
         cause = _CAUSES[shipped_by.kind] if shipped_by else "has no CMake install rule that could ship it"
-        return Finding(CODE, "error", path, name, f"{path} {cause}.", fix)
+        return Finding("not-installed-by-cmake", "error", path, name, f"{path} {cause}.", fix)
 
     @cached_property
     def _manifest(self) -> set[str]:
         with _reading(self._build_dir):
             lines = read_manifest(self._build_dir, self._settings.components)
-        return {path.lower() for path in map(from_staging, lines) if path}
+        return {path.lower() for path in map(destinations.from_staging, lines) if path}
 
     def _forced_sources(self, path: str) -> Iterator[tuple[Path, Path]]:
         """Each force-include that covers the path: its source, and where in that the path would be."""
