@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timezone
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from rockwheel.core.errors import HostError, UsageError
 from rockwheel.core.secrets import mask
 from rockwheel.core.versions import sdk_suffix, stamped_suffix
 from rockwheel.source.checkout import default_repository, parse_source
-from rockwheel.source.patches.picks import parse_pick
+from rockwheel.source.patches.picks import pin_pick
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.git import Git, repository_url
 from rockwheel.system.host import Host
@@ -49,9 +50,6 @@ def pin_jobs(
         raise UsageError(
             message, "Name it, as in --source triton=URL@BRANCH, and the plan will pin its commit."
         )
-    for pick in settings.cherry_pick:
-        if not re.fullmatch(r"[0-9a-f]{7,64}", parse_pick(pick)[1]):
-            host.progress.warn(f"The cherry-pick {pick} can move. Give its commits, and the plan is exact.")
     sdk = _newest_sdk(settings, host)
     stamped = stamped_suffix(sdk, datetime.now(timezone.utc))
     shared = settings.model_dump(exclude_defaults=True, exclude=_NOT_RECORDED) | {
@@ -60,15 +58,21 @@ def pin_jobs(
         or (sdk_suffix(sdk) if settings.release_type == "prerelease" else stamped),
         "build_triton": "triton" in sources and settings.build_triton is not False,
     }
+    if shared["build_triton"] and settings.release_type != "prerelease":
+        # triton makes its own version, and takes only a suffix.
+        shared["env"] = {"TRITON_WHEEL_VERSION_SUFFIX": stamped.partition(".")[0], **settings.env}
+    commit_of = cache(partial(_commit, host))  # so that all jobs of a night agree
     fork = sources.pop("torch", None)
-    companions = [f"{name}={url}@{_commit(host, url, ref)}" for name, (url, ref) in sources.items()]
+    companions = [f"{name}={url}@{commit_of(url, ref)}" for name, (url, ref) in sources.items()]
     jobs = []
     for ref in dict.fromkeys(cell["ref"] for cell in cells):
         url = fork[0] if fork else default_repository(ref)
-        commit, groups = _commit(host, url, ref), _pythons_by_arch(it for it in cells if it["ref"] == ref)
+        commit, groups = commit_of(url, ref), _pythons_by_arch(it for it in cells if it["ref"] == ref)
+        picks = [pin_pick(text, url, commit_of) for text in settings.cherry_pick]
         for arch, pythons in groups.items():
             name = re.sub(r"[^\w.-]", "-", "-".join([ref, *pythons * (len(groups) > 1)]))
             own = {"arch": [arch], "python": pythons, "source": [f"torch={url}@{commit}", *companions]}
+            own |= {"cherry_pick": picks} if picks else {}
             document = {"format": 1} | {key.replace("_", "-"): it for key, it in (shared | own).items()}
             write_if_changed(
                 folder / f"{name}.toml", mask(tomli_w.dumps(_portable(document, folder))).encode()
