@@ -5,9 +5,11 @@ import hashlib
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from unittest import mock
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
+from rockwheel.formats import zip_writer
 from rockwheel.formats.packing import measure, write_wheel
 
 
@@ -81,7 +83,7 @@ def _digest(content: bytes, algorithm: str) -> str:
     return base64.urlsafe_b64encode(hashlib.new(algorithm, content).digest()).rstrip(b"=").decode()
 
 
-def pack(folder, files, threads=2, **how):
+def pack(folder, files, threads=2, zip64_limit=zip_writer.ZIP64_LIMIT, **how):
     """A wheel from our own packer, and how many of its members were reused."""
     metadata = {
         "demo-1.0.dist-info/METADATA": b"Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n",
@@ -89,4 +91,5 @@ def pack(folder, files, threads=2, **how):
     }
     folder.mkdir(exist_ok=True)
     wheel, members = folder / "demo-1.0-py3-none-any.whl", measure({**files, **metadata}, threads)
-    return wheel, write_wheel(wheel, members, "demo-1.0.dist-info", epoch=0, threads=threads, **how)
+    with mock.patch.object(zip_writer, "ZIP64_LIMIT", zip64_limit):
+        return wheel, write_wheel(wheel, members, "demo-1.0.dist-info", epoch=0, threads=threads, **how)

@@ -51,6 +51,8 @@ class BuildLog:
             text = decode(raw).rstrip()
             if text.startswith(backend_driver.MARKER):
                 return text.removeprefix(backend_driver.MARKER)
+            if text.startswith("-- Up-to-date: "):  # of each file that CMake need not install again
+                continue
             line = mask(self.paths.translate(text))
             if status := _NINJA_PROGRESS.match(line):
                 line = status[1] + status[5]

@@ -56,7 +56,7 @@ def previous_wheel(job: Job, state: State) -> tuple[Path, str] | None:
     """A wheel whose compressed bytes may serve again, with its digest: this job's, or else the latest."""
     records = sorted(state.jobs.items(), key=lambda each: (each[0] != job.folder.name, -each[1].ended))
     for folder, record in records:
-        if record.packer in (PACKER, job.packer):
+        if record.packer == job.packer == PACKER:
             name, wheel = next(iter(record.wheels.items()))
             return job.folder.with_name(folder) / name, wheel.digest
     return None

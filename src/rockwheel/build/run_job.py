@@ -1,12 +1,13 @@
 """One job, step by step."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from rockwheel.build import reuse
 from rockwheel.build.backend import ninja_folders, start_backend
 from rockwheel.build.cmake_folder import note_files_read
+from rockwheel.build.install_tree import kept_install_tree
 from rockwheel.build.outcome import Outcome
 from rockwheel.build.state import State, WheelRecord
 from rockwheel.build.steps import verify
@@ -121,7 +122,10 @@ def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sy
                 return None
             staged = stage_files(job.staged, job.source)
         with outcome.step("pack"):
-            packed = pack(job, host, backend, reuse.previous_wheel(job, state), state.sums)
+            # A wheel for others always comes from an install into an empty folder.
+            tree = kept_install_tree(job.cmake_dir, job.folder / "tree", backend.scratch)
+            with nullcontext() if goal.publish else tree:
+                packed = pack(job, host, backend, reuse.previous_wheel(job, state), state.sums)
             backend.release()  # it deletes its copies while we verify
             state.cmake.per_target_owner = per_target_owner(job)
     finally:

@@ -19,7 +19,7 @@ from typing import BinaryIO
 from xxhash import xxh3_128
 from zlib_ng import zlib_ng
 
-from rockwheel.formats.zip_writer import ZIP64_LIMIT, ZipWriter
+from rockwheel.formats.zip_writer import ZipWriter
 
 LEVEL = 5
 PIECE = 2 << 20
@@ -127,11 +127,9 @@ def write_wheel(
     epoch: int,
     threads: int,
     previous: EarlierWheel | None = None,
-    zip64_limit: int = ZIP64_LIMIT,
 ) -> int:
     """Write the members and their RECORD. Returns how many took their compressed bytes from `previous`."""
-    ordered = sorted(members, key=lambda member: (member.name.startswith(f"{dist_info}/"), member.name))
-    ordered.append(_record(ordered, f"{dist_info}/RECORD"))
+    ordered = _with_record(members, dist_info)
     reusable = previous.ranges if previous else {}
     ranges = [reusable.get(member.record_hash) for member in ordered]
     pieces = [[] if kept else _deflated(member) for member, kept in zip(ordered, ranges, strict=True)]
@@ -140,25 +138,35 @@ def write_wheel(
         previous.path.open("rb", buffering=_BATCH) if previous else io.BytesIO() as earlier,
         ThreadPoolExecutor(threads) as pool,
     ):
-        writer = ZipWriter(file, epoch, zip64_limit)
+        writer = ZipWriter(file, epoch, zipfile.ZIP_DEFLATED)
         results = _in_order(pool, chain.from_iterable(pieces), 4 * threads)
         for member, kept, own in zip(ordered, ranges, pieces, strict=True):
             deflated = _copied(earlier, *kept) if kept else (next(results) for _ in own)
-            executable = member.name.partition("/")[0].endswith(".data") and "/scripts/" in member.name
-            writer.add(member.name, member.size, member.crc, deflated, executable)
+            writer.add(member.name, member.size, member.crc, deflated)
         writer.finish()
     return len(ranges) - ranges.count(None)
+
+
+def store_wheel(path: Path, members: Sequence[Member], dist_info: str, *, epoch: int) -> None:
+    """Without compression. An old file is overwritten where it lies, which is quicker than making a new one."""
+    with path.open("r+b" if path.exists() else "wb", buffering=_BATCH) as file:
+        writer = ZipWriter(file, epoch, zipfile.ZIP_STORED)
+        for member in _with_record(members, dist_info):
+            writer.add(member.name, member.size, member.crc, _blocks(member.content))
+        writer.finish()
+        file.truncate()
 
 
 _Piece = tuple[int, Callable[[], bytes]]
 """About how many bytes it handles, and the work."""
 
 
-def _record(members: Iterable[Member], name: str) -> Member:
-    text = io.StringIO()
-    rows = [(member.name, member.record_hash, str(member.size)) for member in members]
+def _with_record(members: Iterable[Member], dist_info: str) -> list[Member]:
+    ordered = sorted(members, key=lambda member: (member.name.startswith(f"{dist_info}/"), member.name))
+    name, text = f"{dist_info}/RECORD", io.StringIO()
+    rows = [(member.name, member.record_hash, str(member.size)) for member in ordered]
     csv.writer(text, lineterminator="\n").writerows([*rows, (name, "", "")])
-    return Member.of(name, text.getvalue().encode())
+    return [*ordered, Member.of(name, text.getvalue().encode())]
 
 
 def _read(content: Content, start: int, size: int) -> bytes:

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from rockwheel.formats import packing
+from rockwheel.formats import packing, zip_writer
 from rockwheel.verification.run_checks import check_wheel
 from support.wheels import pack
 
@@ -18,7 +18,7 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("zip64_limit", [100, 1 << 20, packing.ZIP64_LIMIT])
+@pytest.mark.parametrize("zip64_limit", [100, 1 << 20, zip_writer.ZIP64_LIMIT])
 def test_what_is_packed_reads_back_whole(tmp_path, zip64_limit):
     wheel, _ = pack(tmp_path, FILES, zip64_limit=zip64_limit)
     with zipfile.ZipFile(wheel) as archive:
@@ -66,3 +66,13 @@ def test_a_file_that_is_saved_while_it_is_read_leaves_no_wrong_sums(monkeypatch)
         patched.setattr(packing, "_blocks", lambda content: next(readings))
         packing.measure({"a.py": b""}, 1, memo)
     assert packing.measure({"a.py": b"second"}, 1, memo) == [packing.Member.of("a.py", b"second")]
+
+
+def test_a_stored_wheel_keeps_nothing_of_the_longer_one_that_it_overwrites(tmp_path):
+    old, new = tmp_path / "old.whl", tmp_path / "new.whl"
+    old.write_bytes(b"PK" * 4 * packing.PIECE)
+    for wheel in (old, new):
+        packing.store_wheel(wheel, packing.measure(FILES, 1), "demo-1.0.dist-info", epoch=0)
+    assert old.read_bytes() == new.read_bytes()
+    with zipfile.ZipFile(new) as archive:
+        assert {name: archive.read(name) for name in FILES} == FILES

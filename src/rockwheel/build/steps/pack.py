@@ -7,7 +7,6 @@ import shutil
 import zipfile
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -17,7 +16,7 @@ from rockwheel.build.job import Job
 from rockwheel.build.state import PackedWheel
 from rockwheel.core.errors import ToolError
 from rockwheel.formats.ninja import read_graph
-from rockwheel.formats.packing import Content, EarlierWheel, Member, Sums, measure, write_wheel
+from rockwheel.formats.packing import Content, EarlierWheel, Member, Sums, measure, store_wheel, write_wheel
 from rockwheel.formats.wheel import parse_fields, parse_name
 from rockwheel.pytorch.device_packages import with_device_packages
 from rockwheel.release.sbom import SBOM_NAME, sbom
@@ -88,12 +87,13 @@ def _write(job: Job, backend: RunningBackend, earlier: EarlierWheel | None, sums
     )
 
     members = measure(contents, cores(), sums)
-    if not job.goal.publish:
-        members = [replace(member, incompressible=True) for member in members]
     members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
     wheel = job.folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
-    with replacing(wheel) as scratch:
-        write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=cores(), previous=earlier)
+    if job.goal.publish:
+        with replacing(wheel) as scratch:
+            write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=cores(), previous=earlier)
+    else:  # a wheel that is only installed is not worth compressing
+        store_wheel(wheel, members, dist_info, epoch=job.epoch)
     return wheel
 
 
