@@ -11,7 +11,7 @@ from rockwheel.core.findings import Allowance
 from rockwheel.core.targets import Arch
 from rockwheel.formats.packing import PACKER
 from rockwheel.pytorch.features import probe_definitions
-from rockwheel.source.patch_set import PatchOutcome
+from rockwheel.source.patches.engine import PatchOutcome
 from rockwheel.system.pip import Index
 from rockwheel.toolchain.compiler_cache import CompilerCache
 from rockwheel.toolchain.discover import Toolchain

@@ -9,7 +9,8 @@ from typing import TypeVar
 from rockwheel.build.cross_check import check_cross_build
 from rockwheel.build.inputs import fetch_downloads
 from rockwheel.config.projects import Backend, Project, read_backend
-from rockwheel.source.patch_set import PatchOutcome, preview_patches
+from rockwheel.pytorch.patching import apply_patch_set
+from rockwheel.source.patches.engine import PatchOutcome
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_text
 
@@ -34,7 +35,7 @@ class PatchedProject(Project):
 def read_patched(host: Host, project: Project, modules: Mapping[str, str]) -> PatchedProject:
     """`modules` has each project's top module."""
     recipe = project.recipe
-    patched = preview_patches(host, project.source, project.patches, lint=recipe.lint)
+    patched = apply_patch_set(host, project.source, project.patches, check=True)
 
     def read(name: str, reader: Callable[[Path], Value]) -> Value:
         if name not in patched.files:

@@ -17,7 +17,7 @@ from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, UsageError
 from rockwheel.core.secrets import mask
 from rockwheel.core.versions import sdk_suffix, stamped_suffix
-from rockwheel.source.checkout import default_repository, parse_source
+from rockwheel.pytorch.checkout import default_repository, parse_source
 from rockwheel.source.patches.picks import pin_pick
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.git import Git, repository_url

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
 from rockwheel.formats.packing import Sums
-from rockwheel.source.sync import SyncRecord
+from rockwheel.pytorch.hip_sync import HipRecord
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.snapshot import Snapshot
 
@@ -80,7 +80,7 @@ class WheelRecord:
 @dataclass
 class State:
     version: Literal[2] = 2
-    source: SyncRecord = field(default_factory=SyncRecord)
+    source: HipRecord = field(default_factory=HipRecord)
     cmake: CMakeRecord = field(default_factory=CMakeRecord)
     jobs: dict[str, WheelRecord] = field(default_factory=dict)
     """By the name of the job's folder."""

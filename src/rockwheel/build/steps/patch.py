@@ -2,15 +2,15 @@
 
 from rockwheel.build.job import Job
 from rockwheel.build.state import State
-from rockwheel.source.sync import Sync
+from rockwheel.pytorch.hip_sync import HipSync
 from rockwheel.source.sync_git import inside, mirror_commit
 from rockwheel.system.host import Host
 
 
-def patch(job: Job, host: Host, state: State) -> Sync:
+def patch(job: Job, host: Host, state: State) -> HipSync:
     if job.patched.error:
         raise job.patched.error
-    sync = Sync(
+    sync = HipSync(
         host,
         checkout=job.checkout,
         copy=job.source,
