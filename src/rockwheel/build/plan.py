@@ -58,6 +58,7 @@ class Plan:
         )
         asked = {**self.host.environment, **recipe.environment, **settings.env}
         distributed = "USE_DISTRIBUTED" in features.wanted_features(recipe.feature, asked)
+        libuv = settings.env.get("libuv_ROOT", find_libuv(self.host, settings.winsysroot).as_posix())
         fields = {
             "version": version or "",
             "build_number": str(settings.pytorch_build_number),
@@ -66,7 +67,7 @@ class Plan:
             "pins": "".join(f"|{name}=={built[name].version}" for name in recipe.pins if name in built),
             **{f"{name}_version": built[name].version for name in recipe.needs if name in built},
             "redist": toolchain.environment.get("VCTOOLSREDISTDIR", ""),
-            "libuv": find_libuv(self.host, settings.winsysroot).as_posix() if distributed else "",
+            "libuv": libuv if distributed else "",
             "build": str(cmake_folder(recipe, project.backend, work)),
             "aotriton": flash_attention.staged_prefix(work) if flash and self.aotriton else "",
             "sep": os.sep,
