@@ -4,7 +4,7 @@ CMake removes no old file, and takes any that is dated within a second of its so
 tree serves again only if the same rules have the same sources, and we bring each file up to date or remove it.
 """
 # Paths are strings here, as there are thousands.
-# ruff: noqa: PTH113, PTH114, PTH116, PTH118, PTH123
+# ruff: noqa: PTH114, PTH116, PTH118, PTH123
 
 import os
 import posixpath

@@ -18,6 +18,7 @@ def install_sdk(machine, llvm, stubs):
     shutil.copytree(stubs.site, machine.site, dirs_exist_ok=True)
     root, source = machine.site / "_rocm_sdk_devel/lib/llvm", zig_folder(machine.host)
     zig = root / "bin/zig.exe"
+    zig.parent.mkdir(parents=True, exist_ok=True)
     link_or_copy(source / "zig.exe", zig)
     shutil.copytree(source / "lib/include", root / "lib/clang" / ZIG_LLVM / "include")
     for name, command in {
