@@ -75,6 +75,7 @@ defaults:
 
 env:
   ROCKWHEEL_INDEX_URL: ${{ inputs.index-url }}
+  ROCKWHEEL_ROCM_SDK_VERSION: ${{ inputs.rocm-version }}
   ROCKWHEEL_ALLOW: ${{ inputs.allow }}
   ROCKWHEEL_CONFIG: ${{ inputs.plan && format('plan/{0}.toml', inputs.name) || '' }}
 
@@ -91,7 +92,6 @@ jobs:
       ROCKWHEEL_ARCH: ${{ inputs.arch }}
       ROCKWHEEL_PYTHON: ${{ inputs.python }}
       ROCKWHEEL_SPLIT: ${{ inputs.split }}
-      ROCKWHEEL_ROCM_SDK_VERSION: ${{ inputs.rocm-version }}
       ROCKWHEEL_RELEASE_TYPE: ${{ inputs.release-type }}
       ROCKWHEEL_CHERRY_PICK: ${{ inputs.cherry-picks }}
       ROCKWHEEL_BUILD_TRITON: ${{ !inputs.plan && 'false' || '' }}
@@ -166,5 +166,8 @@ jobs:
           path: out
       - name: Install rockwheel
         run: python -m pip install .
+      # Without its compiler, the test of a load_inline extension would be skipped.
+      - name: Install the SDK
+        run: rockwheel install-rocm --arch "$env:ARCH"
       - name: Test
         run: rockwheel test out --arch "$env:ARCH" --require import --require gpu
