@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 from rockwheel.core.errors import UsageError
 
 TAGGED_WITH_COMMIT = ("dev", "dev-bkc")
-_STAMP = re.compile(r"\d{14}\b")
+_STAMP = re.compile(r"\b\d{14}\b")
 
 
 def sdk_suffix(sdk_version: str) -> str:
@@ -44,7 +44,7 @@ def labelled_sdk(version: Version) -> str | None:
 
 def age(version: Version) -> tuple[Version, int, Version, Version]:
     """Sorts oldest first. Unlike PEP 440, it puts ROCm 10 after ROCm 7, and rc10 after rc2."""
-    stamp = _STAMP.match(version.local or "")
+    stamp = _STAMP.search(version.local or "")  # triton puts its commit first
     return (
         Version(version.public),
         int(stamp[0]) if stamp else 0,

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
-from rockwheel.core.errors import HostError, RockwheelError, UsageError
+from rockwheel.core.errors import HostError, RockwheelError, UsageError, as_one
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Report, StepResult, WheelReport
 from rockwheel.core.required_checks import unmet_requirement
@@ -57,7 +57,7 @@ def run_tests(host: Host, settings: Settings, wheels: Sequence[Path]) -> Report:
         steps.append(StepResult("test", "done" if passed else "failed", seconds, wheel.name))
         host.progress.end_step("test", steps[-1].status, seconds)
         host.progress.end_job()
-    failure = errors[0] if errors else unmet_requirement(settings.require, reports)
+    failure = as_one(errors) or unmet_requirement(settings.require, reports)
     return Report(error=failure, steps=tuple(steps), wheels=tuple(reports))
 
 

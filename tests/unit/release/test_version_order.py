@@ -21,3 +21,8 @@ def test_a_later_night_sorts_higher_whatever_its_sdk_and_commit(commits):
 )
 def test_the_sdk_can_be_read_back_from_a_version(sdk):
     assert labelled_sdk(Version(build_version("2.14.0", sdk_suffix(sdk), "12345678"))) == sdk
+
+
+def test_a_later_triton_is_newer_whatever_its_commit():
+    versions = [Version("3.7.0+gitffffffff-20260701091700"), Version("3.7.0+git00000000-20260702091700")]
+    assert max(versions, key=age) == versions[1]
