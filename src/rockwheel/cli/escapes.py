@@ -4,12 +4,11 @@ import json
 import re
 from typing import Any
 
-from rockwheel.core.secrets import mask, mask_urls
+from rockwheel.core.secrets import mask, mask_document
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # GitHub Actions obeys `::name::` at the start of a line, after any space, and `##[name]` anywhere.
 _ACTIONS_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[)", re.MULTILINE)
-_FREE_TEXT = ("error", "message", "fix", "reason", "settings", "environment", "commands")
 
 
 def printable(text: str) -> str:
@@ -25,13 +24,4 @@ def one_line(name: str) -> str:
 
 
 def json_text(document: Any) -> str:
-    """A path or a name stays as it is even where it holds a secret's letters, since a program will use it."""
-
-    def masked(value: Any, free: bool) -> Any:
-        if isinstance(value, dict):
-            return {key: masked(each, free or key in _FREE_TEXT) for key, each in value.items()}
-        if isinstance(value, list | tuple):
-            return [masked(each, free) for each in value]
-        return (mask if free else mask_urls)(value) if isinstance(value, str) else value
-
-    return json.dumps(masked(document, False), indent=1).replace("##[", "##\\u005b")
+    return json.dumps(mask_document(document), indent=1).replace("##[", "##\\u005b")

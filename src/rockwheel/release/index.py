@@ -13,7 +13,7 @@ from rockwheel.formats.wheel import parse_name, wheels_in
 from rockwheel.release.index_pages import metadata_path, write_pages
 from rockwheel.release.index_record import RECORD_NAME, IndexRecord
 from rockwheel.release.output import copy_verified, lock_output
-from rockwheel.release.reports import read_report, report_or_warning, report_path
+from rockwheel.release.reports import public_bytes, read_report, report_or_warning, report_path
 from rockwheel.release.retention import retained
 from rockwheel.release.wheel_sets import group_into_sets, set_key, verify_set
 from rockwheel.system.files import remove, replacing, sha256, write_if_changed
@@ -125,6 +125,7 @@ class _Update:
             digest = sha256(copy)
             if self._record.files.setdefault(copy.name, digest) == digest:
                 self._copies[copy] = digest
+                _serve_report(copy, copy)  # an older rockwheel may have left a secret in it
             else:
                 damaged.append(copy)
         return damaged
@@ -162,8 +163,7 @@ class _Update:
                     copy_verified(wheel, scratch, digest)
                 self._copies[copy] = digest
                 self._result.added.append(wheel.name)
-            if read_report(wheel):
-                write_if_changed(report_path(copy), report_path(wheel).read_bytes())
+            _serve_report(wheel, copy)
 
     def _fingerprint(self, hashes: Mapping[Path, str]) -> str:
         return fingerprint([self._targets, sorted((wheel.name, digest) for wheel, digest in hashes.items())])
@@ -207,6 +207,11 @@ class _Update:
         described = {path for copy in kept for path in (metadata_path(copy), report_path(copy))}
         for file in {*self._root.glob("*/*.whl.metadata"), *self._root.glob("*/*.report.json")} - described:
             remove(file)
+
+
+def _serve_report(wheel: Path, copy: Path) -> None:
+    if report := read_report(wheel):
+        write_if_changed(report_path(copy), public_bytes(report.document))
 
 
 def _would_replace(wheel: Path) -> Finding:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from rockwheel.core.findings import Allowance
 from rockwheel.core.progress import Progress
 from rockwheel.core.report import WheelReport
+from rockwheel.core.secrets import mask_document, publishable
 
 
 class BuildFacts(BaseModel, defer_build=True):
@@ -19,6 +20,7 @@ class BuildFacts(BaseModel, defer_build=True):
     """Those that the build asked for."""
     sdk_version: str | None = None
     features: dict[str, bool] = {}
+    environment: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,12 @@ def report_path(wheel: Path) -> Path:
 
 
 def report_bytes(wheel: Path, sha256: str, document: Mapping[str, Any]) -> bytes:
-    tied = {**document, "wheel_sha256": sha256, "wheel_tail_sha256": _tail_digest(wheel)}
-    return json.dumps(tied, indent=1).encode() + b"\n"
+    return public_bytes({**document, "wheel_sha256": sha256, "wheel_tail_sha256": _tail_digest(wheel)})
+
+
+def public_bytes(document: Mapping[str, Any]) -> bytes:
+    """Every report leaves through here, since a message may quote what a test printed."""
+    return json.dumps(mask_document(dict(document)), indent=1).encode() + b"\n"
 
 
 def _tail_digest(wheel: Path) -> str:
@@ -56,6 +62,9 @@ def read_report(wheel: Path, reword: Callable[[str], str] = str) -> StoredReport
             return None
         (entry,) = document["wheels"]
         build = BuildFacts.model_validate(document.get("build") or {})
+        if build.environment and "wheel_sha256" not in document:
+            # Version 0.1 wrote no such hash, and hid only the variables with a suspicious name.
+            document["build"]["environment"] = publishable(build.environment)
         return StoredReport(document, WheelReport.from_json(entry), build)
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None

@@ -6,6 +6,8 @@ from rockwheel.cli.escapes import json_text
 from rockwheel.core import secrets
 from rockwheel.core.secrets import mask, mask_environment, publishable, remember_secrets
 
+TOKEN = "aB3" * 8
+
 
 @pytest.fixture(autouse=True)
 def no_secrets_yet(monkeypatch):
@@ -30,6 +32,12 @@ def test_a_report_holds_only_values_known_to_be_safe():
         ({"TORCH_APIKEY": "hunter2"}, "hunter2", "****"),
         ({"HTTPS_PROXY": "me:pw@host:80"}, "via me:pw@host:80", "via ****@host:80"),
         ({"PIP_INDEX_URL": "https://me:hunter%32@host/"}, "denied: hunter2", "denied: ****"),
+        ({"AUTH_HEADER": "Basic aGk6"}, "sent Basic aGk6", "sent ****"),
+        ({"INNOCENT": f"pat_{TOKEN}"}, f"cl -DX=pat_{TOKEN} a.c", "cl -DX=pat_**** a.c"),
+        ({"TEMP": f"C:\\Temp\\{TOKEN}", "TMPDIR": f"/tmp/{TOKEN}"}, TOKEN, TOKEN),
+        ({"GITHUB_SHA": "0f60458c8e" * 4}, "0f60458c8e" * 4, "0f60458c8e" * 4),
+        ({"REPOSITORY": "me/PyTorchForkForWindows11"}, "PyTorchForkForWindows11", "PyTorchForkForWindows11"),
+        ({}, "ssh://git@host/fork", "ssh://git@host/fork"),
         ({"SSH_KEY": "line one\nline two"}, "line two", "****"),
         ({}, "cl -DMY_TOKEN=abc https://a:b@c/?sig=d", "cl -DMY_TOKEN=**** https://****@c/?sig=****"),
         (

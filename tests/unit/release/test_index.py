@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Allowance
 from rockwheel.release.derive import split
 from rockwheel.release.index import write_index
@@ -61,7 +62,27 @@ def test_a_broken_wheel_is_left_out_unless_its_report_or_the_user_allows_the_fau
     ).refused
     write_version_1_report(wheel)
     assert write_index(host, tmp_path).added == [wheel.name]
-    assert report_path(tmp_path / "simple/demo" / wheel.name).read_bytes() == report_path(wheel).read_bytes()
+    copied, own = (report_path(it).read_bytes() for it in (tmp_path / "simple/demo" / wheel.name, wheel))
+    assert json.loads(copied) == json.loads(own)
+
+
+@pytest.mark.parametrize("command", ["index", "index of its copy", "split", "promote"])
+def test_a_secret_in_a_version_1_report_goes_no_further(tmp_path, command):
+    folder = tmp_path / ("out/simple/demo" if command == "index of its copy" else "out")
+    wheel = make_wheel(folder, NEEDS_A_DLL, version="1+rocm7.14.0rc1")
+    variables = {"TORCH_APIKEY": "hunter2", "CXXFLAGS": "-DX=swordfish", "USE_ROCM": "ON"}
+    patches = [{"name": "a", "status": "applied", "reason": "fetched with hunter2"}]
+    write_version_1_report(wheel, build={"environment": variables}, patches=patches)
+    if command.startswith("index"):
+        (tmp_path / "out/simple").mkdir(exist_ok=True)
+        (tmp_path / "out/simple/published.json").write_text('{"format": 1, "files": {}}')
+        rockwheel("index", tmp_path / "out")
+    else:
+        rockwheel(command, wheel, "--output-dir", tmp_path / "out/simple/demo")
+    (text,) = (it.read_text() for it in tmp_path.glob("out/simple/demo/*.report.json"))
+    assert [secret for secret in ("hunter2", "swordfish") if secret in text] == []
+    assert json.loads(text)["build"]["environment"] == dict.fromkeys(variables, "****") | {"USE_ROCM": "ON"}
+    assert "the user has it" in text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -148,6 +169,16 @@ def test_a_version_1_index_opens_and_its_copies_are_verified(host, tmp_path):
     refused = summary(write_index(host, tmp_path).refused)
     assert refused == [f"error already-published {withdrawn.name}", "error missing-dll user.dll"]
     assert (served(tmp_path), broken.exists()) == ([allowed.name], True)
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 2, "files": {}}', '{"format": 1, "files": {"a": 7}}'])
+def test_a_damaged_or_newer_record_is_refused_and_left_alone(host, tmp_path, text):
+    make_wheel(tmp_path, {})
+    (tmp_path / "simple").mkdir()
+    (record := tmp_path / "simple/published.json").write_text(text)
+    with pytest.raises(UsageError, match="damaged, or comes from a newer"):
+        write_index(host, tmp_path)
+    assert record.read_text() == text
 
 
 def test_what_was_verified_is_not_verified_again(host, tmp_path, monkeypatch):

@@ -41,6 +41,14 @@ def test_damage_that_keeps_size_and_time_is_repaired(host, tmp_path):
     assert untouched.stat().st_mtime_ns == written
 
 
+def test_a_secret_that_a_test_printed_stays_out_of_the_report(host, tmp_path, monkeypatch):
+    monkeypatch.setattr("rockwheel.core.secrets._known", ["hunter2"])
+    wheel = make_wheel(tmp_path, {})
+    report = {"wheels": [{"skipped": [{"check": "smoke-test", "reason": "no login for hunter2"}]}]}
+    (published,) = publish_wheels(host, [Verified(wheel, sha256(wheel), report)], tmp_path / "out")
+    assert "no login for ****" in published.with_suffix(".report.json").read_text()
+
+
 def test_a_hard_link_from_an_earlier_release_becomes_a_copy(host, tmp_path):
     (verified,) = built(tmp_path / "work", "one", targets=())
     os.link(verified.wheel, tmp_path / verified.wheel.name)
