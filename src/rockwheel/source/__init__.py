@@ -1,1 +1,1 @@
-"""Source trees: checkout and patches."""
+"""Clones, copies and patches any source tree."""

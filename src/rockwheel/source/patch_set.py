@@ -9,8 +9,7 @@ from rockwheel.core.errors import UsageError
 from rockwheel.core.secrets import mask
 from rockwheel.formats.diffs import Diff
 from rockwheel.source.patches.diff_patch import SUFFIXES, load_folder, patch_files
-from rockwheel.source.patches.engine import STAYS, Patch, patch_tree, spell_names
-from rockwheel.source.patches.engine import PatchOutcome as PatchOutcome
+from rockwheel.source.patches.engine import STAYS, Patch, PatchOutcome, patch_tree, spell_names
 from rockwheel.source.patches.pattern_patch import load_patches
 from rockwheel.source.patches.picks import load_pick, parse_pick
 from rockwheel.source.patches.record import read_record
@@ -70,9 +69,3 @@ def _from_files(wanted: PatchSet) -> list[Patch]:
     """Diffs go first: they need their exact lines, and the others then see whether they are still needed."""
     diffs = [patch for folder in dict.fromkeys(wanted.folders) for patch in load_folder(folder)]
     return [*diffs, *load_patches(wanted.names, wanted.folders)]
-
-
-def preview_patches(host: Host, checkout: Path, wanted: PatchSet, *, lint: bool = False) -> PatchOutcome:
-    from rockwheel.pytorch.patching import apply_patch_set
-
-    return apply_patch_set(host, checkout, wanted, check=True)

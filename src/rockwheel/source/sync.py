@@ -1,4 +1,4 @@
-"""Keeps a patched and hipified copy of a checkout, which it only reads."""
+"""Keeps a patched copy of a checkout, which it only reads."""
 
 import glob
 import io
@@ -11,16 +11,12 @@ from pathlib import Path
 
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
-from rockwheel.config.recipe_schema import Hipify
-from rockwheel.core.errors import ToolError
-from rockwheel.pytorch import hipify
 from rockwheel.system.files import any_length, remove, rename_over
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import Snapshot, content_digest, signature, snapshot
-from rockwheel.system.state import STATE_FOLDER, load_state
 
 _NEVER_INPUT = ("build", "dist", "*.egg-info", "*.whl", "*.report.json", ".rockwheel.lock*")
-_UNKNOWN = ("", "")
+UNKNOWN = ("", "")
 
 
 @dataclass
@@ -31,10 +27,6 @@ class SyncRecord:
     """The signature in the checkout, and the digest of what was read."""
     placed: Snapshot = field(default_factory=dict)
     """Signatures in the copy."""
-    hip_copies: dict[str, str] = field(default_factory=dict)
-    """What hipify created, each with its CUDA source if we know it."""
-    hip_edited: list[str] = field(default_factory=list)
-    hipified: bool = False
 
     def digest(self, wanted: Callable[[str], object] = bool) -> str:
         """Of the names and contents of the wanted inputs."""
@@ -51,29 +43,28 @@ class Sync:
     """The files that patches change; None for one that they delete."""
     executables: Collection[str]
     excluded: Collection[str]
-    rule: Hipify | None
     record: SyncRecord
     save: Callable[[], None]
     """Stores the record, so that a killed sync leaves no file unaccounted for."""
 
     def run(self) -> None:
         record, wanted = self.record, self._scan()
-        stale = [name for name, mark in wanted.items() if record.inputs.get(name, _UNKNOWN)[0] != mark]
+        stale = [name for name, mark in wanted.items() if record.inputs.get(name, UNKNOWN)[0] != mark]
         gone = record.inputs.keys() - wanted.keys()
         if not (stale or gone):
             return
         changed = {name for name in stale if self._differs(name, wanted[name])}
         record.inputs |= {name: (wanted[name], record.inputs[name][1]) for name in set(stale) - changed}
-        record.inputs |= dict.fromkeys([*changed, *gone], _UNKNOWN)
+        record.inputs |= dict.fromkeys([*changed, *gone], UNKNOWN)
         self.save()
         self.host.progress.update(f"copying {len(changed)} files")
-        for name in gone - record.hip_copies.keys():
+        for name in gone - self._derived.keys():
             self._remove(name)
-        changed |= self._hipify(wanted, changed, gone)
+        changed |= self._derive(wanted, changed, gone)
         for name in changed:
-            if record.inputs[name] == _UNKNOWN:
+            if record.inputs[name] == UNKNOWN:
                 content = self._content(name)
-                digest = _digest(content) if name in record.hip_copies else self._place(name, content)
+                digest = _digest(content) if name in self._derived else self._place(name, content)
                 # The signature is older than the bytes, so a file that is saved meanwhile is read again.
                 record.inputs[name] = (wanted[name], digest)
         for name in gone:
@@ -85,7 +76,7 @@ class Sync:
         record, present = self.record, snapshot(self.copy)
         altered = [name for name, mark in record.placed.items() if present.get(name) != mark]
         for name in altered:
-            record.inputs[record.hip_copies.get(name) or name] = _UNKNOWN
+            record.inputs[self._derived.get(name) or name] = UNKNOWN
         if altered:
             self.run()
 
@@ -94,17 +85,11 @@ class Sync:
         present = snapshot(self.copy)
         self.record.placed = {name: present.get(name, "") for name in self.record.placed}
 
+    def _list_checkout(self) -> Snapshot:
+        return snapshot(self.checkout, [*_NEVER_INPUT, *map(glob.escape, self.excluded)])
+
     def _scan(self) -> Snapshot:
-        files = snapshot(self.checkout, [*_NEVER_INPUT, *map(glob.escape, self.excluded)])
-        # Version 0.1 built in the checkout, and noted what it left there.
-        hipified, built = (
-            load_state(self.checkout / STATE_FOLDER / f"{n}.json") for n in ("hipify", "written")
-        )
-        with suppress(AttributeError, KeyError, TypeError):
-            left = {name: hipified["files"][name] for name in hipified.get("created", ())}
-            for name, mark in (left | built.get("files", {})).items():
-                if files.get(name) == mark:
-                    del files[name]
+        files = self._list_checkout()
         for name, content in self.patched.items():
             if content is None:
                 files.pop(name, None)
@@ -118,7 +103,7 @@ class Sync:
 
     def _differs(self, name: str, mark: str) -> bool:
         """A file's signature starts with its size, which often spares the reading."""
-        known, digest = self.record.inputs.get(name, _UNKNOWN)
+        known, digest = self.record.inputs.get(name, UNKNOWN)
         return known.partition(" ")[0] != mark.partition(" ")[0] or digest != _digest(self._content(name))
 
     def _place(self, name: str, content: bytes | Path) -> str:
@@ -126,13 +111,13 @@ class Sync:
         path = any_length(self.copy / name)
         if path.is_file():
             fresh = any_length(self.copy.with_name("incoming"))
-            digest = _write(fresh, content)
+            digest = write_file(fresh, content)
             if fresh.stat().st_size != path.stat().st_size or digest != content_digest(path):
                 rename_over(fresh, path)
         else:
             if path.is_dir():
                 remove(path)
-            digest = _write(path, content)
+            digest = write_file(path, content)
         runs = name in self.executables or _is_executable(self.checkout / name)
         if runs != _is_executable(path):
             path.chmod(0o755 if runs else 0o644)
@@ -147,81 +132,21 @@ class Sync:
             for folder in Path(name).parents[:-1]:
                 (self.copy / folder).rmdir()
 
-    def _hipify(self, wanted: Snapshot, changed: set[str], gone: set[str]) -> set[str]:
-        """Returns the inputs that hipify's output no longer hides."""
-        record = self.record
-        rule = self.rule if self.rule and self.rule.script in wanted else None
-        if not (rule or record.hipified):
-            return set()
-        if rule and record.hipified and self._convert_changed(rule, wanted, changed, gone):
-            return set()
-        earlier, record.hipified = {*record.hip_copies, *record.hip_edited}, False
-        self.save()
-        made = (
-            self._convert(rule, wanted, {it for it in wanted if hipify.may_read(it, rule)}) if rule else None
-        )
-        lost = earlier - (made or set())
-        for name in lost - wanted.keys():
-            self._remove(name)
-        record.inputs |= dict.fromkeys(lost & wanted.keys(), _UNKNOWN)
-        record.hip_copies = {name: source for name, source in record.hip_copies.items() if name not in lost}
-        record.hip_edited = [name for name in record.hip_edited if name not in lost]
-        record.hipified = bool(rule)
-        return lost & wanted.keys()
+    @property
+    def _derived(self) -> Mapping[str, str]:
+        """The files that `_derive` created, each with its source if that is known. They hide inputs of their name."""
+        return {}
 
-    def _convert_changed(self, rule: Hipify, wanted: Snapshot, changed: set[str], gone: set[str]) -> bool:
-        """Whether that was enough. All of PyTorch takes ten times as long."""
-        record = self.record
-        if any(map(hipify.is_source, gone)) or any(
-            hipify.is_tool(name, rule) or name in record.hip_copies for name in changed | gone
-        ):
-            return False
-        names = {name for name in changed if hipify.is_input(name, rule) or name in record.hip_edited}
-        stubs = {*record.hip_edited, *hipify.listed_by_name(wanted, rule)}
-        try:
-            return not names or self._convert(rule, wanted, names, stubs) is not None
-        except ToolError:  # the script may insist on a file that did not change
-            return False
-
-    def _convert(
-        self, rule: Hipify, wanted: Snapshot, names: set[str], stubs: set[str] | None = None
-    ) -> set[str] | None:
-        """In a scratch folder, where hipify meets no file of the build's, and moves no time stamp.
-
-        Returns what it made. With `stubs`, which stand in as empty files, it gives up on output of unclear origin.
-        """
-        record, scratch = self.record, any_length(self.copy.with_name("hipify"))
-        self.host.progress.update("hipify")
-        sources = hipify.sources_by_copy(wanted)
-        names = (names | {name for name in wanted if hipify.is_tool(name, rule)}) - sources.keys()
-        remove(scratch)
-        for folder in {name.rpartition("/")[0] for name in record.hip_copies.values()}:
-            (scratch / folder).mkdir(parents=True, exist_ok=True)
-        for name in (stubs or set()) - names:
-            _write(scratch / name, b"")
-        read = {name: (wanted[name], _write(scratch / name, self._content(name))) for name in names}
-        hipify.run(self.host, self.copy.with_name("hipify"), rule)
-        created = snapshot(scratch).keys() - names - (stubs or set())
-        if stubs is not None and not all(sources.get(name) in names for name in created):
-            return None
-        record.hip_copies |= {name: sources.get(name, "") for name in created}
-        self.save()
-        edited = {name for name in names if self._place(name, scratch / name) != read[name][1]}
-        for name in created:
-            source = record.hip_copies[name]
-            original = (scratch / source).read_bytes() if source in names else b""
-            self._place(name, hipify.with_source_lines((scratch / name).read_bytes(), original))
-        record.inputs |= read
-        record.hip_edited = sorted({*record.hip_edited, *edited})
-        remove(scratch)
-        return created | edited
+    def _derive(self, wanted: Snapshot, changed: set[str], gone: set[str]) -> set[str]:
+        """Where a subclass converts inputs. Returns those that its output no longer hides."""
+        return set()
 
 
 def _digest(content: bytes | Path) -> str:
     return xxh3_128_hexdigest(content) if isinstance(content, bytes) else content_digest(content)
 
 
-def _write(path: Path, content: bytes | Path) -> str:
+def write_file(path: Path, content: bytes | Path) -> str:
     """Returns the digest of what was written."""
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True)

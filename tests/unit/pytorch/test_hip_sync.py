@@ -11,8 +11,8 @@ import pytest
 
 from rockwheel.config.recipe_schema import Hipify
 from rockwheel.core.errors import ToolError
+from rockwheel.pytorch.hip_sync import HipRecord, HipSync
 from rockwheel.source import sync as sync_module
-from rockwheel.source.sync import Sync, SyncRecord
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import snapshot
 from support.runs import tree_bytes
@@ -35,8 +35,8 @@ RULE = Hipify.model_validate({"script": "tools/hipify.py", "inputs": ["a", "torc
 @dataclass
 class Trees:
     folder: Path
-    record: SyncRecord = field(default_factory=SyncRecord)
-    saved: SyncRecord = field(default_factory=SyncRecord)
+    record: HipRecord = field(default_factory=HipRecord)
+    saved: HipRecord = field(default_factory=HipRecord)
 
     @property
     def checkout(self):
@@ -50,8 +50,8 @@ class Trees:
         def save():
             self.saved = copy.deepcopy(self.record)
 
-        return Sync(
-            Host.here(), self.checkout, self.copy, patched or {}, (), ["ours"], RULE, self.record, save
+        return HipSync(
+            Host.here(), self.checkout, self.copy, patched or {}, (), ["ours"], self.record, save, RULE
         )
 
     def run(self, patched=None):
@@ -69,8 +69,8 @@ class Trees:
                 os.utime(path, ns=(moment, moment))
 
     def as_if_new(self):
-        fresh = Sync(
-            Host.here(), self.checkout, self.folder / "new/src", {}, (), ["ours"], RULE, SyncRecord(), print
+        fresh = HipSync(
+            Host.here(), self.checkout, self.folder / "new/src", {}, (), ["ours"], HipRecord(), print, RULE
         )
         fresh.run()
         return tree_bytes(fresh.copy)
