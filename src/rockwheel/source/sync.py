@@ -11,8 +11,9 @@ from pathlib import Path
 
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
-from rockwheel.system.files import any_length, remove, rename_over
+from rockwheel.system.files import any_length, remove
 from rockwheel.system.host import Host
+from rockwheel.system.retry import retry
 from rockwheel.system.snapshot import Snapshot, content_digest, signature, snapshot
 
 _NEVER_INPUT = ("build", "dist", "*.egg-info", "*.whl", "*.report.json", ".rockwheel.lock*")
@@ -109,15 +110,12 @@ class Sync:
     def _place(self, name: str, content: bytes | Path) -> str:
         """Returns the digest. Unchanged content keeps its time stamp; changed content is newer than any object."""
         path = any_length(self.copy / name)
-        if path.is_file():
-            fresh = any_length(self.copy.with_name("incoming"))
-            digest = write_file(fresh, content)
-            if fresh.stat().st_size != path.stat().st_size or digest != content_digest(path):
-                rename_over(fresh, path)
-        else:
-            if path.is_dir():
-                remove(path)
-            digest = write_file(path, content)
+        if path.is_dir():
+            remove(path)
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        same_size = path.is_file() and path.stat().st_size == size
+        if not (same_size and (digest := _digest(content)) == content_digest(path)):
+            digest = retry(lambda: write_file(path, content))
         runs = name in self.executables or _is_executable(self.checkout / name)
         if runs != _is_executable(path):
             path.chmod(0o755 if runs else 0o644)
@@ -153,11 +151,12 @@ def write_file(path: Path, content: bytes | Path) -> str:
     digest = xxh3_128()
     with (
         io.BytesIO(content) if isinstance(content, bytes) else io.FileIO(content) as source,
-        path.open("wb") as copy,
+        path.open("r+b" if path.exists() else "wb") as copy,  # far quicker than freeing a large file's blocks
     ):
         while block := source.read(1 << 18):
             digest.update(block)
             copy.write(block)
+        copy.truncate()
     return digest.hexdigest()
 
 
