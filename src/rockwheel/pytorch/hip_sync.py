@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from posixpath import dirname
 
 from rockwheel.config.recipe_schema import Hipify
 from rockwheel.core.errors import ToolError
@@ -72,9 +73,15 @@ class HipSync(Sync):
         ):
             return False
         names = {name for name in changed if hipify.is_input(name, rule) or name in record.hip_edited}
+        # PyTorch's script copies one of mslk's files once more, and fails if it has not just converted that file.
+        insisted = {dirname(copy) for copy, source in record.hip_copies.items() if not source}
+        beside = {name for name in wanted if dirname(name) in insisted and hipify.is_source(name)}
         stubs = {*record.hip_edited, *hipify.listed_by_name(wanted, rule)}
         try:
-            return not names or self._convert(rule, wanted, names, stubs) is not None
+            return (
+                not names
+                or self._convert(rule, wanted, names | beside - record.hip_copies.keys(), stubs) is not None
+            )
         except ToolError:  # the script may insist on a file that did not change
             return False
 
@@ -90,14 +97,15 @@ class HipSync(Sync):
         sources = hipify.sources_by_copy(wanted)
         names = (names | {name for name in wanted if hipify.is_tool(name, rule)}) - sources.keys()
         remove(scratch)
-        for folder in {name.rpartition("/")[0] for name in record.hip_copies.values()}:
+        for folder in set(map(dirname, record.hip_copies.values())):
             (scratch / folder).mkdir(parents=True, exist_ok=True)
         for name in (stubs or set()) - names:
             write_file(scratch / name, b"")
         read = {name: (wanted[name], write_file(scratch / name, self._content(name))) for name in names}
         hipify.run(self.host, self.copy.with_name("hipify"), rule)
         created = snapshot(scratch).keys() - names - (stubs or set())
-        if stubs is not None and not all(sources.get(name) in names for name in created):
+        unclear = (name for name in created if sources.get(name) not in names)
+        if stubs is not None and any(record.hip_copies.get(name) != "" for name in unclear):
             return None
         record.hip_copies |= {name: sources.get(name, "") for name in created}
         self.save()

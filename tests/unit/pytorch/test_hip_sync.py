@@ -115,6 +115,22 @@ def test_an_edit_converts_and_rewrites_that_file_alone(trees):
     assert tree_bytes(trees.copy) == trees.as_if_new()
 
 
+def test_a_file_that_the_script_insists_on_costs_no_conversion_of_the_whole_tree(trees):
+    """As PyTorch's does with mslk's tuning_cache.cuh."""
+    insists = b'Path("m/cache_hip.cuh").write_bytes(Path("m/cache.cuh").read_bytes() + b"!")\n'
+    trees.edit(
+        {"tools/hipify.py": (trees.checkout / "tools/hipify.py").read_bytes() + insists, "m/cache.cuh": "a"}
+    )
+    trees.run()
+    (trees.folder / "log").unlink()
+    trees.edit({"a/cuda/one.cu": "cudaMemcpy\n"})
+    assert trees.run() == {"a/cuda/one.cu", "a/hip/one.hip"}
+    assert (trees.folder / "log").read_text().split() == ["one.cu"]
+    trees.edit({"m/cache.cuh": "b"})
+    assert trees.run() == {"m/cache.cuh", "m/cache_hip.cuh"}
+    assert tree_bytes(trees.copy) == trees.as_if_new()
+
+
 def test_the_same_final_content_keeps_its_time_stamp(trees):
     trees.edit({"README": "text", "torch/edited.h": "hipStream\n"})
     assert trees.run() == set()
