@@ -16,6 +16,7 @@ from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import content_fingerprint
 from rockwheel.system.state import private_folder
+from rockwheel.toolchain import libuv
 from rockwheel.toolchain.gpus import parse_arch
 from rockwheel.toolchain.llvm import find_llvm
 
@@ -55,7 +56,8 @@ def use_sample(configured: Configured, host: Host, folder: Path | None) -> tuple
         if configured.origins.get(name) == flag_of(name):
             raise UsageError(
                 f"--sample and {flag_of(name)} exclude each other: the sample brings its own trees and SDK.",
-                "Give one of them. --build-pytorch-vision and its kin add the sample's companions.",
+                "Give one of them. `--sample DIR` builds a copy of the sample, and flags such as "
+                "--build-pytorch-vision add its other projects.",
             )
     if settings.install_rocm:
         raise UsageError("The sample has its own stub SDK.", "Drop --install-rocm.")
@@ -80,8 +82,9 @@ def use_sample(configured: Configured, host: Host, folder: Path | None) -> tuple
         changes["version_suffix"] = (
             f"{settings.version_suffix}{'.' if '+' in settings.version_suffix else '+'}sample"
         )
+    if not host.variable(libuv.VARIABLE):
+        changes["env"] = {libuv.VARIABLE: stubs.libuv.as_posix(), **settings.env}
     variables = stubs.developer_prompt
-    variables["libuv_ROOT"] = host.variable("libuv_ROOT") or str(stubs.libuv)
     if settings.build_triton:
         variables["LLVM_SYSPATH"] = str(find_llvm(host).bin.parent)
     return settings.model_copy(update=changes), host.with_variables(variables)
