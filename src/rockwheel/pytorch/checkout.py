@@ -7,14 +7,21 @@ from rockwheel.config.projects import BUILT_IN, patch_set
 from rockwheel.config.recipe_schema import Hipify, Recipe
 from rockwheel.config.recipes import check_tree, load_recipes
 from rockwheel.config.settings import Settings
-from rockwheel.core.errors import RockwheelError, UsageError
+from rockwheel.core.errors import RockwheelError, UsageError, did_you_mean
 from rockwheel.core.report import PatchResult, Report
 from rockwheel.core.secrets import mask
 from rockwheel.pytorch import hipify
 from rockwheel.pytorch.hip_copies import may_be_a_copy, read_sources, refresh_copies
 from rockwheel.pytorch.lint.kernel_headers import KernelHeadersPatch
 from rockwheel.pytorch.patching import apply_patch_set
-from rockwheel.source.clone import changed_files, check_destination, clone, our_changes, remember_changes
+from rockwheel.source.clone import (
+    changed_files,
+    check_destination,
+    clone,
+    our_changes,
+    remember_changes,
+    uncommitted_files,
+)
 from rockwheel.source.patch_set import check_patch_set, lock_tree
 from rockwheel.system.git import Git, repository_url
 from rockwheel.system.host import Host
@@ -37,8 +44,8 @@ def parse_source(text: str, recipes: Mapping[str, Recipe] | None = None) -> tupl
         raise UsageError(f"--source {text} is not NAME=URL@REF.", "Write it as in torchvision=URL@main.")
     if name.lower() not in names:
         raise UsageError(
-            f"--source names {name}, which is no companion.",
-            f"The projects are {', '.join(it.name for it in projects)}.",
+            f"--source names {name}, which is not a project.",
+            f"{did_you_mean(name, names.values())}The projects are {', '.join(it.name for it in projects)}.",
         )
     return names[name.lower()], (url, ref)
 
@@ -85,7 +92,7 @@ def _prepare(
     if url == str(tree):
         raise UsageError(f"The repository {source[0]} is the folder being checked out.", "Give its full URL.")
     with lock_tree(host, tree):
-        ours = our_changes(tree)
+        ours = [name for name in our_changes(tree) if not may_be_a_copy(name)]
         earlier = read_sources(tree, recipe.hipify, ours) if recipe.hipify else {}
         commit = clone(host, tree, url, source[1])
         check_tree(recipe, tree)
@@ -104,7 +111,7 @@ def _prepare(
 def _hipify(
     host: Host, tree: Path, rule: Hipify, earlier: Mapping[str, bytes], ours: Collection[str]
 ) -> list[str]:
-    """Returns the files that it rewrote."""
+    """Returns the files that it wrote."""
     loose = Git(host.runner, tree).run("ls-files", "--others", "--modified", "-z").split("\0")
     if any(map(may_be_a_copy, loose)):
         return refresh_copies(host, tree, rule, earlier, ours)
@@ -112,7 +119,8 @@ def _hipify(
     # By its own account: a file that somebody saved meanwhile has changed too, and is theirs.
     said = [line for line in hipify.run(host, tree, rule).splitlines() if "skipped" not in line]
     account = "\n".join(said).replace("\\", "/")
-    return [name for name in changed_files(host, tree) if name in account]
+    changed = {*changed_files(host, tree), *uncommitted_files(host, tree)}
+    return [name for name in changed if name in account]
 
 
 def _pinned(host: Host, recipe: Recipe, torch: Path) -> Remote | None:
@@ -138,7 +146,7 @@ def _related_commit(file: Path, project: str) -> Remote | None:
         if len(fields) != 6 and line.strip() and not line.startswith("#"):
             raise UsageError(
                 f"{file}:{number} is not os|source|project|branch|commit|origin.",
-                "Correct that line, or name each companion with --source.",
+                "Correct that line, or name each project with --source.",
             )
         # The file has no rows for Windows.
         if len(fields) == 6 and (fields[0].lower(), fields[2].lower()) == ("ubuntu", project):

@@ -1,7 +1,7 @@
 """Makes a shallow checkout with its submodules, and resumes or updates one that it made."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -90,8 +90,21 @@ def changed_files(host: Host, tree: Path) -> dict[str, str]:
     return changed
 
 
+def uncommitted_files(host: Host, tree: Path, *pathspecs: str) -> Iterator[str]:
+    """What `git status` shows, with the files of an edited submodule in its place. It writes no index."""
+    flags = ["--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--", ".", *pathspecs]
+    for entry in filter(
+        None, Git(host.runner, tree).run("--no-optional-locks", "status", *flags).split("\0")
+    ):
+        name = entry.split(" ", 8 if entry.startswith("1") else 1)[-1]
+        if entry.startswith("1 .M S."):  # a submodule that is at its commit
+            yield from (f"{name}/{each}" for each in uncommitted_files(host, tree / name))
+        elif not entry.startswith("#"):
+            yield name
+
+
 def our_changes(tree: Path) -> dict[str, str]:
-    """The hash of each tracked file as rockwheel left it, which an update may undo."""
+    """The hash of each file as rockwheel left it. An update may undo the tracked ones."""
     return dict(load_state(_record(tree)).get("changes", {}))
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from rockwheel.system.files import remove, write_if_changed
+from rockwheel.core.errors import ToolError
+from rockwheel.source.clone import our_changes, uncommitted_files
+from rockwheel.system.files import remove, sha256, write_if_changed
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 
@@ -22,11 +24,16 @@ def mirror_commit(host: Host, checkout: Path, copy: Path, commit: str | None) ->
 
 
 def has_uncommitted_changes(host: Host, checkout: Path, ours: Iterable[Path]) -> bool | None:
-    """None if git cannot tell. New files count, since they are built too."""
+    """None if git cannot tell. New files count, since they are built too; what `checkout` wrote does not."""
     excluded = [f":(exclude,literal){name}" for name in inside(checkout, ours)]
-    flags = ["--porcelain", "--untracked-files=normal", "--", ".", *excluded]
-    done = Git(host.runner, checkout).attempt("--no-optional-locks", "status", *flags)  # it writes no index
-    return None if done.code else bool(done.stdout)
+    written = our_changes(checkout)
+    try:
+        return any(
+            not (checkout / name).is_file() or name not in written or written[name] != sha256(checkout / name)
+            for name in uncommitted_files(host, checkout, *excluded)
+        )
+    except ToolError:
+        return None
 
 
 def inside(checkout: Path, folders: Iterable[Path]) -> list[str]:

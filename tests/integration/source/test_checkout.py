@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from rockwheel.source.sync_git import has_uncommitted_changes
 from support.runs import COMMAND, commit, environment, git, rockwheel
 
 BLAS = "aten/src/ATen/native/cuda/Blas.cpp"
@@ -87,6 +88,23 @@ def test_every_tree_is_shallow_pinned_patched_and_hipified(checkout, remotes, tm
     assert git(tree, "rev-list", "--count", "HEAD") == "1"
     assert git(tree, "config", "core.longpaths") == "true"
     assert set(checkout().patches.values()) == {"present"}
+
+
+def test_what_a_checkout_wrote_is_no_uncommitted_change_but_the_users_edits_are(
+    checkout, sample, host, tmp_path
+):
+    script, inner = "tools/amd_build/build_amd.py", "third_party/outer/outer.txt"
+    edits_a_submodule = f'(ROOT / "{inner}").write_text("hip")\nprint("{inner} updated")\n'
+    files = {script: (sample.tree / script).read_text() + edits_a_submodule, ".gitignore": ""}
+    commit(sample.tree, "As in PyTorch", files)
+    checkout()
+    tree = tmp_path / "root/pytorch"
+    assert has_uncommitted_changes(host, tree, []) is False
+    for file in (tree / BLAS, tree / inner, tree / "third_party/outer/deep/inner/new file.h"):
+        original = file.read_bytes() if file.exists() else None
+        file.write_text("mine")
+        assert has_uncommitted_changes(host, tree, []) is True
+        file.write_bytes(original) if original else file.unlink()
 
 
 def test_triton_takes_the_windows_branch_of_the_pinned_version(checkout, tmp_path):
@@ -184,7 +202,7 @@ def test_a_move_says_which_pick_it_left_behind(checkout, sample):
 def test_a_companion_is_named_by_its_project_or_its_folder(checkout, tmp_path):
     run = checkout("--source", f"pytorch_vision={tmp_path / 'vision'}@main")
     assert run.json["checkouts"][3]["commit"] == git(tmp_path / "vision", "rev-parse", "HEAD")
-    assert "no companion" in checkout("--source", "apex=url@main", code=2).message
+    assert "Did you mean torchvision?" in checkout("--source", "vision=url@main", code=2).message
 
 
 def test_torch_and_a_recipes_project_are_named_as_sources(checkout, sample, tmp_path):
