@@ -195,9 +195,14 @@ class Settings(Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _no_flags(cls, table: Any) -> Any:
+    def _nothing_misplaced(cls, table: Any) -> Any:
         for key in {"sample", "dry-run", "json"}.intersection(map(canonical_key, table)):
             raise ValueError(f"--{key} is only a flag, so give it on the command line")
+        last = next(reversed(table.values()), None)
+        row = last[-1] if isinstance(last, list) and last and isinstance(last[-1], dict) else {}
+        for key in row.keys() - Exclusion.model_fields.keys():
+            if canonical_key(key).replace("-", "_") in cls.model_fields:
+                raise ValueError(f"move '{key}' above the first [[table]], or TOML takes it as that table's")
         return table
 
     @property

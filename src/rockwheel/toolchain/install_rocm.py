@@ -10,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from rockwheel import data
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, UsageError
+from rockwheel.core.secrets import mask
 from rockwheel.core.targets import processor
 from rockwheel.system.host import Host
 from rockwheel.system.pip import pip
@@ -58,8 +59,15 @@ def install_rocm(settings: Settings, host: Host) -> Sdk:
             host.progress.update(lines[-1])
         if process.wait():
             said = [line for line in lines if line.lower().startswith("error")] or lines[-5:]
+            place = settings.index_url or settings.find_links or "its own index"
             raise HostError(
-                "\n".join([f"pip could not install {command[-1]}:", *said]),
+                "\n".join([f"pip could not install {command[-1]} from {mask(place)}:", *said]),
                 "Name AMD's index with --index-url or --find-links, and check the version and the extras.",
             )
-    return find_sdk(host, [Path(sys.executable)])
+    try:
+        return find_sdk(host, [Path(sys.executable)])
+    except HostError as error:  # its own advice is to run this command
+        raise HostError(
+            f"pip installed {command[-1]}, but that gave no working SDK. {error.message}",
+            "Check that the index is AMD's, or choose another --rocm-sdk-version.",
+        ) from error

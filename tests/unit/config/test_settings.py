@@ -51,6 +51,7 @@ def test_a_file_as_windows_saves_it(configured, tmp_path, encoding):
         ("arhc = 'x'", "Did you mean arch?"),
         ("python = [3.10]", "in quotes"),
         ("jobs = 0", "jobs"),
+        ("[[exclude]]\narch = 'gfx942'\nkeep = 3", "move 'keep' above"),
         ("sample = 'my-torch'", "--sample is only a flag"),
         ("index-url = '%ROCM_INDEX%'", "%ROCM_INDEX% is not a URL"),
         ("format = 2", "format"),
