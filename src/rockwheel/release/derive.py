@@ -26,8 +26,12 @@ _NO_IMPORT = Skipped("import", "this wheel was not imported; `rockwheel test` do
 
 def split(host: Host, wheels: Sequence[Path], output: Path, allow: Sequence[Allowance]) -> Report:
     for wheel in wheels:
-        if wheel.parent.resolve() == output.resolve():
-            message = f"The host wheel would replace {wheel}, since it has the same name."
+        # `index` also reads a folder's subfolders, but for hidden ones.
+        folder = wheel.parent.resolve()
+        if output.resolve() in (folder, folder if folder.name.startswith(".") else folder.parent):
+            message = (
+                f"The host wheel would replace {wheel} in {output}, or lie beside it under the same name."
+            )
             raise UsageError(message, "Give another folder with --output-dir.")
     with _scratch(host, wheels, output) as scratch:
         origins: Origins = {}

@@ -97,7 +97,7 @@ class _Update:
         result.refused += map(_lost, lost)
 
         sets = [{copy: self._copies[copy] for copy in copies} for copies in group_into_sets(self._copies)]
-        served = {copy: digest for each in sets if self._passes(each, ()) for copy, digest in each.items()}
+        served = {copy: digest for each in sets if self._is_served(each) for copy, digest in each.items()}
         old = served.keys() - retained(served, keep) if keep else set()
         result.retired = sorted(copy.name for copy in old)
         record.retired |= set(result.retired)
@@ -164,6 +164,13 @@ class _Update:
                 self._copies[copy] = digest
                 self._result.added.append(wheel.name)
             _serve_report(wheel, copy)
+
+    def _is_served(self, copies: Hashes) -> bool:
+        if not all(is_device_project(parse_name(copy).name) for copy in copies):
+            return self._passes(copies, ())
+        pattern = self._root / "*" / f"*-{min(copies).name.partition('-')[2]}"
+        self._progress.warn(f"{pattern} has no host wheel, so it is not served. Delete it, or restore that.")
+        return False
 
     def _fingerprint(self, hashes: Mapping[Path, str]) -> str:
         return fingerprint([self._targets, sorted((wheel.name, digest) for wheel, digest in hashes.items())])

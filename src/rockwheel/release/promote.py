@@ -12,7 +12,7 @@ from rockwheel.formats.wheel import installed_path, parse_name, reading
 from rockwheel.release.repack import SourceWheel
 from rockwheel.release.split_metadata import split_headers
 
-_CANDIDATE = re.compile(r"(\d+(?:\.\d+)*)rc\d+")
+_CANDIDATE = re.compile(r"((\d+(?:\.\d+)*)rc\d+)(?:\+.*)?")
 _VERSION_FILES = ("version.py", "_version.py", "__init__.py", "_rocm_init.py")
 
 
@@ -38,7 +38,7 @@ def find_promotion(wheels: Sequence[Path]) -> Promotion:
             f"{next(iter(labels.values()), wheels[0]).name} is not a release candidate.",
             "Give wheels whose version ends like +rocm7.14.0rc1.",
         )
-    return Promotion(match[0], match[1])
+    return Promotion(match[1], match[2])
 
 
 def promote_wheel(wheel: Path, into: Path, promoted: Promotion) -> Path:

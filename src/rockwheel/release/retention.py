@@ -13,13 +13,14 @@ from rockwheel.release.wheel_sets import required_wheels, set_key
 
 
 def retained(wheels: Collection[Path], count: int) -> set[Path]:
-    """Each project's newest versions with their device wheels, and the sets that those require."""
+    """The newest sets of each project and Python, and the sets that those require."""
     names = {wheel: parse_name(wheel) for wheel in wheels}
-    versions: dict[str, set[Version]] = defaultdict(set)
-    for name in names.values():
-        versions[host_project(name.name)].add(name.version)
-    newest = {project: sorted(found, key=age)[-count:] for project, found in versions.items()}
-    kept = {wheel for wheel, name in names.items() if name.version in newest[host_project(name.name)]}
+    lines = {wheel: (host_project(name.name), name.tags) for wheel, name in names.items()}
+    versions: dict[object, set[Version]] = defaultdict(set)
+    for wheel, name in names.items():
+        versions[lines[wheel]].add(name.version)
+    newest = {line: sorted(found, key=age)[-count:] for line, found in versions.items()}
+    kept = {wheel for wheel, name in names.items() if name.version in newest[lines[wheel]]}
     pending = list(kept)
     while pending:
         needed = set(map(set_key, required_wheels(pending.pop(), wheels)))

@@ -16,9 +16,10 @@ from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Report, StepResult, WheelReport
 from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.core.targets import processor
-from rockwheel.formats.wheel import parse_name, read_metadata
+from rockwheel.formats.wheel import parse_name, read_metadata, wheels_in
 from rockwheel.release.import_check import CHECKS, check_import
 from rockwheel.release.reports import read_report
+from rockwheel.release.wheel_sets import set_key
 from rockwheel.system.host import Host
 from rockwheel.system.state import private_folder
 from rockwheel.toolchain.discover import sdk_pythons
@@ -110,9 +111,9 @@ def _given_python(host: Host, settings: Settings, wheel: Path) -> str | None:
 def _siblings(wheel: Path, wheels: Sequence[Path]) -> list[Path]:
     """Those of its own folder come last, and so win over another target's wheels of the same name."""
     own = parse_name(wheel).name
-    fitting = [
-        it for it in wheels if parse_name(it).name != own and _python_of(it) in (None, _python_of(wheel))
-    ]
+    its_set = (it for it in wheels_in(wheel.parent) if set_key(it) == set_key(wheel))
+    others = (it for it in dict.fromkeys([*wheels, *its_set]) if parse_name(it).name != own)
+    fitting = [it for it in others if _python_of(it) in (None, _python_of(wheel))]
     return sorted(fitting, key=lambda other: other.parent == wheel.parent)
 
 

@@ -90,6 +90,6 @@ def _missing_wheels(wheels: Sequence[Path]) -> Iterator[Finding]:
     project = host_project(parse_name(wheels[0]).name)
     required = {canonicalize_name(each.name) for wheel in wheels for each in read_metadata(wheel).requires}
     for name in sorted({project, *(each for each in required if host_project(each) == project)} - present):
-        message = f"The set of {wheels[0].name} lacks {name}, so pip could not install all that it offers."
-        fix = "Give every wheel of the split together."
+        message = f"{wheels[0].name} is of a split set, whose wheel of {name} is missing."
+        fix = f"Add that wheel. To withdraw the set, delete every *-{wheels[0].name.partition('-')[2]}."
         yield Finding("incomplete-set", "error", wheels[0].name, name, message, fix)

@@ -84,6 +84,7 @@ def test_a_plan_pins_what_moves_and_holds_on_another_machine(sdk_index, tmp_path
     tagged = commit(repository, "One", {"a": "1"})
     git(repository, "tag", "--annotate", "--message=Two", "v2")
     head = commit(repository, "Two", {"a": "2"})
+    git(repository, "update-ref", "refs/pull/7/head", head)
     more = f'ref = ["main", "v2"]\npatch-dir = "fixes"\nsource = ["torch={repository}@HEAD", "triton={repository}@main"]'
     (tmp_path / "rockwheel.toml").write_text(more + SETTINGS)
     flags = [
@@ -97,7 +98,6 @@ def test_a_plan_pins_what_moves_and_holds_on_another_machine(sdk_index, tmp_path
         "missing-dll:a.dll",
     ]
     run = rockwheel("matrix", *flags, "--cherry-pick", "#7", cwd=tmp_path)
-    assert "#7 can move" in run.stderr
     assert [(job["name"], job["ref"], job["arch"]) for job in run.json["matrix"]["include"]] == [
         (f"{ref}-{python}", pinned, arch)
         for ref, pinned in (("main", head), ("v2", tagged))
@@ -112,6 +112,10 @@ def test_a_plan_pins_what_moves_and_holds_on_another_machine(sdk_index, tmp_path
         "a.dll",
         None,
     )
+    assert (settings.cherry_pick, settings.env) == ((f"{repository}@pull/7={head}",), {})
+    rockwheel("matrix", *flags[:4], cwd=tmp_path)
+    nightly = read_model(tmp_path / "plan/v2-3.12.toml", Settings)
+    assert nightly.env == {"TRITON_WHEEL_VERSION_SUFFIX": nightly.version_suffix[:15]}
     assert "no branch or tag v3" in rockwheel("matrix", *flags, "--ref", "v3", cwd=tmp_path, code=2).message
     assert (
         "7.14.0+sample"

@@ -25,9 +25,11 @@ def run(tmp_path, windows_python):
     scripts = {"smoke.py": "print('skipped: fp8: too old')", "gpu.py": "raise SystemExit(77)"}
     write_tree(tmp_path, {"demo.toml": RECIPE, **scripts})
 
-    def run(*arguments, env=None, **how):
+    def run(*arguments, env=None, wheels="out", **how):
         offline = {"PIP_NO_INDEX": "1", **(env or {})}
-        return rockwheel("test", "out", "--recipe", "demo.toml", *arguments, cwd=tmp_path, env=offline, **how)
+        return rockwheel(
+            "test", wheels, "--recipe", "demo.toml", *arguments, cwd=tmp_path, env=offline, **how
+        )
 
     return run
 
@@ -37,7 +39,7 @@ def test_a_split_set_gets_one_cards_wheels_and_its_skips_by_name(run, tmp_path):
     make_wheel(tmp_path / "out", {"demo/__init__.py": code}, requires=[*DEVICES, "rocm[libraries]"])
     for target in ("gfx1100", "gfx1201"):
         make_wheel(tmp_path / "out", {f"{target}.py": ""}, name=f"amd_demo_device_{target}")
-    done = run("--sample", "--arch", "RX 9070 XT", "--require", "gpu", code=3)
+    done = run("--sample", "--arch", "RX 9070 XT", "--require", "gpu", code=3, wheels="out/demo-*.whl")
     (wheel,) = done.json["wheels"]
     assert wheel["ok"]
     assert [tuple(each.values()) for each in wheel["skipped"]] == [

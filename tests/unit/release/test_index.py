@@ -226,6 +226,39 @@ def test_keep_retires_whole_sets_for_good_but_none_that_a_kept_wheel_pins(host, 
     assert write_index(host, tmp_path).files == kept
 
 
+def test_keep_counts_each_python_apart_and_names_what_goes_and_what_to_install(tmp_path):
+    versions = {"1.0": ("312", "313"), "2.0": ("312",)}
+    first, failed_since, last = (
+        make_wheel(tmp_path, {}, version=version, tag=f"cp{it}-cp{it}-win_amd64")
+        for version, pythons in versions.items()
+        for it in pythons
+    )
+    printed = rockwheel("index", ".", "--keep", "1", cwd=tmp_path, as_json=False).stdout.splitlines()
+    assert (served(tmp_path), first.exists()) == ([failed_since.name, last.name], True)
+    assert printed[-2:] == ["Retired from simple: demo==1.0", 'Serve simple, and install "demo==2.0"']
+
+
+def test_withdrawing_a_host_wheel_takes_its_set_off_the_pages(host, tmp_path):
+    *devices, main = night(host, tmp_path)
+    write_index(host, tmp_path)
+    for folder in (tmp_path, tmp_path / "simple/torch"):
+        (folder / main.name).unlink()
+    (refusal, *_) = write_index(host, tmp_path).refused
+    assert f"delete every *-{VERSION}-cp312-cp312-win_amd64.whl" in refusal.fix
+    for wheel in devices:
+        wheel.unlink()
+    assert write_index(host, tmp_path).refused == served(tmp_path) == []
+
+
+def test_diff_folds_what_only_follows_the_version(host, tmp_path):
+    for folder, base in (("old", "2.14.0"), ("new", "2.15.0")):
+        night(host, tmp_path / folder, f"{base}+rocm7.14.0rc1")
+    printed = rockwheel("diff", "old", "new", cwd=tmp_path, as_json=False).stdout
+    assert "torch/version.py" in printed
+    assert "nothing but versions: 4" in printed
+    assert "Requirements" not in printed
+
+
 def test_diff_compares_the_newest_of_an_index_with_a_folder(host, tmp_path):
     for sdk in ("7.15.0", "10.0.0"):
         night(host, tmp_path / "old/multi", f"2.14.0+rocm{sdk}", sdk=sdk)

@@ -54,12 +54,13 @@ def test_a_part_of_a_set_or_a_broken_one_is_not_promoted(host, candidate, tmp_pa
     assert not list((tmp_path / "final").rglob("*.whl"))
 
 
-def test_only_the_candidates_own_version_is_replaced(host, tmp_path):
+@pytest.mark.parametrize("more", ["", ".mine"])
+def test_only_the_candidates_own_version_is_replaced(host, tmp_path, more):
     text = "7.14.0rc1 17.14.0rc1 7.14.0rc10"
-    wheel = make_wheel(tmp_path, {"demo/version.py": text}, version="1.0rc1+rocm7.14.0rc1")
+    wheel = make_wheel(tmp_path, {"demo/version.py": text}, version=f"1.0rc1+rocm7.14.0rc1{more}")
     assert promote(host, [wheel], tmp_path / "final", ()).ok
     (final,) = (tmp_path / "final").glob("*.whl")
-    assert Version(final.name.split("-")[1]) == Version("1.0rc1+rocm7.14.0")
+    assert Version(final.name.split("-")[1]) == Version(f"1.0rc1+rocm7.14.0{more}")
     assert members(final)["demo/version.py"] == b"7.14.0 17.14.0rc1 7.14.0rc10"
 
 

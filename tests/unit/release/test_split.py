@@ -161,6 +161,8 @@ def test_the_input_is_never_replaced_or_split_twice(host, split_up, tmp_path):
     fat = fat_torch(tmp_path)
     with pytest.raises(UsageError, match="would replace"):
         split(host, [fat], tmp_path, ())
+    with pytest.raises(UsageError, match="beside it"):
+        split(host, [fat_torch(tmp_path / "out/gfx1201")], tmp_path / "out", ())
     for wheel in split_up(fat).values():
         with pytest.raises(UsageError, match="already split"):
             split(host, [wheel], tmp_path / "again", ())
