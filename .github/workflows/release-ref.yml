@@ -80,8 +80,8 @@ jobs:
         if: ${{ steps.last.outputs.run }}
         # It informs; `index` decides, and withdraws a damaged copy that cannot be compared.
         continue-on-error: true
-        run: rockwheel diff out/simple out
-      - run: rockwheel index out --keep "$KEEP"
+        run: rockwheel diff out/simple out | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
+      - run: rockwheel index out --keep "$KEEP" | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: ${{ env.INDEX }}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.escapes import printable
-from rockwheel.cli.grouping import summarized
+from rockwheel.cli.grouping import is_valid_device_wheel, summarized
 from rockwheel.cli.markdown import escape, findings_table, table, wheel_section
 from rockwheel.cli.render import JOB_HEADINGS, job_row
 from rockwheel.core.report import Report
@@ -32,11 +32,12 @@ class ActionsTerminal(Terminal):
 
     def conclude(self, report: Report) -> None:
         super().conclude(report)
-        wheels, loose = report.wheels or (), report.findings or ()
-        for finding in summarized((*loose, *(finding for wheel in wheels for finding in wheel.findings))):
-            _command(
-                finding.severity, f"{finding.message}\n{finding.fix}", f"{finding.code}:{finding.subject}"
-            )
+        wheels = [wheel for wheel in report.wheels or () if not is_valid_device_wheel(wheel)]
+        wheels.sort(key=lambda wheel: wheel.ok)
+        loose = report.findings or ()
+        for where, findings in (("", loose), *((f" in {Path(it.path).name}", it.findings) for it in wheels)):
+            for each in summarized(findings):
+                _command(each.severity, f"{each.message}\n{each.fix}", f"{each.code}:{each.subject}{where}")
         if report.error:
             _command("error", f"{report.error.message}\n{report.error.fix}", "rockwheel")
         parts = [

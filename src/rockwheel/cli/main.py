@@ -21,20 +21,25 @@ from rockwheel.system.host import Host
 COMMANDS = {
     "build": "build wheels, verify them and publish them",
     "sample": "write an editable copy of the sample",
-    "verify": "find load-time faults in any Windows wheel",
+    "verify": "check any Windows wheel, or find why an import fails (--installed ENV)",
     "test": "install wheels into a clean environment and run their tests",
     "split": "split wheels into a host wheel and a device wheel for each target",
     "promote": "turn release candidates into releases, with no compile",
-    "diff": "compare two wheels, or two folders of wheels",
+    "diff": "compare two wheels, or two local folders of wheels",
     "checkout": "fetch PyTorch and its companions, patched and hipified",
     "patch": "apply or revert the patches in a PyTorch tree",
     "install-rocm": "install the ROCm SDK into this Python environment",
     "doctor": "check this machine, and show how to fix it",
     "targets": "list the GPU targets, their families and cards",
     "matrix": "print the nightly jobs as a GitHub Actions matrix",
-    "index": "write a pip index for each target in an output folder",
+    "index": "write a pip index of the verified wheels in an output folder",
     "lint": "find kernels that are defined without their header",
 }
+_USAGE = """usage: rockwheel COMMAND [--help] [--json] ...
+       rockwheel --version
+
+Builds PyTorch wheels for ROCm on Windows, and verifies them before anyone installs them.
+"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,16 +47,20 @@ class _Parser(argparse.ArgumentParser):
         hint = ""
         if message.startswith("unrecognized arguments: --"):
             hint = did_you_mean(message.split()[2].partition("=")[0], self._option_string_actions)
+        elif message.startswith("unrecognized arguments"):
+            hint = "Give each value its own flag, and put one with spaces in quotes. "
         raise UsageError(f"{message[0].upper()}{message[1:]}.", f"{hint}See `{self.prog} --help`.")
 
 
 def _command(words: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
+    if words and words[0] == "help":
+        words = [*words[1:2], "--help"]
     if not words or words[0] not in COMMANDS:
         listing = "\n".join(f"  {name:14}{summary}" for name, summary in COMMANDS.items())
         if words and words[0] in ("-h", "--help", "--version"):
             from importlib.metadata import version
 
-            usage = f"usage: rockwheel COMMAND [--help] [--json] ...\n\n{listing}"
+            usage = f"{_USAGE}\n{listing}"
             print(f"rockwheel {version('rockwheel')}" if words[0] == "--version" else usage)
             raise SystemExit(0)
         if command := next((word for word in words if word in COMMANDS), None):

@@ -1,6 +1,6 @@
 """Prints the parts of a report that several commands share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +10,10 @@ from rich.text import Text
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.dll_tree import leading_to_faults, trees
 from rockwheel.cli.escapes import one_line
-from rockwheel.cli.grouping import summarized
+from rockwheel.cli.grouping import is_valid_device_wheel, set_of, summarized
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import PatchResult, WheelReport
+from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.core.secrets import mask
 
 _GAP = 2
@@ -106,18 +107,38 @@ def has_conflict(patches: Iterable[PatchResult]) -> bool:
 def show_patches(terminal: Terminal, patches: Sequence[PatchResult], *, written: bool = True) -> None:
     if patches:
         held_back = {} if written and not has_conflict(patches) else {"applied": "fits", "reverted": "fits"}
-        rows = [
-            (patch.name, held_back.get(patch.status, patch.status), patch.reason or ", ".join(patch.files))
-            for patch in patches
-        ]
+        rows = []
+        for patch in patches:
+            files = ", ".join(patch.files)
+            detail = (files or patch.reason) if patch.status == "applied" else (patch.reason or files)
+            rows.append((patch.name, held_back.get(patch.status, patch.status), detail))
         show_table(terminal, ("Patch", "Status", "Files or reason"), rows)
 
 
-def show_wheel(terminal: Terminal, wheel: WheelReport, *, whole_graph: bool = False) -> None:
-    terminal.say(
-        f"{'OK' if wheel.ok else 'REFUSED'}  {one_line(short(wheel.path))}",
-        "bold green" if wheel.ok else "bold red",
-    )
+def show_sets(terminal: Terminal, wheels: Sequence[WheelReport]) -> None:
+    """For a command that publishes a split set whole or not at all."""
+    refused = {set_of(wheel) for wheel in wheels if not wheel.ok}
+    for wheel in wheels:
+        if not is_valid_device_wheel(wheel):
+            terminal.say()
+            show_wheel(terminal, wheel)
+        elif set_of(wheel) not in refused:
+            show_wheel(terminal, WheelReport(wheel.path))
+    if any(wheel.ok and set_of(wheel) in refused for wheel in wheels):
+        terminal.say("No wheel of a refused one's set was published.")
+
+
+def show_wheel(
+    terminal: Terminal,
+    wheel: WheelReport,
+    *,
+    whole_graph: bool = False,
+    required: Collection[str] = (),
+    failure: str = "REFUSED",
+) -> None:
+    """`required` names the checks without which the wheel is not OK."""
+    verdict = "INCOMPLETE" if unmet_requirement(required, [wheel]) else "OK" if wheel.ok else failure
+    terminal.say(f"{verdict}  {one_line(short(wheel.path))}", "bold green" if verdict == "OK" else "bold red")
     if wheel.gpu_targets:
         terminal.say(one_line(f"GPU code: {', '.join(wheel.gpu_targets)}"))
     if wheel.required:

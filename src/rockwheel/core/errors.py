@@ -70,5 +70,5 @@ def as_one(errors: Sequence[RockwheelError]) -> RockwheelError | None:
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """The start of a fix that names the nearest known word, or nothing."""
     spelled = {word.lower(): word for word in known}
-    nearest = get_close_matches(name.lower(), spelled, n=1, cutoff=0.5)
+    nearest = get_close_matches(name.lower(), spelled, n=1)
     return f"Did you mean {spelled[nearest[0]]}? " if nearest else ""

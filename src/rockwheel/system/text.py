@@ -26,6 +26,7 @@ else:
 
 
 _QUOTE_PATHS = "Write a Windows path in single quotes, as in 'C:\\src', or with forward slashes."
+_PLAIN_WORDS = {"missing": "this key is missing", "tuple_type": 'write a list, as in ["a", "b"]'}
 
 
 def read_text(path: Path) -> str:
@@ -118,9 +119,7 @@ def validate(table: Mapping[str, Any], model: type[Model], path: Path) -> Model:
     try:
         return model.model_validate(table, context=path.parent)
     except ValidationError as error:
-        raise UsageError(
-            f"{path}: {explain(error)}", f"Correct or remove that key in {path.name}."
-        ) from error
+        raise UsageError(f"{path}: {explain(error)}", f"Correct that key in {path.name}.") from error
 
 
 def explain(error: ValidationError) -> str:
@@ -128,5 +127,6 @@ def explain(error: ValidationError) -> str:
     faults = []
     for fault in error.errors():
         key = ".".join(str(part).replace("_", "-") for part in fault["loc"])
-        faults.append(f"{key + ': ' if key else ''}{fault['msg'].removeprefix('Value error, ')}")
+        said = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        faults.append(f"{key + ': ' if key else ''}{_PLAIN_WORDS.get(fault['type'], said)}")
     return "; ".join(faults)

@@ -85,7 +85,7 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
         }
         scripts = [step.get("run", "") for step in document["jobs"][job]["steps"]]
         lines = [it.replace("$env:", "$") for it in scripts if it.startswith("rockwheel ") and skip not in it]
-        command = ["bash", "-ec", "\n".join(lines)]
+        command = ["bash", "-eo", "pipefail", "-c", "\n".join(lines)]
         done = subprocess.run(
             command, cwd=tmp_path, env=env | own | variables, capture_output=True, text=True
         )
@@ -125,6 +125,7 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
 
     _, compared = night(first=False)
     assert "torch/later.py" in compared
+    assert "torch/later.py" in (tmp_path / "summary.md").read_text()
     (new,) = set((tmp_path / "out/simple/torch").glob("*.whl")) - {old}
     assert Version(new.name.split("-")[1]) > Version(old.name.split("-")[1])
     assert len(list((tmp_path / "out/simple").glob("*/*.whl"))) == 10

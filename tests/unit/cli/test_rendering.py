@@ -8,7 +8,7 @@ from rockwheel.cli.actions import ActionsTerminal
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.escapes import json_text
 from rockwheel.cli.main import run_command
-from rockwheel.cli.render import show_patches, show_settings, show_table, show_wheel
+from rockwheel.cli.render import show_patches, show_sets, show_settings, show_table, show_wheel
 from rockwheel.config.merge import configure
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Link, PatchResult, Report, WheelReport
@@ -87,3 +87,40 @@ def test_findings_with_one_cause_print_as_one(capsys, tmp_path):
     for text in (*capsys.readouterr(), (tmp_path / "summary").read_text()):
         assert text.count("ship it") == 1
         assert "and 8 more: 1.pyd, 2.pyd, 3.pyd, 4.pyd, 5.pyd, ..." in text
+
+
+def test_a_refused_set_comes_first_and_none_of_it_is_called_ok(capsys, tmp_path):
+    fault = (Finding("missing-dll", "error", "a.pyd", "a.dll", "gone", "ship it"),)
+    wheels = tuple(
+        WheelReport(f"{name}-1-{python}.whl", findings=fault if (name, python) == ("torch", "cp313") else ())
+        for python in ("cp312", "cp313")
+        for name in ("torch", "amd_torch_device_gfx1201")
+    )
+    terminal = ActionsTerminal(str(tmp_path / "summary"))
+    show_sets(terminal, wheels)
+    terminal.conclude(Report(wheels=wheels))
+    printed, commands = capsys.readouterr()
+    assert [line[4:] for line in printed.splitlines() if line[:2] == "OK"] == [it.path for it in wheels[:2]]
+    assert "a.dll in torch-1-cp313.whl::" in commands
+    headings = [line for line in (tmp_path / "summary").read_text().splitlines() if line.startswith("#")]
+    assert headings == ["## Refused: torch-1-cp313.whl", "## OK: torch-1-cp312.whl"]
+
+
+def test_a_wheel_that_lacks_a_required_check_is_not_called_ok(capsys):
+    show_wheel(Terminal(), WheelReport("a.whl", skipped=(Skipped("gpu", "no card"),)), required=["gpu"])
+    assert capsys.readouterr().out.startswith("INCOMPLETE  a.whl")
+
+
+def test_help_is_a_command_and_groups_the_flags_of_build(capsys):
+    with pytest.raises(SystemExit):
+        run_command(["help", "build"])
+    assert "\nsource trees:\n  --pytorch-dir" in capsys.readouterr().out.replace("\r", "")
+
+
+@pytest.mark.parametrize(
+    ("words", "fix"),
+    [("--debug", "fix: See"), ("--arhc", "Did you mean --arch?"), ("--arch RX 9070", "in quotes")],
+)
+def test_a_wrong_word_gets_a_hint_only_if_it_helps(capsys, words, fix):
+    assert run_command(["build", *words.split()]) == 2
+    assert fix in capsys.readouterr().err

@@ -1,5 +1,6 @@
 import argparse
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from rockwheel.build.request import build
@@ -12,21 +13,32 @@ from rockwheel.cli.render import (
     job_row,
     show_findings,
     show_patches,
+    show_sets,
     show_settings,
     show_table,
-    show_wheel,
 )
 from rockwheel.config.settings import BUILD_SETTINGS
 from rockwheel.core.report import Report
 from rockwheel.system.host import Host
 
+_HEADINGS = {
+    "pytorch_dir": "source trees",
+    "arch": "wheels and folders",
+    "skip_patch": "patches and checks",
+    "until": "what to do with the result",
+    "enable_pytorch_flash_attention": "what goes into a wheel",
+    "jobs": "compiling",
+    "install_rocm": "the SDK and other packages",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s (--pytorch-dir DIR | --root-checkout-dir DIR | --sample) --arch A [flags]"
     parser.add_argument(
         "--sample", nargs="?", const="", metavar="DIR", help="build the sample, or your copy of it"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, commands and environment")
-    add_settings(parser, BUILD_SETTINGS)
+    add_settings(parser, BUILD_SETTINGS, _HEADINGS)
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
@@ -45,19 +57,18 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         _show_plan(report, terminal)
         return
     terminal.say()
-    patches = report.patches or ()
+    patches, wheels, jobs = report.patches or (), report.wheels or (), report.details["jobs"]
     if has_conflict(patches):
         show_patches(terminal, patches)
+    elif report.ok and any(job.get("installed") for job in jobs):  # in an edit loop these never change
+        wheels = tuple(replace(wheel, required=()) for wheel in wheels)
     else:
         for status in dict.fromkeys(patch.status for patch in patches):
             terminal.say(
                 f"Patches {status}: {', '.join(each.name for each in patches if each.status == status)}"
             )
     show_findings(terminal, report.findings or ())
-    for wheel in report.wheels or ():
-        terminal.say()
-        show_wheel(terminal, wheel)
-    jobs = report.details["jobs"]
+    show_sets(terminal, wheels)
     for job in jobs:
         for line in _notes(job):
             terminal.say(one_line(line))
@@ -73,7 +84,7 @@ _WORTH_A_LINE = 30  # seconds of compiling
 
 
 def _notes(job: Mapping[str, Any]) -> Iterator[str]:
-    if job.get("uncommitted_changes"):
+    if job.get("uncommitted_changes") and not job.get("installed"):
         yield f"The checkout of {job['project']} has uncommitted changes."
     if job["status"] != "reused":
         if (cache := job.get("compiler_cache")) and cache["hit_rate"] is not None:
@@ -84,6 +95,9 @@ def _notes(job: Mapping[str, Any]) -> Iterator[str]:
     if installed := job.get("installed"):
         yield "Installed into {python}: {written} files written, {removed} removed.".format_map(installed)
     if job["status"] == "stopped":
+        for word, state in (("on", True), ("off", False)):
+            if options := [name for name, on in (job.get("features") or {}).items() if on == state]:
+                yield f"Features {word}: {', '.join(options)}"
         yield f"{job['project']} stopped as asked, and nothing was published. The log is {job['log']}"
 
 

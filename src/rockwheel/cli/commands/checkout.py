@@ -38,4 +38,5 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         terminal.say()
         show_table(terminal, ("Project", "Commit", "Folder"), rows)
     if report.ok:
-        terminal.say(f'\nBuild with: rockwheel build --root-checkout-dir "{arguments.root}" --arch gfx1201')
+        folders = f'--root-checkout-dir "{arguments.root}" --work-dir "{arguments.root / "w"}"'
+        terminal.say(f"\nBuild with: rockwheel build {folders}, and --arch unless the settings give it.")

@@ -15,7 +15,7 @@ _MOST_ROWS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", metavar="OLD", help="a wheel, an output folder or an index")
+    parser.add_argument("old", metavar="OLD", help="a wheel, an output folder, or an index's folder")
     parser.add_argument("new", metavar="NEW")
 
 
@@ -56,11 +56,33 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
     if "diff" in details:
         _show_diff(terminal, details["diff"])
         return
-    for diff in details["diffs"]:
+    telling = [diff for diff in details["diffs"] if _has_news(diff)]
+    for diff in telling:
         terminal.say(f"\n{one_line(short(diff['new']['path']))}", "bold")
         _show_diff(terminal, diff)
+    if rest := len(details["diffs"]) - len(telling):
+        terminal.say(f"\nWheels that differ in nothing but versions: {rest}")
     for key in ("added", "removed"):
         _section(terminal, f"Wheels {key}", list(map(short, details[f"wheels_{key}"])))
+
+
+def _requirement_changes(diff: dict[str, Any]) -> dict[str, list[str]]:
+    """Without the pins that only follow the wheel's own version."""
+    removed, added = (
+        {text.replace(diff[side]["version"], "*"): text for text in diff["requirements"][key]}
+        for side, key in (("old", "removed"), ("new", "added"))
+    )
+    return {
+        "removed": [text for key, text in removed.items() if key not in added],
+        "added": [text for key, text in added.items() if key not in removed],
+    }
+
+
+def _has_news(diff: dict[str, Any]) -> bool:
+    paths = (row["path"] for rows in diff["files"].values() for row in rows)
+    gone, new = ({text.partition("==")[0] for text in side} for side in diff["requirements"].values())
+    changed = any(not path.endswith((".dist-info/METADATA", ".dist-info/RECORD")) for path in paths)
+    return changed or gone != new or any(diff["errors"].values())
 
 
 def _show_diff(terminal: Terminal, diff: dict[str, Any]) -> None:
@@ -76,12 +98,9 @@ def _show_diff(terminal: Terminal, diff: dict[str, Any]) -> None:
         for name, side in (("old", diff["old"]), ("new", diff["new"]))
     ]
     show_table(terminal, ("", "Version", "Tags", "Files", "Size", "Unpacked"), rows)
-    for key, heading in {
-        "errors": "Errors",
-        "gpu_targets": "GPU targets",
-        "requirements": "Requirements",
-    }.items():
-        _section(terminal, heading, _signed(diff[key]))
+    _section(terminal, "Errors", _signed(diff["errors"]))
+    _section(terminal, "GPU targets", _signed(diff["gpu_targets"]))
+    _section(terminal, "Requirements", _signed(_requirement_changes(diff)))
     for binary in diff["binaries"]:
         lines = [f"imports {', '.join(_signed(binary['imports']))}"] * any(binary["imports"].values())
         lines += [f"GPU code {', '.join(_signed(binary['gpu_targets']))}"] * any(

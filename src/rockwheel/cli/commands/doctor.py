@@ -9,7 +9,7 @@ from rockwheel.core.report import Report
 from rockwheel.system.host import Host
 from rockwheel.toolchain.doctor import check_gpu, check_libuv
 
-_STYLES = {"ok": "green", "warning": "yellow", "error": "bold red", "skipped": "dim"}
+_STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,9 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     checks = report.details["checks"]
     rows = [(check["status"], check["name"], check["message"]) for check in checks]
-    show_table(terminal, ("Status", "Check", "Found"), rows, _STYLES)
+    show_table(terminal, ("Status", "Check", "Found"), [row for row in rows if row[0] != "skipped"], _STYLES)
+    for reason in dict.fromkeys(row[2] for row in rows if row[0] == "skipped"):
+        terminal.say(f"skipped {', '.join(row[1] for row in rows if row[2] == reason)}: {reason}", "dim")
     # Outside the table, where a command can be copied in one piece.
     if fixes := [f"fix {check['name']}: {check['fix']}" for check in checks if check["fix"]]:
         terminal.say("\n".join(["", *fixes]))

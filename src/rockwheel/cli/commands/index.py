@@ -1,11 +1,16 @@
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal, short
+from rockwheel.cli.escapes import one_line
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.errors import as_one
 from rockwheel.core.report import Report
+from rockwheel.core.versions import age
+from rockwheel.formats.device_wheels import is_device_project
+from rockwheel.formats.wheel import parse_name
 from rockwheel.release.index import target_folders, write_index
 from rockwheel.system.host import Host
 
@@ -14,7 +19,11 @@ _COLUMNS = {"files": "Wheels", "added": "New", "repaired": "Repaired", "retired"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="OUT", help="the output folder of a build")
-    parser.add_argument("--replace", action="store_true", help="let a published file name get other bytes")
+    parser.add_argument(
+        "--replace",
+        action="store_true",
+        help="let a published name get other bytes, and serve retired wheels again",
+    )
     add_settings(parser, ("keep", "allow"))
 
 
@@ -38,4 +47,15 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         for each in report.details["indexes"]
     ]
     show_table(terminal, ("Index", *_COLUMNS.values()), rows)
+    for each in report.details["indexes"]:
+        if retired := sorted(set(_pins(each["retired"]))):
+            terminal.say(one_line(f"Retired from {short(each['path'])}: {', '.join(retired)}"))
+        if newest := {pin.partition("=")[0]: f'"{pin}"' for pin in _pins(each["files"])}:
+            terminal.say(one_line(f"Serve {short(each['path'])}, and install {' '.join(newest.values())}"))
     show_findings(terminal, report.findings or ())
+
+
+def _pins(files: Iterable[str]) -> list[str]:
+    """Oldest first. Without a pin, pip takes a higher version from any other index."""
+    names = sorted((parse_name(Path(file)) for file in files), key=lambda name: age(name.version))
+    return [f"{name.name}=={name.version}" for name in names if not is_device_project(name.name)]

@@ -11,7 +11,14 @@ from rockwheel.system.host import Host
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="DIR", help="a PyTorch source tree")
+    parser.add_argument(
+        "folder",
+        type=Path,
+        nargs="?",
+        default=Path(),
+        metavar="DIR",
+        help="a PyTorch source tree (default: here)",
+    )
     parser.add_argument("--fix", action="store_true", help="add the missing includes, for warnings too")
 
 

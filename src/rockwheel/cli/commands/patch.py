@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    show_patches(terminal, report.patches or ())
+    show_patches(terminal, report.patches or (), written=not arguments.check)
     if not report.patches:
         terminal.say("rockwheel has applied no patch to this tree.")
     elif arguments.check:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.paths import expand_wheels
-from rockwheel.cli.render import show_wheel
+from rockwheel.cli.render import show_sets
 from rockwheel.core.report import Report
 from rockwheel.release.derive import split
 from rockwheel.system.host import Host
@@ -21,9 +21,11 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    for wheel in report.wheels or ():
-        if wheel.ok == report.ok:
-            # What a device wheel skips, its host wheel says too.
-            show_wheel(terminal, wheel if wheel.binaries else replace(wheel, gpu_targets=(), skipped=()))
-    if not report.ok:
+    # The reasons for a skip advise flags of `verify`, so only the names are shown.
+    wheels = [wheel for wheel in report.wheels or () if wheel.ok == report.ok]
+    show_sets(terminal, [replace(wheel, skipped=()) for wheel in wheels])
+    if report.ok:
+        skipped = sorted({each.check for wheel in wheels for each in wheel.skipped})
+        terminal.say(f"\nSkipped checks: {', '.join(skipped)}. `rockwheel test` imports the wheels.", "dim")
+    else:
         terminal.say("Nothing was published.")

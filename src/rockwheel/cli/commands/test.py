@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     settings, wheels = read_settings(arguments, host).settings, expand_wheels(arguments.wheels)
+    arguments.require = settings.require
     if arguments.sample:
         settings = settings.model_copy(update={"sdk_site": find_stubs(host).site})
     return run_tests(host, settings, [wheel.absolute() for wheel in wheels])
@@ -27,4 +28,4 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     for wheel in report.wheels or ():
         terminal.say()
-        show_wheel(terminal, wheel)
+        show_wheel(terminal, wheel, required=arguments.require)

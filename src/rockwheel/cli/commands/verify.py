@@ -111,9 +111,9 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         show_environment(terminal, arguments.installed, report.wheels or ())
         if not arguments.graph:
             return
-    for number, wheel in enumerate(
-        each for each in report.wheels or () if each.links or not arguments.installed
-    ):
+    wheels = [each for each in report.wheels or () if each.links or not arguments.installed]
+    required, failure = parse_required(arguments.checks), "BROKEN" if arguments.installed else "REFUSED"
+    for number, wheel in enumerate(wheels):
         if number or arguments.installed:
             terminal.say()
-        show_wheel(terminal, wheel, whole_graph=arguments.graph)
+        show_wheel(terminal, wheel, whole_graph=arguments.graph, required=required, failure=failure)
