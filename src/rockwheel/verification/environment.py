@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
-from rockwheel.verification.on_disk import Folder, InstalledDistribution
+from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.on_disk import Folder, InstalledDistribution, UnlistedPackage
 
 _WINDOWS_SITE = "[Ll]ib/site-packages"
 _SITES = (_WINDOWS_SITE, "lib/python3*/site-packages")
@@ -13,7 +14,7 @@ _SITES = (_WINDOWS_SITE, "lib/python3*/site-packages")
 
 @dataclass(frozen=True)
 class Environment:
-    distributions: tuple[InstalledDistribution, ...]
+    distributions: tuple[Distribution, ...]
     python: str | None
     """Such as `3.12`, where the environment says which Windows Python it is for."""
     program: str
@@ -46,12 +47,14 @@ def read_environment(path: Path, system32: Path | None = None) -> Environment:
     linked = (f"3.{dll.stem[7:]}" for dll in prefix.glob("python3[0-9][0-9].dll"))
     programs = (prefix / "Scripts/python.exe", prefix / "python.exe")
     python = next((str(program) for program in programs if program.is_file()), "python")
+    installers = (path.read_bytes().strip() for path in site.glob("*.dist-info/INSTALLER"))
+    has_pip = any(each.name.name == "pip" for each in distributions)
     folders = (home, home / "Library/bin", system32) if system32 else ()
     return Environment(
         tuple(distributions),
         stated[0] if stated else next(linked, None),
         f'"{python}"' if " " in python else python,
-        "uv" in config,
+        not has_pip and ("uv" in config or b"uv" in installers),
         tuple(Folder(folder, recursive=False) for folder in folders if folder.is_dir()),
     )
 
@@ -60,7 +63,12 @@ def _site_packages(path: Path) -> Path:
     folder = path.parent if path.is_file() and path.name.lower().startswith("python") else path
     # Python itself, and the folder that it lies in, name the environment as well.
     prefix = folder.parent if folder.name.lower() in ("scripts", "bin") else folder
-    for site in (*(found for pattern in _SITES for found in sorted(prefix.glob(pattern))), folder):
+    sites = [found for pattern in _SITES for found in sorted(prefix.glob(pattern))]
+    # So does a package's folder, which is what a traceback shows.
+    around = [
+        parent for parent in path.absolute().parents if parent.name == "site-packages" and path.exists()
+    ]
+    for site in (*sites, folder, *around):
         if any(site.glob("*.dist-info")):
             return site.absolute()
     problem = "has no installed distributions" if path.exists() else "does not exist"
@@ -71,11 +79,17 @@ def _site_packages(path: Path) -> Path:
     )
 
 
-def _distributions(site: Path) -> list[InstalledDistribution]:
-    # pip renames what it is removing to `~name`, and Python ignores that.
+def _distributions(site: Path) -> list[Distribution]:
     folders = sorted(each for kind in ("dist", "egg") for each in site.glob(f"[!~]*.{kind}-info"))
     found = [InstalledDistribution(folder) for folder in folders]
+    # pip renames what it is removing to `~name`. That is litter, unless nothing has taken its place.
+    names = {each.name.name for each in found}
+    renamed = map(InstalledDistribution, sorted(site.glob("~*.dist-info")))
+    found += [each for each in renamed if each.metadata.name and each.name.name not in names]
     owned = {path.lower() for each in found for path in each.files}
     for each in sorted(found, key=lambda each: -len(each.files)):
         each.adopt_strays(owned)
-    return found
+    tops = {path.partition("/")[0] for path in owned}
+    packages = (init.parent for init in sorted(site.glob("[!~]*/__init__.py")))
+    unlisted = (UnlistedPackage(folder) for folder in packages if folder.name.lower() not in tops)
+    return [*found, *(each for each in unlisted if each.libraries)]

@@ -22,12 +22,18 @@ _ORDER = (
 
 
 def by_likelihood(reports: Iterable[WheelReport]) -> list[Finding]:
-    def rank(report: WheelReport, finding: Finding) -> tuple[bool, bool, int]:
+    def rank(report: WheelReport, finding: Finding) -> tuple[bool, bool, int, int]:
         is_native = any(not binary.path.lower().endswith(".exe") for binary in report.binaries)
         # An edited script, or a card without kernels, seldom stops an import.
         harmless = finding.cause in ("changed", "device package")
         place = _ORDER.index(finding.code) if finding.code in _ORDER and not harmless else len(_ORDER)
-        return finding.severity != "error", not (is_native or report.gpu_targets), place
+        # Of two packages with one fault, the user is asking about the larger.
+        return (
+            finding.severity != "error",
+            not (is_native or report.gpu_targets),
+            place,
+            -len(report.binaries),
+        )
 
     ranked = [(rank(report, finding), finding) for report in reports for finding in report.findings]
     return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]

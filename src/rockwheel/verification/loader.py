@@ -87,7 +87,7 @@ class _Loader:
         declared = [each for each in self._declared if each.ships(dll)]
         usable = [each for each in declared if not each.obstacle(dll)]
         # The SDK is on no search path, so being there is not enough for the wheel's own binaries.
-        blocked = for_own and declared and not usable
+        blocked = for_own and declared and not usable and self._wheel.kind != "folder"
         if not blocked and (beside := self._from_neighbours(dll, machine)):
             return Provider("sibling", beside)
         if own:

@@ -17,6 +17,8 @@ class Neighbours:
     @cached_property
     def declared(self) -> list[Distribution]:
         """Those that were given, that it requires in any way, or that install into its folders."""
+        if self._wheel.kind == "folder":  # nothing says what it requires
+            return [*self.given, *self._together]
         by_name = {other.name.name: other for other in self._together}
         sharing = [name for name, other in by_name.items() if other.packages & self._wheel.packages]
         found = [self._wheel, *self.given, *map(by_name.pop, sharing)]

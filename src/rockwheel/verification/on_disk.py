@@ -86,14 +86,22 @@ class _OnDisk(Distribution):
 class Folder(_OnDisk):
     kind = "folder"
 
-    def __init__(self, path: Path, *, recursive: bool = True) -> None:
+    def __init__(self, path: Path, *, recursive: bool = True, root: Path | None = None) -> None:
         super().__init__()
-        self.path = self.root = path
+        self.path, self.root = path, root or path
         self.label, self.metadata = path.resolve().name, _NO_METADATA
         self.name = WheelName("", Version("0"), frozenset())
         with self.reading():
             found = path.rglob("*") if recursive else path.glob("*.[dD][lL][lL]")
-            self.files = self._sizes(sorted(each.relative_to(path).as_posix() for each in found))
+            self.files = self._sizes(sorted(each.relative_to(self.root).as_posix() for each in found))
+
+
+class UnlistedPackage(Folder):
+    """A package in site-packages that no RECORD lists."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, root=path.parent)
+        self.name = WheelName(canonicalize_name(path.name), self.name.version, frozenset())
 
 
 class InstalledDistribution(_OnDisk):
@@ -104,7 +112,8 @@ class InstalledDistribution(_OnDisk):
         self.path, self.root, self.dist_info = info, info.parent, info.name
         self.metadata = _NO_METADATA
         self.damage: str | None = None
-        """Why its metadata cannot be read. One such folder must not hide the rest of the environment."""
+        """What is wrong with its metadata folder. One such folder must not hide the rest of the environment."""
+        self.strays: list[str] = []
         tags: frozenset[Tag] = frozenset()
         try:
             self.metadata = parse_metadata(self._info("METADATA") or self._info("PKG-INFO"))
@@ -113,7 +122,9 @@ class InstalledDistribution(_OnDisk):
             if rows := parse_record(self._info("RECORD", MAX_TEXT_BYTES)):
                 self.record = tuple(row._replace(path=row.path.replace("\\", "/")) for row in rows)
         except (OSError, ValueError) as error:
-            self.damage = str(error)
+            self.damage = f"cannot be read: {error}"
+        if info.name.startswith("~"):
+            self.damage, self.record = "is left from an install or uninstall that pip did not finish", None
         name, _, version = info.stem.partition("-")
         try:
             parsed = Version(self.metadata.version or version.partition("-")[0])
@@ -133,6 +144,7 @@ class InstalledDistribution(_OnDisk):
                     paths = (f"{folder}/{each.name}" for each in sorted((self.root / folder).iterdir()))
                     strays = [path for path in paths if _is_library(path) and path.lower() not in owned]
                     self.files = {**self.files, **self._sizes(strays)}
+                    self.strays += strays
                     owned.update(map(str.lower, strays))
 
     def _info(self, name: str, limit: int = MAX_METADATA_BYTES) -> bytes:

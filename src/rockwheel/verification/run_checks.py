@@ -18,7 +18,7 @@ from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.expectations import Expectations
 from rockwheel.verification.gpu_code import all_targets
 from rockwheel.verification.links import links
-from rockwheel.verification.on_disk import Folder
+from rockwheel.verification.on_disk import Folder, InstalledDistribution
 from rockwheel.verification.shipped_files import trace
 from rockwheel.verification.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
@@ -93,7 +93,15 @@ def _checks() -> list[Callable[[WheelSet], Results]]:
 
 
 def _advice(wheels: WheelSet, finding: Finding) -> str:
+    """In an environment, the reader is not the one who can build it again."""
+    wheel = wheels.wheel
+    if isinstance(wheel, InstalledDistribution) and finding.file in wheel.strays:
+        return f"Delete {finding.file}, unless you put it there: it is no part of {wheel.label}."
     if wheels.environment is None or isinstance(finding.fix, UserFix):
         return str(finding.fix)
-    upgrade = wheels.pip_fix(f"install --upgrade {wheels.wheel.name.name}", "to get another build")
-    return f"{upgrade if finding.severity == 'error' else 'Nothing, unless it troubles you.'} For its makers: {finding.fix}"
+    if finding.severity != "error":
+        return "Nothing, unless it troubles you."
+    if wheel.kind == "folder":
+        return f"Delete {wheel.path}, and install it again."
+    upgrade = wheels.pip_fix(f"install --upgrade {wheel.name.name}", "to get another build")
+    return f"{upgrade} If the fault stays, report it to that project."

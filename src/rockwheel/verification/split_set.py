@@ -45,7 +45,7 @@ def serves_every_card(code: str, target: str) -> bool:
 def host_of(wheels: WheelSet) -> Distribution | None:
     """Of the wheel under check: itself, unless it is a device wheel."""
     name = wheels.wheel.name
-    hosts = (it for it in wheels.all if it.kind != "folder" and it.name.name == host_project(name.name))
+    hosts = (it for it in wheels.all if it.name.name == host_project(name.name))
     return next((it for it in hosts if it.name.version == name.version), None)
 
 
@@ -54,8 +54,7 @@ def devices_of(wheels: WheelSet, host: Distribution) -> list[Distribution]:
     return [
         it
         for it in (wheels.others if wheels.wheel is host else [wheels.wheel])
-        if it.kind != "folder"
-        and is_device_project(it.name.name)
+        if is_device_project(it.name.name)
         and (host_project(it.name.name), it.name.version) == (host.name.name, host.name.version)
     ]
 

@@ -63,10 +63,11 @@ class WheelSet:
 
     def pip_fix(self, arguments: str, purpose: str = "") -> UserFix:
         command = self.environment.pip(arguments) if self.environment else f"pip {arguments}"
+        wheel, source = self.wheel, ""
         # Builds with a local version, and the ROCm SDK, are not on PyPI.
-        elsewhere = arguments.startswith("install") and (self.wheel.name.version.local or "rocm" in arguments)
-        index = f", with the --index-url that {self.wheel.name.name} came from" if elsewhere else ""
-        return UserFix(f"Run `{command}`{purpose and f' {purpose}'}{index}.")
+        if arguments.startswith("install") and (wheel.name.version.local or "rocm" in arguments):
+            source = f", with the --index-url that {wheel.name.name} came from"
+        return UserFix(f"Run `{command}`{purpose and f' {purpose}'}{source}.")
 
     def device_fix(self, target: str | None = None) -> UserFix | None:
         """For an installed distribution that lacks kernels: how to get them, if its metadata says."""
@@ -79,8 +80,13 @@ class WheelSet:
         return self.pip_fix(f'install "{wanted}"', purpose)
 
     def reinstall(self, other: Distribution | None = None) -> UserFix:
-        name = (other or self.wheel).name
-        return self.pip_fix(f"install --force-reinstall --no-deps {name.name}=={name.version}")
+        it = other or self.wheel
+        fix = self.pip_fix(f"install --force-reinstall --no-deps {it.name.name}=={it.name.version}")
+        is_direct = f"{it.dist_info}/direct_url.json" in it.files
+        return UserFix(f"{fix} It came from a file or URL, so name that instead.") if is_direct else fix
+
+    def how_to_add(self, project: str) -> str:
+        return f"install {project}" if self.environment else f"add {project} with --with"
 
 
 def some(words: Sequence[str], limit: int = 5) -> str:

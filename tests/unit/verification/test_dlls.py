@@ -170,5 +170,27 @@ def test_a_package_that_is_imported_and_not_required_is_one_warning(verify):
     assert [len(group) for group in by_cause(report.findings)] == [2]
 
 
+@pytest.mark.parametrize(
+    ("requirement", "ok"),
+    [
+        ("nvidia-cublas-cu12", True),
+        ("nvidia-cudnn-cu12", True),
+        ("cuda-toolkit[cublas]", True),
+        ("nvidia-cuda-nvrtc-cu12", False),
+        ("cuda-toolkit", False),
+    ],
+)
+def test_each_of_nvidias_packages_provides_only_its_own_library(verify, requirement, ok):
+    assert verify(needing("cublas64_12.dll"), requires=[requirement]).ok == ok
+
+
+def test_of_several_importers_the_one_that_an_import_meets_is_first(verify):
+    """torch 2.4.0 has an idle fbgemm.dll in torch/bin."""
+    broken = dll({"gone.dll": ["f"]}, ["f"])
+    report = verify({**needing("a.dll"), **adding("lib"), "demo/bin/a.dll": broken, "demo/lib/a.dll": broken})
+    assert [finding.file for finding in report.findings] == ["demo/lib/a.dll", "demo/bin/a.dll"]
+    assert "WinError 126" in report.findings[0].message
+
+
 def test_an_unknown_api_set_may_be_delay_loaded(verify):
     assert summary(verify({"demo/a.dll": dll(delayed={"ext-ms-win-later-l1-1-0.dll": ["f"]})})) == []

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 import rockwheel as api
+from rockwheel.core.findings import by_cause
 from rockwheel.system.host import Host
 from rockwheel.verification.likeliest_cause import by_likelihood
 from rockwheel.verification.request import Request, verify_environment
@@ -69,7 +70,7 @@ def venv(tmp_path):
 def test_a_working_environment_by_each_of_its_names(venv):
     write_tree(venv.path, {"Scripts/python.exe": ""})
     write_tree(venv.site, {"~orch-0.9.dist-info/METADATA": "", "torch/__pycache__/a.pyc": ""})
-    for path in (venv.path, venv.site, venv.path / "Scripts/python.exe"):
+    for path in (venv.path, venv.site, venv.path / "Scripts/python.exe", venv.site / "torch/lib"):
         assert [report.ok for report in api.verify_installed(path)] == [True] * 5
     assert venv.findings(arch="gfx1201") == []
     assert summary(venv.findings(arch="gfx1100")) == ["error missing-gpu-target gfx1100"]
@@ -110,6 +111,7 @@ def test_changed_overwritten_and_stray_files(venv):
         "warning record-mismatch torch/lib/old.dll",
     ]
     assert "uninstall rival" in findings[0].fix
+    assert findings[1].fix.startswith("Delete torch/lib/old.dll")
 
 
 def test_a_torchvision_for_another_torch(venv):
@@ -123,8 +125,8 @@ def test_a_torchvision_for_another_torch(venv):
 @pytest.mark.parametrize(
     ("absent", "subject", "command"),
     [
-        ("rocm", f"rocm[libraries]=={ROCM}", f'install "rocm[libraries]=={ROCM}"'),
-        ("rocm_sdk_core", f"rocm-sdk-core=={ROCM}", f'install "rocm[libraries]=={ROCM}"'),
+        ("rocm", f"rocm[libraries]=={ROCM}", 'install "torch[device-gfx1201]==1.0"'),
+        ("rocm_sdk_core", f"rocm-sdk-core=={ROCM}", 'install "torch[device-gfx1201]==1.0"'),
         ("rocm_sdk_libraries", "rocm-sdk-libraries", f'install "rocm[libraries]=={ROCM}"'),
         ("rocm_sdk_device_gfx1201", "device-gfxN", 'install "torch[device-gfxN]==1.0"'),
     ],
@@ -163,6 +165,52 @@ def test_a_conflict_between_python_packages_is_a_warning(venv):
     venv.add("tool", {"tool.py": ""}, tag="py3-none-any", requires=["torch<1", "absent", "legacy"])
     write_tree(venv.site, {"legacy-1.0-py3.12.egg-info/PKG-INFO": "Name: legacy\nVersion: 1.0\n"})
     assert summary(venv.findings()) == ["warning bad-requirement torch<1", "warning bad-requirement absent"]
+
+
+def test_an_upgrade_that_pip_did_not_finish(venv):
+    shutil.copytree(venv.site / "torch-1.0.dist-info", venv.site / "~orch-1.0.dist-info")
+    assert venv.findings() == []
+    shutil.rmtree(venv.site / "torch-1.0.dist-info")
+    (venv.site / "torch").rename(venv.site / "~orch")
+    (finding,) = venv.findings()
+    assert summary([finding]) == ["error bad-metadata dist-info"]
+    assert "torch==1.0" in finding.fix
+
+
+def test_a_package_that_no_record_lists_is_checked_too(venv):
+    shutil.rmtree(venv.site / "torch-1.0.dist-info")
+    assert summary(venv.findings()) == ["warning record-mismatch torch"]
+    (venv.site / "torch/lib/uv.dll").unlink()
+    assert summary(venv.findings("torch")) == ["error missing-dll uv.dll", "warning record-mismatch torch"]
+
+
+def test_absent_requirements_are_one_cause_with_one_command_for_the_installer_in_use(venv):
+    venv.add("net", {"net-1.0.dist-info/INSTALLER": "uv\n"}, requires=["one", "two>1"])
+    (group,) = by_cause(venv.findings())
+    assert group[0].fix == 'Run `uv pip install "one" "two>1" --python python`.'
+    venv.add("pip", {}, tag="py3-none-any")
+    assert "python -m pip install" in venv.findings()[0].fix
+
+
+def test_the_fix_for_one_pin_does_not_break_another(venv):
+    venv.add("audio", {"audio/_C.pyd": dll()}, requires=["torch==0.9"])
+    assert 'install "torch==0.9"' in venv.findings()[0].fix
+    venv.add("vision", {"vision/_C.pyd": dll()}, requires=["torch>=1"])
+    assert 'install --upgrade audio "torch==1.0"' in venv.findings()[0].fix
+
+
+def test_a_torch_for_the_cpu_is_sent_to_another_index(venv):
+    venv.remove("torch")
+    shutil.rmtree(venv.site / "torch")
+    venv.add("torch", {"torch/lib/torch_cpu.dll": dll()})
+    (finding,) = venv.findings(arch="gfx1201")
+    assert "--index-url" in finding.fix and "ROCm builds for gfx1201" in finding.fix
+
+
+def test_of_two_packages_for_another_python_the_larger_leads(venv):
+    write_tree(venv.path, {"pyvenv.cfg": "version = 3.13.1"})
+    venv.add("aaa", {"aaa/_C.pyd": dll()})
+    assert venv.findings()[0].file == "torch-1.0.dist-info"
 
 
 RUNTIME = {"msvcp140.dll": dll(exports=["_Mtx_lock"], version=(14, 44))}

@@ -23,10 +23,12 @@ def check(wheels: WheelSet) -> Results:
     codes = {code for codes in holders for code in codes}
     built = [name for name in data.target_table().targets if any(runs_on(code, name) for code in codes)]
     if not all(holders) or not (wanted or built):
-        yield Skipped("attention-images", "the targets are not known; give --arch, and any device wheels")
+        lacking = "give --arch" if all(holders) else "the GPU code is in device wheels"
+        yield Skipped("attention-images", f"the targets are not known: {lacking}")
         return
     families = aotriton.image_folders(files_at_run_time(wheels)).values()
-    for target in wanted or built:
+    # Where the target has no code either, that is the cause.
+    for target in [it for it in wanted or built if not codes or any(runs_on(code, it) for code in codes)]:
         images = aotriton.images_folder(installed_path(dll), target)
         if images and not any(aotriton.serves(family, target) for family in families):
             message = f"{aotriton.DLL} has no attention images for {target}: {images} is absent or empty."

@@ -32,14 +32,15 @@ def check(wheels: WheelSet) -> Results:
     near = {dll: _near_name(dll, wheels) for dll in searched}
     problems += [it for it in graph.edges if it.provider.doubt and it.provider.kind in ("wheel", "extra")]
     with_extensions = graph.loaded_with(binary.path for binary in wheels.binaries if binary.is_extension)
-    for edge in problems:
+    # The first of a group is the one shown, so it should be one that an import meets.
+    for edge in sorted(problems, key=lambda edge: edge.importer not in with_extensions):
         if id(edge) not in explained:
             provider = edge.provider
             verb = "delay-loads" if edge.delayed else "forwards to" if edge.forwarded else "imports"
             why, fix = _explain(edge, wheels, near.get(edge.dll.lower()))
             fails = provider.kind == "missing" or (provider.hidden and edge.importer in with_extensions)
             severity: Severity = "error" if fails and not edge.delayed else "warning"
-            message = f"{edge.importer} {verb} {edge.dll}, {why}."
+            message = f"{edge.importer} {verb} {edge.dll}, {why}{' (WinError 126)' * (severity == 'error')}."
             cause = provider.name if provider.kind == "extra" else provider.doubt
             yield replace(graph.finding(edge, "missing-dll", severity, message, fix), cause=cause)
     for runtime, edges in runtimes.items():

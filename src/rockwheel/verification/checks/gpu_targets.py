@@ -4,7 +4,7 @@ from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.targets import processor
 from rockwheel.formats.device_wheels import device_project, host_project, is_device_project
 from rockwheel.verification.gpu_code import bundle_lacks, runs_on, targets_by_file
-from rockwheel.verification.wheel_set import Results, WheelSet, some
+from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
 
 
 def check(wheels: WheelSet) -> Results:
@@ -28,14 +28,13 @@ def check(wheels: WheelSet) -> Results:
             return
     if not all(holders.values()):
         needed = some([_device_wheel(wheels, target) for target in wanted or ("gfxN",)])
-        yield Skipped(
-            "gpu-targets", f"the GPU code was split off into device wheels; add {needed} with --with"
-        )
+        yield Skipped("gpu-targets", f"the GPU code is in device wheels; {wheels.how_to_add(needed)}")
     elif holders and not wanted:
         yield Skipped("gpu-targets", "no --arch given, so the targets are only listed")
     for target in wanted if not holders else ():
-        message = f"{wheel.label} has no GPU code at all, so none for {target}."
+        message = f"{wheel.label} has no AMD GPU code at all, so none for {target}."
         fix = f"{_build(target)} A project without kernels needs `gpu-code = false` in its recipe."
+        fix = _another_build(wheels, target) or fix
         yield Finding("missing-gpu-target", "error", wheel.path.name, target, message, fix, cause="no code")
     for path, present in holders.items():
         if present and wanted:
@@ -46,7 +45,7 @@ def _compare(wheels: WheelSet, path: str, present: tuple[str, ...]) -> Results:
     wanted = wheels.expect.targets
     gpu = wheels.wheel.binary(path).gpu if path in wheels.wheel.files else None
     for target in wanted:
-        fix = _build(target)
+        fix = _another_build(wheels, target) or _build(target)
         if not any(runs_on(code, target) for code in present):
             message = f"{path} has no code for {target}, only for {some(present, 20)}."
             if gpu and gpu.split:
@@ -69,6 +68,13 @@ def _compare(wheels: WheelSet, path: str, present: tuple[str, ...]) -> Results:
 
 def _device_wheel(wheels: WheelSet, target: str) -> str:
     return device_project(wheels.wheel.name.name, processor(target)).replace("-", "_").replace("gfxn", "gfxN")
+
+
+def _another_build(wheels: WheelSet, target: str) -> UserFix | None:
+    if not wheels.environment:
+        return None
+    command = wheels.environment.pip(f"install --force-reinstall --index-url URL {wheels.wheel.name.name}")
+    return UserFix(f"Run `{command}`, with the URL of an index of ROCm builds for {target}.")
 
 
 def _build(target: str) -> str:

@@ -81,7 +81,7 @@ def _rocm_faults(wheel: Distribution, init: RocmInit) -> Iterator[tuple[str, str
     if init.fault:
         yield "rocm-init", f"{init.path} {init.fault}."
     sdks = [it for it, extra in requirements(wheel) if canonicalize_name(it.name) == "rocm" and not extra]
-    if not sdks:
+    if not sdks and wheel.kind != "folder":
         yield "rocm-requirement", f"{init.path} loads the ROCm SDK, and METADATA does not require rocm."
     if init.version is None:
         return

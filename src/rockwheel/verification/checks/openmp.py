@@ -28,7 +28,9 @@ def check(wheels: WheelSet) -> Results:
         uses = "; ".join(f"{dll} by {some(sorted(users))}" for dll, users in sorted(importers.items()))
         message = f"{len(importers)} OpenMP runtimes are imported: {uses}."
         fix = "Link every binary against the same OpenMP runtime."
-        if wheels.environment:
+        if wheels.environment and any(
+            it.label in users for it in wheels.others for users in importers.values()
+        ):
             fix = UserFix(
                 "If a program stops with `OMP: Error #15`, use these packages in separate processes."
             )

@@ -12,6 +12,7 @@ def check(wheels: WheelSet) -> Results:
         if binary.fault and binary.path not in strangers:
             message = f"{binary.path} is not a readable Windows binary: {binary.fault}."
             fix = "Build or copy it again. A Git LFS pointer, a link or a half-written file looks like this."
+            fix = wheels.reinstall() if wheels.wheel.kind == "installed" else fix
             yield Finding("bad-binary", "error", binary.path, binary.name, message, fix, cause="unreadable")
     if strangers:
         yield Skipped("programs", f"these are not Windows programs: {some(sorted(strangers))}")

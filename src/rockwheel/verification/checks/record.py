@@ -1,5 +1,6 @@
 """RECORD and the files agree, both ways."""
 
+import posixpath
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 
@@ -43,9 +44,10 @@ def _since_the_install(wheels: WheelSet, path: str, fault: str) -> Finding:
     severity: Severity = "error" if is_needed else "warning"
     if fault == "lost":
         message = f"{path} has been removed since {label} was installed."
-        fix = UserFix(f"{fix} If it goes again, look in the antivirus's quarantine.") if is_library else fix
+        if is_library and wheels.wheel.under(posixpath.dirname(path)):  # an antivirus takes single files
+            fix = UserFix(f"{fix} If it goes again, look in the antivirus's quarantine.")
     elif fault == "unlisted":
-        severity, fix = "warning", UserFix(f"Delete {path}, unless you put it there.")
+        severity = "warning"
         message = f"{path} lies among the binaries of {label}, and no installed distribution lists it."
     elif rival := next((other for other in wheels.others if other.locate(path)), None):
         message = f"{path} of {label} has been overwritten: {rival.label} installs the same file."

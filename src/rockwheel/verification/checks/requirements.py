@@ -19,25 +19,42 @@ def check(wheels: WheelSet) -> Results:
     is_native = bool(wheel.libraries or wheel.machines)
     # Python code often runs with a version that it excludes; binaries do not.
     severity: Severity = "error" if is_native or not environment else "warning"
+    absent = {}
     for requirement, extra in requirements(wheel, python=python):
         other, text = present.get(canonicalize_name(requirement.name)), _spelled(requirement)
         if other and _excludes(requirement, other):
             # An extra that was not chosen binds nothing, but a device wheel is there for its extra alone.
             if extra is None or extra.startswith("device-"):
                 message = f"{wheel.label} requires {text}, which excludes {other.label}."
-                fix = f"Build it against that {other.name.name}, or give the one that it was built for."
-                fix = wheels.pip_fix(f'install "{text}"') if environment else fix
-                yield Finding("bad-requirement", severity, file, text, message, fix)
-        elif environment and extra is None and (absent := next(_unmet(requirement, present, python), None)):
-            through = f", which needs {_spelled(absent)}" if absent is not requirement else ""
-            message = f"{wheel.label} requires {text}{through}, which is not installed."
-            fix = wheels.pip_fix(f'install "{text}"')
-            yield Finding("bad-requirement", severity, file, _spelled(absent), message, fix)
-    if environment and wheel.libraries:
-        yield from _device_packages(wheels, file, present)
+                yield Finding(
+                    "bad-requirement", severity, file, text, message, _reconcile(wheels, text, other)
+                )
+        elif environment and extra is None and (unmet := next(_unmet(requirement, present, python), None)):
+            absent[text] = _spelled(unmet)
+    devices = list(_device_packages(wheels, file, present)) if environment and wheel.libraries else []
+    # One command installs all of them, and the one for a device package does so too.
+    fix = devices[0].fix if devices else wheels.pip_fix(" ".join(["install", *(f'"{it}"' for it in absent)]))
+    for text, lacking in absent.items():
+        through = f", which needs {lacking}" if lacking != text else ""
+        message = f"{wheel.label} requires {text}{through}, which is not installed."
+        yield Finding(
+            "bad-requirement", severity, file, lacking, message, fix, cause=f"needed by {wheel.label}"
+        )
+    yield from devices
 
 
-def _device_packages(wheels: WheelSet, file: str, present: dict[str, Distribution]) -> Results:
+def _reconcile(wheels: WheelSet, required: str, other: Distribution) -> str:
+    name = other.name.name
+    if not wheels.environment:
+        return f"Build it against that {name}, or give the one that it was built for."
+    needs = (it for each in wheels.others if each.libraries for it, extra in requirements(each) if not extra)
+    # A version that suits other binaries stays, or the fix would break them.
+    if any(canonicalize_name(it.name) == name and not _excludes(it, other) for it in needs):
+        return wheels.pip_fix(f'install --upgrade {wheels.wheel.name.name} "{name}=={other.name.version}"')
+    return wheels.pip_fix(f'install "{required}"')
+
+
+def _device_packages(wheels: WheelSet, file: str, present: dict[str, Distribution]) -> Iterator[Finding]:
     """A wheel that offers `device-gfxN` extras cannot use a card without one of them."""
     absent: dict[str, list[Requirement]] = {}
     for requirement, extra in requirements(wheels.wheel):

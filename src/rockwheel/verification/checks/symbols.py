@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import count
 
 from rockwheel.core.findings import Finding, Skipped
-from rockwheel.formats.demangle import overloads, readable
+from rockwheel.formats.demangle import overloads, plain_name, readable
 from rockwheel.formats.exports import Symbol
 from rockwheel.formats.pe import forwarded_to
 from rockwheel.verification.import_graph import Edge, ImportGraph
@@ -14,6 +14,7 @@ from rockwheel.verification.wheel_set import INSTALL_CPP_RUNTIME, INSTALL_DRIVER
 # Each search for another signature walks all exports, and a wrong DLL lacks thousands of symbols.
 _EXPLAINED = 50
 _LONGEST_FORWARDING = 32
+_LONGEST_SIGNATURE = 500
 _FOR_THE_MACHINE: dict[str, str] = {"windows": INSTALL_CPP_RUNTIME, "driver": INSTALL_DRIVER}
 
 
@@ -30,14 +31,14 @@ def check(wheels: WheelSet) -> Results:
         for symbol in edge.symbols:
             if symbol not in exports:
                 others = overloads(str(symbol), exports) if next(explained) < _EXPLAINED else []
-                instead = f" It exports {some([*map(readable, others)], 3)}." if others else ""
+                instead = f" It exports {some([*map(_spelled, others)], 3)}." if others else ""
                 yield _finding(wheels, edge, symbol, f"does not export it.{instead}")
             elif (
                 symbol in exports.forwarders and not edge.forwarded and _loops(graph, forwards, edge, symbol)
             ):
                 yield _finding(wheels, edge, symbol, "forwards it in a circle.")
     for requirement, dlls in sorted(unseen.items()):
-        reason = f"the exports of {some(sorted(dlls))} were not seen; add {requirement}'s wheel with --with"
+        reason = f"the exports of {some(sorted(dlls))} were not seen; {wheels.how_to_add(requirement)}"
         yield Skipped("symbols", reason)
 
 
@@ -52,6 +53,11 @@ def _loops(graph: ImportGraph, forwards: Mapping[tuple[str, str], str], edge: Ed
     return False
 
 
+def _spelled(symbol: Symbol) -> str:
+    signature = readable(symbol)
+    return signature if len(signature) <= _LONGEST_SIGNATURE else f"{plain_name(str(symbol))}(...)"
+
+
 def _finding(wheels: WheelSet, edge: Edge, symbol: Symbol, fault: str) -> Finding:
     fix = f"Rebuild it against this {edge.dll}, or use the {edge.dll} that it was built against."
     owner = next((other for other in wheels.others if edge.provider.name.startswith(f"{other.label}:")), None)
@@ -64,7 +70,7 @@ def _finding(wheels: WheelSet, edge: Edge, symbol: Symbol, fault: str) -> Findin
         "warning" if edge.delayed else "error",
         edge.importer,
         f"#{symbol}" if isinstance(symbol, int) else symbol,
-        f"{edge.importer} needs {readable(symbol)} from {edge.provider.name}, which {fault}",
+        f"{edge.importer} needs {_spelled(symbol)} from {edge.provider.name}, which {fault}",
         fix,
         (*wheels.graph.chain(edge.importer), edge.provider.name),
         cause=edge.provider.name,
