@@ -51,7 +51,7 @@ def trees(links: Sequence[Link]) -> list[Tree]:
                 again = link.target in unfolded and link.target in children
                 label = Text(link.target, style="bold red" if link.fault else "")
                 label.append(f"  <-- {link.fault}" if link.fault else "")
-                notes = ", ".join(filter(None, (_note(link), "unfolded elsewhere" * again)))
+                notes = ", ".join(filter(None, (_note(link), "shown elsewhere" * again)))
                 twig = branch.add(label.append(f"  ({notes})" if notes else "", style="dim"))
                 if link.target not in unfolded:
                     unfolded.add(link.target)

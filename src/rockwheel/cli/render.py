@@ -11,12 +11,13 @@ from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.dll_tree import leading_to_faults, trees
 from rockwheel.cli.escapes import one_line
 from rockwheel.cli.grouping import is_valid_device_wheel, set_of, summarized
-from rockwheel.core.findings import Finding
-from rockwheel.core.report import PatchResult, WheelReport
+from rockwheel.core.findings import Finding, Skipped
+from rockwheel.core.report import Link, PatchResult, WheelReport
 from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.core.secrets import mask
 
 _GAP = 2
+_LONGEST_SUBJECT = 200  # a C++ symbol may have thousands of characters; JSON has them all
 JOB_HEADINGS = ("Project", "Target", "Python", "Result", "Time", "Wheel or log")
 
 
@@ -86,9 +87,8 @@ def _spelled(value: Any) -> str:
 def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
     for finding in summarized(findings):
         style = "bold red" if finding.severity == "error" else "yellow"
-        terminal.say(
-            one_line(f"{finding.severity} {finding.code}:{finding.subject}  in {finding.file}"), style
-        )
+        subject = finding.subject[:_LONGEST_SUBJECT] + "..." * (len(finding.subject) > _LONGEST_SUBJECT)
+        terminal.say(one_line(f"{finding.severity} {finding.code}:{subject}  in {finding.file}"), style)
         _show_detail(terminal, finding.message)
         if len(finding.chain) > 1:
             _show_detail(terminal, f"chain: {' -> '.join(finding.chain)}")
@@ -134,10 +134,10 @@ def show_wheel(
     *,
     whole_graph: bool = False,
     required: Collection[str] = (),
-    failure: str = "REFUSED",
+    said: Collection[Skipped] = (),
 ) -> None:
-    """`required` names the checks without which the wheel is not OK."""
-    verdict = "INCOMPLETE" if unmet_requirement(required, [wheel]) else "OK" if wheel.ok else failure
+    """`required` names the checks without which the wheel is not OK. The skips in `said` are left out."""
+    verdict = "INCOMPLETE" if unmet_requirement(required, [wheel]) else "OK" if wheel.ok else "REFUSED"
     terminal.say(f"{verdict}  {one_line(short(wheel.path))}", "bold green" if verdict == "OK" else "bold red")
     if wheel.gpu_targets:
         terminal.say(one_line(f"GPU code: {', '.join(wheel.gpu_targets)}"))
@@ -146,10 +146,16 @@ def show_wheel(
         show_table(terminal, ("Required file", "Shipped by", "Rule"), rows)
     show_findings(terminal, wheel.findings)
     if whole_graph or not wheel.ok:
-        links = wheel.links if whole_graph else leading_to_faults(wheel.links)
-        for tree in trees(
-            [replace(it, importer=one_line(it.importer), target=one_line(it.target)) for it in links]
-        ):
-            terminal.out.print(tree)
-    for skipped in wheel.skipped:
-        terminal.say(one_line(f"skipped {skipped.check}: {skipped.reason}"), "dim")
+        show_graph(terminal, wheel.links if whole_graph else leading_to_faults(wheel.links))
+    show_skipped(terminal, (each for each in wheel.skipped if each not in said))
+
+
+def show_graph(terminal: Terminal, links: Iterable[Link]) -> None:
+    spelled = [replace(it, importer=one_line(it.importer), target=one_line(it.target)) for it in links]
+    for tree in trees(spelled):
+        terminal.out.print(tree)
+
+
+def show_skipped(terminal: Terminal, skipped: Iterable[Skipped]) -> None:
+    for each in dict.fromkeys(skipped):
+        terminal.say(one_line(f"skipped {each.check}: {each.reason}"), "dim")

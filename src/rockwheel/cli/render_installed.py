@@ -5,8 +5,9 @@ from pathlib import Path
 
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.escapes import one_line
-from rockwheel.cli.render import show_findings
-from rockwheel.core.findings import by_cause
+from rockwheel.cli.markdown import findings_table, wheel_section
+from rockwheel.cli.render import show_findings, show_skipped
+from rockwheel.core.findings import Finding, by_cause
 from rockwheel.core.report import WheelReport
 from rockwheel.verification.likeliest_cause import by_likelihood
 
@@ -14,15 +15,35 @@ from rockwheel.verification.likeliest_cause import by_likelihood
 _FOR_MAKERS = ("missing-header", "build-path", "missing-license")
 
 
-def show_environment(terminal: Terminal, path: Path, reports: Sequence[WheelReport]) -> None:
-    findings = by_likelihood(reports)
-    shown = [each for each in findings if each.code not in _FOR_MAKERS]
+def _for_users(reports: Sequence[WheelReport]) -> list[Finding]:
+    return [each for each in by_likelihood(reports) if each.code not in _FOR_MAKERS]
+
+
+def _about_torch(reports: Sequence[WheelReport]) -> str:
+    for report in reports:
+        if (name := Path(report.path).name.removesuffix(".dist-info")).lower().startswith("torch-"):
+            targets = ", ".join(report.gpu_targets)
+            return f"{name} has {f'GPU code for {targets}' if targets else 'no AMD GPU code'}."
+    return "torch is not installed here."
+
+
+def environment_markdown(reports: Sequence[WheelReport]) -> list[str]:
+    """The likeliest cause comes first."""
+    findings = findings_table(_for_users(reports)) or "No fault was found."
+    return [findings + "\n", *(wheel_section(report) for report in reports if not report.ok)]
+
+
+def show_environment(terminal: Terminal, path: Path, reports: Sequence[WheelReport], *, whole: bool) -> None:
+    """`whole` is false if only some distributions were asked for."""
+    shown = _for_users(reports)
     ok = all(report.ok for report in reports)
     count = f"{len(reports)} distribution{'s' * (len(reports) != 1)}"
     terminal.say(
         one_line(f"{'OK' if ok else 'BROKEN'}  {short(str(path))} ({count})"),
         "bold green" if ok else "bold red",
     )
+    if ok and whole:
+        terminal.say(one_line(_about_torch(reports)))
     if not ok:
         (first, *same), *others = by_cause(shown)
         terminal.say(one_line(f"Likeliest cause: {first.message}"), "bold")
@@ -34,11 +55,6 @@ def show_environment(terminal: Terminal, path: Path, reports: Sequence[WheelRepo
         if shown := [each for group in others for each in group]:
             terminal.say("\nAlso found:")
     show_findings(terminal, shown)
-    if hidden := sum(each.code in _FOR_MAKERS for each in findings):
-        terminal.say(f"Warnings about headers, CMake files or licences, shown by --json: {hidden}", "dim")
     # The other two are skipped for every distribution.
-    skipped = (
-        each for report in reports for each in report.skipped if each.check not in ("import", "provenance")
-    )
-    for each in dict.fromkeys(skipped):
-        terminal.say(one_line(f"skipped {each.check}: {each.reason}"), "dim")
+    skipped = (each for report in reports for each in report.skipped)
+    show_skipped(terminal, (each for each in skipped if each.check not in ("import", "provenance")))

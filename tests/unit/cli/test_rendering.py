@@ -9,9 +9,11 @@ from rockwheel.cli.console import Terminal
 from rockwheel.cli.escapes import json_text
 from rockwheel.cli.main import run_command
 from rockwheel.cli.render import show_patches, show_sets, show_settings, show_table, show_wheel
+from rockwheel.cli.render_installed import show_environment
 from rockwheel.config.merge import configure
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Link, PatchResult, Report, WheelReport
+from support.wheels import make_wheel
 
 HOSTILE = "a\n::stop-commands::x\n  ::error::x\nOK  forged\r# Heading\x1b[2J\x9b\u202e##[error]x.dll"
 
@@ -124,3 +126,23 @@ def test_help_is_a_command_and_groups_the_flags_of_build(capsys):
 def test_a_wrong_word_gets_a_hint_only_if_it_helps(capsys, words, fix):
     assert run_command(["build", *words.split()]) == 2
     assert fix in capsys.readouterr().err
+
+
+def test_verify_takes_a_folder_says_shared_skips_once_and_knows_an_environment(capsys, tmp_path):
+    for name in ("one", "two"):
+        make_wheel(tmp_path, {}, name=name)
+    assert run_command(["verify", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert (printed.count("skipped import"), "2 of 2" in printed) == (1, True)
+    (tmp_path / "pyvenv.cfg").touch()
+    assert run_command(["verify", str(tmp_path)]) == 2
+    assert "--installed" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("torch", "torch-1 has no AMD GPU code."), ("torchvision", "torch is not installed here.")],
+)
+def test_a_valid_environment_says_which_torch_it_has(capsys, tmp_path, name, line):
+    show_environment(Terminal(), tmp_path, [WheelReport(f"site/{name}-1.dist-info")], whole=True)
+    assert capsys.readouterr().out.splitlines()[1] == line

@@ -1,12 +1,13 @@
 import argparse
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.markdown import wheel_section
-from rockwheel.cli.paths import expand
-from rockwheel.cli.render import show_wheel
-from rockwheel.cli.render_installed import show_environment
+from rockwheel.cli.paths import expand, expand_wheels
+from rockwheel.cli.render import show_graph, show_skipped, show_wheel
+from rockwheel.cli.render_installed import environment_markdown, show_environment
 from rockwheel.core.errors import RockwheelError, UsageError, as_one
 from rockwheel.core.findings import Allowance
 from rockwheel.core.report import Report
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "wheels",
         nargs="*",
-        metavar="WHEEL",
+        metavar="WHEEL_OR_DIR",
         help="wildcards are expanded; with --installed, distributions' names",
     )
     add(
@@ -76,6 +77,15 @@ def _settings(arguments: argparse.Namespace, host: Host) -> tuple[tuple[Allowanc
     return settings.allowances, settings.index
 
 
+def _wheels(words: Sequence[str]) -> list[Path]:
+    for path in map(Path, words):
+        if path.name == "site-packages" or any(
+            (path / it).exists() for it in ("pyvenv.cfg", "Lib/site-packages")
+        ):
+            raise UsageError(f"{path} is an environment.", f'Write `rockwheel verify --installed "{path}"`.')
+    return expand_wheels(words)
+
+
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     if not (arguments.wheels or arguments.installed):
         raise UsageError("No wheel is given.", "Name a wheel, or an environment with --installed ENV.")
@@ -99,21 +109,31 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
         causes = (asdict(each) for each in by_likelihood(reports) if each.severity == "error")
         details = {"likeliest_cause": next(causes, None)}
     else:
-        reports, errors = verify_wheels(host, expand(arguments.wheels), request)
+        reports, errors = verify_wheels(host, _wheels(arguments.wheels), request)
     if arguments.markdown:
-        write_if_changed(arguments.markdown, "\n".join(map(wheel_section, reports)).encode())
+        parts = environment_markdown(reports) if arguments.installed else map(wheel_section, reports)
+        write_if_changed(arguments.markdown, "\n".join(parts).encode())
     error = as_one(errors) or unmet_requirement(required, reports)
     return Report(error=error, wheels=tuple(reports), details=details)
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
+    wheels, required = report.wheels or (), parse_required(arguments.checks)
     if arguments.installed:
-        show_environment(terminal, arguments.installed, report.wheels or ())
-        if not arguments.graph:
-            return
-    wheels = [each for each in report.wheels or () if each.links or not arguments.installed]
-    required, failure = parse_required(arguments.checks), "BROKEN" if arguments.installed else "REFUSED"
+        show_environment(terminal, arguments.installed, wheels, whole=not arguments.wheels)
+        for wheel in wheels if arguments.graph else ():
+            show_graph(terminal, wheel.links)
+        return
+    # What every wheel skips is said once.
+    shared = [
+        it for wheel in wheels[:1] for it in wheel.skipped if all(it in each.skipped for each in wheels)
+    ]
     for number, wheel in enumerate(wheels):
-        if number or arguments.installed:
+        if number:
             terminal.say()
-        show_wheel(terminal, wheel, whole_graph=arguments.graph, required=required, failure=failure)
+        show_wheel(terminal, wheel, whole_graph=arguments.graph, required=required, said=shared)
+    if len(wheels) > 1:
+        terminal.say(
+            f"\nWheels without an error: {sum(wheel.ok for wheel in wheels)} of {len(wheels)}", "bold"
+        )
+    show_skipped(terminal, shared)
