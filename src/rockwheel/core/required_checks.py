@@ -45,6 +45,6 @@ def unmet_requirement(required: Collection[str], wheels: Iterable[WheelReport]) 
                     return HostError(
                         f"The required check `{check}` did not run on {PurePath(wheel.path).name}: "
                         f"{skipped.reason.rstrip('.')}.",
-                        f"{CHECKS[check]}, or leave out --require {check}.",
+                        f"{CHECKS[skipped.check]}, or leave out --require {check}.",
                     )
     return None

@@ -156,7 +156,7 @@ class _Tests:
             file=self._file,
             subject=subject,
             message=f"{what} failed in a clean environment: {reason}",
-            fix=f"Read the whole output at the end of {self.log}. If a patch was skipped, build with it.",
+            fix=f"Read the whole output at the end of {self.log}.",
         )
 
 

@@ -12,15 +12,13 @@ from rockwheel.formats.device_wheels import is_device_project
 from rockwheel.formats.wheel import parse_name, wheels_in
 from rockwheel.release.index_pages import metadata_path, write_pages
 from rockwheel.release.index_record import RECORD_NAME, IndexRecord
-from rockwheel.release.output import copy_verified, lock_output
+from rockwheel.release.output import INDEX_FOLDER, copy_verified, lock_output
 from rockwheel.release.reports import public_bytes, read_report, report_or_warning, report_path
 from rockwheel.release.retention import retained
 from rockwheel.release.wheel_sets import group_into_sets, set_key, verify_set
 from rockwheel.system.files import remove, replacing, sha256, write_if_changed
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
-
-FOLDER = "simple"
 
 Hashes = dict[Path, str]
 
@@ -40,14 +38,16 @@ def target_folders(output: Path) -> list[Path]:
     if not output.is_dir():
         raise UsageError(f"{output} is not a folder.", "Give the output folder of a build.")
     for folder in (output, output.parent):
-        if folder.name == FOLDER and (folder / RECORD_NAME).exists():
+        if folder.name == INDEX_FOLDER and (folder / RECORD_NAME).exists():
             raise UsageError(f"{folder} is an index itself.", f"Give the folder above it, {folder.parent}.")
     # A hidden folder holds a run's unfinished work.
     candidates = (
         output,
-        *sorted(path for path in output.glob("[!.]*") if path.is_dir() and path.name != FOLDER),
+        *sorted(path for path in output.glob("[!.]*") if path.is_dir() and path.name != INDEX_FOLDER),
     )
-    folders = [path for path in candidates if any(wheels_in(path)) or (path / FOLDER / RECORD_NAME).exists()]
+    folders = [
+        path for path in candidates if any(wheels_in(path)) or (path / INDEX_FOLDER / RECORD_NAME).exists()
+    ]
     if not folders:
         raise UsageError(f"{output} holds no wheel.", "Give the output folder of a build.")
     return folders
@@ -76,7 +76,7 @@ def _folder_targets(folder: Path) -> tuple[str, ...]:
 class _Update:
     def __init__(self, host: Host, folder: Path, allow: Sequence[Allowance]) -> None:
         self._progress, self._folder, self._allow = host.progress, folder, allow
-        self._root, self._targets = folder / FOLDER, _folder_targets(folder)
+        self._root, self._targets = folder / INDEX_FOLDER, _folder_targets(folder)
         self._record, self._result = IndexRecord.load(self._root), Indexed(self._root)
         self._copies: Hashes = {}
         """The copies that have the bytes which were published."""

@@ -16,6 +16,7 @@ from rockwheel.release.reports import report_bytes, report_path
 from rockwheel.system.files import remove, rename_over, sha256, write_if_changed
 from rockwheel.system.host import Host
 
+INDEX_FOLDER = "simple"
 _TRANSACTION = ".publishing"
 """Holds `new/`, `old/` and, only while files move, the list of the new ones."""
 
@@ -61,6 +62,12 @@ def publish_wheels(host: Host, wheels: Sequence[Verified], folder: Path) -> list
         for name in arriving:
             rename_over(new / name, folder / name)
         remove(journal)
+    for each in wheels:
+        indexed = folder / INDEX_FOLDER / parse_name(each.wheel).name / each.wheel.name
+        if each.wheel.name in arriving and indexed.is_file() and sha256(indexed) != each.sha256:
+            host.progress.warn(
+                f"The index has {each.wheel.name} with other bytes, so it will refuse this one."
+            )
     return [folder / each.wheel.name for each in wheels]
 
 

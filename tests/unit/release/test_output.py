@@ -7,6 +7,7 @@ import pytest
 
 from rockwheel.core.errors import HostError
 from rockwheel.release import output
+from rockwheel.release.index import write_index
 from rockwheel.release.output import Verified, lock_output, publish_wheels
 from rockwheel.system.files import sha256
 from support.wheels import make_wheel
@@ -47,6 +48,14 @@ def test_a_secret_that_a_test_printed_stays_out_of_the_report(host, tmp_path, mo
     report = {"wheels": [{"skipped": [{"check": "smoke-test", "reason": "no login for hunter2"}]}]}
     (published,) = publish_wheels(host, [Verified(wheel, sha256(wheel), report)], tmp_path / "out")
     assert "no login for ****" in published.with_suffix(".report.json").read_text()
+
+
+def test_other_bytes_under_an_indexed_name_get_a_warning(host, tmp_path, monkeypatch):
+    monkeypatch.setattr(host.progress, "warn", (warnings := []).append)
+    for text in ("one", "one", "two"):
+        publish_wheels(host, built(tmp_path / text, text, targets=()), tmp_path / "out")
+        write_index(host, tmp_path / "out")
+    assert sum("will refuse this one" in each for each in warnings) == 1
 
 
 def test_a_hard_link_from_an_earlier_release_becomes_a_copy(host, tmp_path):

@@ -1,6 +1,7 @@
 import argparse
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rockwheel.build.request import build
@@ -89,16 +90,25 @@ def _notes(job: Mapping[str, Any]) -> Iterator[str]:
     if job["status"] != "reused":
         if (cache := job.get("compiler_cache")) and cache["hit_rate"] is not None:
             yield "{name}: {hit_rate:.0%} hits ({hits} hits, {misses} misses)".format_map(cache)
-        if (timings := job.get("timings")) and timings["seconds"] > _WORTH_A_LINE:
+        timings = job.get("timings")
+        if cache and cache["hit_rate"] is None and timings and timings["compiles"]:
+            yield f"{cache['name']} could cache none of the compiles; its statistics say why."
+        if timings and timings["seconds"] > _WORTH_A_LINE:
             yield "Time by target: " + ", ".join(map("{name} {share:.0%}".format_map, timings["targets"][:4]))
             yield "Slowest: " + ", ".join(map("{file} {seconds:.0f} s".format_map, timings["slowest"][:3]))
+    if symbols := job.get("symbols"):
+        yield f"Debug symbols: {symbols}"
     if installed := job.get("installed"):
         yield "Installed into {python}: {written} files written, {removed} removed.".format_map(installed)
+        if command := installed.get("pip_command"):
+            yield f"It needs more packages. Run: {command}"
     if job["status"] == "stopped":
         for word, state in (("on", True), ("off", False)):
             if options := [name for name, on in (job.get("features") or {}).items() if on == state]:
                 yield f"Features {word}: {', '.join(options)}"
         yield f"{job['project']} stopped as asked, and nothing was published. The log is {job['log']}"
+    if database := job.get("compile_commands"):
+        yield f"For your editor: clangd --compile-commands-dir={Path(database).parent}"
 
 
 _NO_SOURCE = {"before-configure": "written by rockwheel", "after-compile": "made by the build"}
