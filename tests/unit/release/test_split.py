@@ -5,6 +5,7 @@ from functools import partial
 
 import pefile
 import pytest
+import zstandard
 
 from rockwheel.core.errors import UsageError
 from rockwheel.formats.wheel import read_metadata
@@ -180,3 +181,13 @@ def test_file_offsets_follow_the_cut_and_a_signature_is_dropped(split_up, tmp_pa
     image = pefile.PE(data=thin)
     assert thin[image.DIRECTORY_ENTRY_DEBUG[0].struct.PointerToRawData :] == b"symbols!"
     assert image.OPTIONAL_HEADER.DATA_DIRECTORY[4].Size == 0
+
+
+def test_an_object_that_does_not_read_back_as_the_original_publishes_nothing(host, tmp_path, monkeypatch):
+    def write_another(content, file):
+        file.write(zstandard.compress(content.read(0, content.size).replace(b"source", b"SOURCE")))
+
+    monkeypatch.setattr("rockwheel.formats.kpack.write_frame", write_another)
+    with pytest.raises(UsageError, match="did not read back"):
+        split(host, [fat_torch(tmp_path)], tmp_path / "out", ())
+    assert not list((tmp_path / "out").rglob("*.whl"))
