@@ -43,6 +43,7 @@ def dependencies_folder(host, wheel):
         wishes = make_wheel(wheel.parent, {}, name="wishes", requires=wanted)
         wheels, unmet = download_dependencies(host, wishes, PYTHON, Index())
         assert unmet == []
+        folder.mkdir()
         for each in wheels:
             link_or_copy(each, folder / each.name)
 
