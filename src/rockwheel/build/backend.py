@@ -3,30 +3,66 @@
 import logging
 import re
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from rockwheel.build import backend_driver
 from rockwheel.build.diagnosis import explain_failure
-from rockwheel.build.job import Job
+from rockwheel.build.environment import Environment
+from rockwheel.build.layout import Layout
 from rockwheel.build.user_paths import UserPaths
+from rockwheel.config.projects import Backend
 from rockwheel.core.errors import ToolError
 from rockwheel.core.secrets import mask
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.process import decode
 
+if TYPE_CHECKING:
+    from pyproject_hooks import BuildBackendHookCaller
+
 _LOGGER = logging.getLogger(__name__)
 # As environment.NINJA_STATUS has it, or as ninja prints it by default.
 _NINJA_PROGRESS = re.compile(r"(\[(\d+)/(\d+)\] )(?:\{(\d*)\S*\} )?(.*)")
-_SCRATCH = "tmp"
-_SETUPTOOLS = "tmp/b"
+_SETUPTOOLS = "b"
 _PHASES = ("configured", "compiled", "listed", "finished")
+
+
+@dataclass(frozen=True)
+class BackendCall:
+    backend: Backend
+    layout: Layout
+    config_settings: Mapping[str, str]
+    environment: Environment
+
+    @contextmanager
+    def hooks(
+        self, python: Path, run: Callable[[Sequence[str], Mapping[str, str]], None]
+    ) -> Iterator["BuildBackendHookCaller"]:
+        """PEP 517's. `run` is given each hook's command, with the variables that it needs."""
+        from pyproject_hooks import (  # not if there is nothing to do
+            BackendUnavailable,
+            BuildBackendHookCaller,
+        )
+
+        try:
+            yield BuildBackendHookCaller(
+                str(self.layout.source),
+                self.backend.name,
+                self.backend.path,
+                lambda cmd, cwd=None, extra_environ=None: run(cmd, extra_environ or {}),
+                str(python),
+            )
+        except (BackendUnavailable, ValueError) as error:
+            raise ToolError(
+                f"The build backend {self.backend.name} cannot be used: {error}",
+                "Correct [build-system] in the tree's pyproject.toml.",
+            ) from error
 
 
 def time_left(seconds: str | None) -> str:
@@ -70,16 +106,7 @@ class BuildLog:
 class RunningBackend:
     process: "subprocess.Popen[bytes]"
     log: BuildLog
-    scratch: Path
     reached: str | None = None
-
-    @property
-    def wheel_dir(self) -> Path:
-        return self.scratch / "dist"
-
-    @property
-    def listing(self) -> Path:
-        return self.scratch / backend_driver.LISTING
 
     def run_until(self, phase: str) -> None:
         """Go on until the backend is at or past `phase`. A backend may skip any phase but the last."""
@@ -105,72 +132,64 @@ class RunningBackend:
             self.process.stdin.flush()
 
 
-def ninja_folders(job: Job) -> list[Path]:
+def ninja_folders(layout: Layout) -> list[Path]:
     """Those of setuptools last only until the backend's block ends."""
-    return [job.cmake_dir, *(file.parent for file in (job.work / _SETUPTOOLS).rglob("build.ninja"))]
+    return [layout.cmake, *(file.parent for file in (layout.scratch / _SETUPTOOLS).rglob("build.ninja"))]
 
 
 @contextmanager
 def start_backend(
-    job: Job, host: Host, python: Path, paths: UserPaths, environment: Mapping[str, str]
+    call: BackendCall, host: Host, paths: UserPaths, defaults: Mapping[str, str]
 ) -> Iterator[RunningBackend]:
-    """Leaving the block ends a backend that is paused, and waits for one that is not."""
-    scratch = job.work / _SCRATCH
+    """Its wheel goes into the scratch folder. Leaving the block ends it if it is paused, and else waits for it."""
+    layout, scratch, env = call.layout, call.layout.scratch, {**defaults, **call.environment.whole}
     remove(scratch)
-    (scratch / "dist").mkdir(parents=True)
-    env = dict(environment)
-    if not job.backend.has_install_rules:
+    scratch.mkdir()
+    if not call.backend.has_install_rules:
         # setuptools packs whatever an earlier build left in its folders, so it gets new ones.
-        settings = f"[build]\nbuild_base = {job.work / _SETUPTOOLS}\n".replace("%", "%%")
+        settings = f"[build]\nbuild_base = {scratch / _SETUPTOOLS}\n".replace("%", "%%")
         (scratch / "setup.cfg").write_text(settings, "utf-8")
         env["DIST_EXTRA_CONFIG"] = str(scratch / "setup.cfg")
-    remove(job.log)
-    with _build_wheel_hook(job, scratch / "dist") as (hook, variables):
-        mode = "list" if job.backend.has_install_rules else "pack"
-        command = [str(python), "-u", backend_driver.__file__, str(scratch), mode, *hook]
-        with (
-            job.log.open("a", encoding="utf-8", errors="backslashreplace", buffering=1) as file,
-            host.runner.start(command, cwd=job.source, env={**env, **variables}, own_group=True) as process,
-        ):
-            log = BuildLog(host, job.log, file, paths)
-            yield (backend := RunningBackend(process, log, scratch))
-            if backend.reached is None:
-                backend.run_until("finished")
+    mode = "list" if call.backend.has_install_rules else "pack"
+    with (
+        _build_wheel_hook(call, layout.venv(host).python) as ((python, *hook), variables),
+        layout.log.open("w", encoding="utf-8", errors="backslashreplace", buffering=1) as file,
+        host.runner.start(
+            [python, "-u", backend_driver.__file__, scratch, mode, *hook],
+            cwd=layout.source,
+            env={**env, **variables},
+            own_group=True,
+        ) as process,
+    ):
+        yield (backend := RunningBackend(process, BuildLog(host, layout.log, file, paths)))
+        if backend.reached is None:
+            backend.run_until("finished")
     remove(scratch)
 
 
 @contextmanager
-def _build_wheel_hook(job: Job, wheel_dir: Path) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
-    """The script and variables with which pyproject_hooks calls the hook. The block runs them.
+def _build_wheel_hook(call: BackendCall, python: Path) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
+    """The command and variables with which pyproject_hooks calls the hook. The block runs them.
 
     Its call lasts until the backend ends, while we act between the phases, so it waits in a thread.
     """
-    import pyproject_hooks  # a build with nothing to do never gets here
-
     asked: Future[tuple[Sequence[str], Mapping[str, str]]] = Future()
     ended = Event()
 
-    def run(
-        cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
-    ) -> None:
-        asked.set_result((cmd[1:], extra_environ or {}))
+    def run(command: Sequence[str], variables: Mapping[str, str]) -> None:
+        asked.set_result((command, variables))
         ended.wait()
 
-    def call() -> None:
-        hooks = pyproject_hooks.BuildBackendHookCaller(
-            str(job.source), job.backend.name, job.backend.path, run
-        )
-        hooks.build_wheel(str(wheel_dir), job.config_settings)
+    def build_wheel() -> None:
+        with call.hooks(python, run) as hooks:
+            hooks.build_wheel(str(call.layout.scratch), call.config_settings)
 
     with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(call)
+        result = pool.submit(build_wheel)
         result.add_done_callback(lambda _: asked.cancel())
         try:
             yield asked.result()
         finally:
             ended.set()
-            if isinstance(error := result.exception(), (pyproject_hooks.BackendUnavailable, ValueError)):
-                raise ToolError(
-                    f"The build backend {job.backend.name} cannot be loaded: {error}",
-                    "Correct [build-system] in the tree's pyproject.toml.",
-                )
+            if isinstance(error := result.exception(), ToolError):
+                raise error

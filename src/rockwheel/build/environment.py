@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel import data
-from rockwheel.build.job import LAUNCHER, Environment
-from rockwheel.build.venv import build_venv
+from rockwheel.build.layout import Layout
 from rockwheel.core.globs import matcher
 from rockwheel.system.host import Host
 from rockwheel.toolchain.discover import Toolchain
@@ -16,18 +16,40 @@ NINJA_STATUS = "[%f/%t] {%E} "
 """With the seconds left, which ninja works out from its log of the last build."""
 
 
+@dataclass(frozen=True)
+class Environment:
+    composed: Mapping[str, str]
+    """Set by rockwheel."""
+    passed: Mapping[str, str]
+    """The caller's variables that can change the wheel."""
+    dropped: tuple[str, ...]
+    """The caller's variables that would have changed it."""
+    neutral: Mapping[str, str]
+    """Those that cannot: proxies, compiler caches, the job count."""
+    safe: tuple[str, ...]
+    """Those whose values a published report may show."""
+
+    @property
+    def deciding(self) -> dict[str, str]:
+        return {**self.passed, **self.composed}
+
+    @property
+    def whole(self) -> dict[str, str]:
+        return {**self.neutral, **self.deciding}
+
+
 def tool_variables(
-    host: Host, toolchain: Toolchain, work: Path, targets: Sequence[str] | None
+    host: Host, toolchain: Toolchain, layout: Layout, targets: Sequence[str] | None
 ) -> dict[str, str]:
     """How a build finds its tools. `targets` is None for a project that does not use ROCm."""
-    venv = build_venv(work, host)
+    venv = layout.venv(host)
     # aotriton unpacks with an option that Git Bash's tar rejects, so Windows' own comes first.
     system = [str(Path(host.variable("SystemRoot"), "System32"))] if host.windows else []
     path = [str(venv.scripts), *system, *toolchain.path]
     variables = {**toolchain.environment, "_LINK_": "/Brepro"}  # a hash in place of the linker's time stamp
     if targets is not None:
         path.insert(0, str(toolchain.sdk.bin))
-        launcher = f"{venv.python.as_posix()};-I;-S;{(work / LAUNCHER).as_posix()}"
+        launcher = f"{venv.python.as_posix()};-I;-S;{layout.launcher.as_posix()}"
         variables |= {
             **sdk_environment(toolchain.sdk),
             **dict.fromkeys(("CC", "CXX"), str(toolchain.llvm.tool("clang-cl"))),

@@ -7,11 +7,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
+from rockwheel.build.backend import BackendCall
 from rockwheel.build.configs import BuildConfig, BuiltWheel, choose_configs
-from rockwheel.build.environment import NINJA_STATUS, compose_environment, tool_variables
+from rockwheel.build.environment import NINJA_STATUS, Environment, compose_environment, tool_variables
 from rockwheel.build.install_target import find_install_target
-from rockwheel.build.job import Environment, Goal, Job, Staging, cmake_folder
+from rockwheel.build.job import Goal, Job
+from rockwheel.build.layout import SOURCE, Layout
 from rockwheel.build.patched_project import PatchedProject, read_patched
+from rockwheel.build.steps.pack import WheelSpec
+from rockwheel.build.steps.stage import Payload, Staging
+from rockwheel.build.steps.verify import Checks, headers_to_add
+from rockwheel.build.venv import Requirements
 from rockwheel.config.projects import choose_projects, left_out_on_failure
 from rockwheel.config.recipe_schema import StagedFile
 from rockwheel.config.recipes import expand
@@ -47,10 +55,7 @@ class Plan:
     def job(self, config: BuildConfig, project: PatchedProject, built: Mapping[str, BuiltWheel]) -> Job:
         """`built` holds the config's earlier wheels, whose exact versions this one pins."""
         settings, recipe, toolchain = self.settings, project.recipe, config.toolchain
-        # CMake and hipify resolve links. On Windows that would undo the `subst` that keeps paths short.
-        top = settings.work_dir if self.host.windows else settings.work_dir.resolve()
-        work = top / f"{recipe.name}-{fingerprint(project.source)[:4]}"
-        targets = config.arch.targets
+        layout, targets = self._layout(config, project), config.arch.targets
         flash = flash_attention.is_enabled(recipe, targets, settings.enable_pytorch_flash_attention)
         version = self._version(project, toolchain.sdk)
         epoch = next(
@@ -68,43 +73,60 @@ class Plan:
             **{f"{name}_version": built[name].version for name in recipe.needs if name in built},
             "redist": toolchain.environment.get("VCTOOLSREDISTDIR", ""),
             "libuv": libuv if distributed else "",
-            "build": str(cmake_folder(recipe, project.backend, work)),
-            "aotriton": flash_attention.staged_prefix(work) if flash and self.aotriton else "",
+            "build": str(layout.cmake),
+            "aotriton": flash_attention.staged_prefix(layout.work) if flash and self.aotriton else "",
             "sep": os.sep,
             **{name: str(folder) for name, folder in project.downloads.items()},
         }
-        others = [other.source for other in self.projects]
+        aotriton = self.aotriton if flash else None
+        images = flash_attention.choose_images(recipe, project.source, aotriton, targets) if flash else ()
+        files = tuple(self._staging(it, fields) for it in recipe.stage if flash or not it.flash_attention)
+        siblings = tuple(
+            it for name in built if name in self._below(recipe.name) for it in built[name].wheels
+        )
+        pins = tuple(f"{canonicalize_name(it)}=={built[it].version}" for it in built if it in recipe.needs)
+        allow = (*settings.allowances, *[_CHOSEN_LABEL] * bool(settings.version_suffix))
+        pointless = () if recipe.gpu_code else ("gpu-targets", "attention-images")
         return Job(
-            recipe=recipe,
-            checkout=project.source,
-            backend=project.backend,
+            project=project,
             arch=config.arch,
             toolchain=toolchain,
-            commit=project.commit,
             version=version,
-            epoch=epoch,
-            flash_attention=flash,
-            image_folders=flash_attention.choose_images(recipe, project.source, self.aotriton, targets)
-            if flash
-            else (),
-            patched=project.patched,
-            staged=tuple(
-                self._staging(file, fields) for file in recipe.stage if flash or not file.flash_attention
+            layout=layout,
+            payload=Payload(recipe, targets, files, flash, images, aotriton),
+            requirements=Requirements(
+                recipe, project.backend.requires, siblings if recipe.needs else (), settings.index, allow
             ),
-            environment=self._environment(config, project, work, fields, epoch),
-            downloads=tuple(project.downloads.values()),
-            aotriton=self.aotriton if flash else None,
+            call=BackendCall(
+                project.backend,
+                layout,
+                _config_settings(project, layout, toolchain.python.tag),
+                self._environment(config, project, layout, fields, epoch),
+            ),
             compiler_cache=self.compiler_cache if recipe.rocm else None,
-            siblings=tuple(
-                it for name in built if name in self._below(recipe.name) for it in built[name].wheels
+            wheel=WheelSpec(
+                toolchain.python.tag,
+                epoch,
+                pins,
+                targets,
+                toolchain.sdk,
+                split=settings.split and recipe.rocm,
+                compressed=self.goal.publish,
             ),
-            index=settings.index,
-            allow=(*settings.allowances, *[_CHOSEN_LABEL] * bool(settings.version_suffix)),
-            import_check=settings.import_check,
+            checks=Checks(
+                recipe,
+                toolchain,
+                targets,
+                siblings,
+                settings.index,
+                allow,
+                require=tuple(name for name in settings.require if name not in pointless),
+                imports=settings.import_check,
+                dead_import_fix=headers_to_add(project.patched.findings, project.source),
+            ),
             goal=self.goal,
-            work=work,
             output=config.output,
-            ours=(settings.work_dir, settings.output_dir, *others),
+            ours=(settings.work_dir, settings.output_dir, *(other.source for other in self.projects)),
         )
 
     def preview(self) -> list[Job]:
@@ -114,11 +136,21 @@ class Plan:
             built = dict(config.earlier)
             for project in self.projects:
                 jobs.append(job := self.job(config, project, built))
-                name = job.recipe.name
+                name = project.recipe.name
                 built[name] = BuiltWheel(
-                    job.version or f"<version of {name}>", (job.folder / f"{name}-*.whl",)
+                    job.version or f"<version of {name}>", (job.layout.wheels / f"{name}-*.whl",)
                 )
         return jobs
+
+    def _layout(self, config: BuildConfig, project: PatchedProject) -> Layout:
+        # CMake and hipify resolve links. On Windows that would undo the `subst` that keeps paths short.
+        top = self.settings.work_dir if self.host.windows else self.settings.work_dir.resolve()
+        work = top / f"{project.recipe.name}-{fingerprint(project.source)[:4]}"
+        # An old setup.py insists on a CMake folder in its tree.
+        in_tree = None if project.backend.has_install_rules else project.recipe.setuptools_cmake_dir
+        targets = config.arch.folder if project.recipe.rocm else "any"  # one wheel serves all
+        name = f"{targets}-{config.toolchain.python.abi}{'' if self.goal.publish else '-install'}"
+        return Layout(work, work / SOURCE / in_tree if in_tree else work / "build", work / "wheels" / name)
 
     def _below(self, name: str) -> set[str]:
         """The projects that this one needs or pins, directly or not."""
@@ -150,12 +182,17 @@ class Plan:
         return Staging(file, tuple(expand(text, literal) for text in usable), content)
 
     def _environment(
-        self, config: BuildConfig, project: PatchedProject, work: Path, fields: Mapping[str, str], epoch: int
+        self,
+        config: BuildConfig,
+        project: PatchedProject,
+        layout: Layout,
+        fields: Mapping[str, str],
+        epoch: int,
     ) -> Environment:
-        recipe = project.recipe
+        recipe, work = project.recipe, layout.work
         composed = {"PYTHONUTF8": "1", "SOURCE_DATE_EPOCH": str(epoch)}
         composed |= tool_variables(
-            self.host, config.toolchain, work, config.arch.targets if recipe.rocm else None
+            self.host, config.toolchain, layout, config.arch.targets if recipe.rocm else None
         )
         if not project.backend.has_install_rules:  # setup.py forwards CMAKE_* variables
             composed |= features.probe_definitions(recipe.feature, work)
@@ -170,6 +207,18 @@ class Plan:
         return compose_environment(
             self.host.environment, composed | given, defaults, recipe.pass_environment, neutral, given
         )
+
+
+def _config_settings(project: PatchedProject, layout: Layout, tag: str) -> dict[str, str]:
+    if not project.backend.has_install_rules:
+        return {}
+    probe = features.probe_definitions(project.recipe.feature, layout.work)
+    return {
+        "build-dir": layout.cmake.as_posix(),
+        "install.strip": "false",  # a DLL has nothing to strip, and llvm-strip writes the time into it
+        "wheel.tags": tag,
+        **{f"cmake.define.{name}": value for name, value in probe.items()},
+    }
 
 
 def _check_named_dlls(settings: Settings, projects: list[PatchedProject]) -> None:
@@ -220,4 +269,4 @@ def _goal(settings: Settings, projects: list[PatchedProject], publish: bool) -> 
             "Drop them.",
         )
     install = find_install_target(settings.install) if settings.install else None
-    return Goal(until, settings.cmake_target, settings.require, settings.split, publish, install)
+    return Goal(until, settings.cmake_target, publish, install)

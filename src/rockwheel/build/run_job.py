@@ -6,25 +6,29 @@ from pathlib import Path
 
 from rockwheel.build import reuse
 from rockwheel.build.backend import ninja_folders, start_backend
-from rockwheel.build.cmake_folder import note_files_read
+from rockwheel.build.cmake_folder import DEVICE, HOST, Tools, discard_outdated, note_files_read
 from rockwheel.build.install_tree import kept_install_tree
 from rockwheel.build.outcome import Outcome
 from rockwheel.build.state import State, WheelRecord
-from rockwheel.build.steps import verify
 from rockwheel.build.steps.compile import Meter, compile_targets
 from rockwheel.build.steps.configure import configure
 from rockwheel.build.steps.pack import pack
 from rockwheel.build.steps.patch import patch
-from rockwheel.build.steps.preflight import open_state, preflight
+from rockwheel.build.steps.preflight import check_import_can_run, open_state, preflight
 from rockwheel.build.steps.publish import publish
-from rockwheel.build.steps.stage import configuration, per_target_owner, stage, stage_files
+from rockwheel.build.steps.stage import clear_leftovers, stage_files, stage_tools
+from rockwheel.build.steps.verify import verify
 from rockwheel.build.user_paths import UserPaths
+from rockwheel.build.venv import prepare_build_venv
 from rockwheel.core.errors import RefusedError, RockwheelError
+from rockwheel.core.report import Report
 from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.source.sync import Sync
 from rockwheel.source.sync_git import has_uncommitted_changes
 from rockwheel.system.faults import blame_full_disk, explain_os_error
 from rockwheel.system.host import Host
+from rockwheel.toolchain.libuv import provide_libuv
+from rockwheel.toolchain.llvm import compiler_version
 
 
 def run_job(outcome: Outcome, host: Host, *, clean: bool) -> list[Path]:
@@ -35,21 +39,25 @@ def run_job(outcome: Outcome, host: Host, *, clean: bool) -> list[Path]:
     except RefusedError as refusal:
         outcome.status, outcome.findings = "refused", outcome.findings + refusal.findings
     except RockwheelError as error:
-        outcome.status, outcome.error = "failed", blame_full_disk(error, outcome.job.work)
+        outcome.status, outcome.error = "failed", blame_full_disk(error, outcome.job.layout.work)
     except OSError as error:
         outcome.status, outcome.error = "failed", explain_os_error(error)
     return []
 
 
 def _run(outcome: Outcome, host: Host, held: ExitStack, clean: bool) -> list[Path]:
-    job, goal = outcome.job, outcome.job.goal
+    job = outcome.job
+    goal, layout, patched = job.goal, job.layout, job.project.patched
     with outcome.step("preflight"):
-        preflight(job, host)
-        held.enter_context(host.lock(job.work / "lock", f"the work folder {job.work}"))
-        state = open_state(job, host.progress, clean=clean)
+        if not goal.until:
+            check_import_can_run(job.checks, job.title, host)
+        destinations = [job.output] * goal.publish + ([goal.install.site] if goal.install else [])
+        preflight(job.project.source, destinations, layout.work)
+        held.enter_context(host.lock(layout.work / "lock", f"the work folder {layout.work}"))
+        state = open_state(layout, host.progress, clean=clean)
     with outcome.step("patch"):
-        outcome.findings = job.patched.findings
-        sync = patch(job, host, state)
+        outcome.findings = patched.findings
+        sync = patch(job.project, layout, state, host, ours=job.ours, staged=job.payload.staged_paths)
         kept = None if goal.until else reuse.current_record(job, state)
     if kept:
         outcome.reused("stage", "configure", "compile", "pack")
@@ -57,26 +65,28 @@ def _run(outcome: Outcome, host: Host, held: ExitStack, clean: bool) -> list[Pat
         outcome.status = "stopped"
         return []
 
-    outcome.facts, outcome.findings = record.facts, (*job.patched.findings, *record.findings)
-    if reports := verify.earlier_reports(job, record):
-        outcome.wheels = reports
+    outcome.facts, outcome.findings = record.facts, (*patched.findings, *record.findings)
+    if job.checks.have_passed(record):
+        outcome.wheels = tuple(record.final.reports)
         outcome.reused("verify")
     else:
         with outcome.step("verify"):
             try:
-                outcome.wheels = verify.verify(job, host, record)
+                outcome.wheels = verify(job.checks, record, job.call, job.payload, host)
             finally:
-                state.save(job.work)
+                state.save(layout.work)
     if not outcome.verified:
         outcome.status = "refused"
         return []
-    if unmet := unmet_requirement(job.required_checks, outcome.wheels):
+    if unmet := unmet_requirement(job.checks.require, outcome.wheels):
         raise unmet
 
-    wheels = [job.folder / name for name in record.result]
+    wheels = [layout.wheels / name for name in record.result]
     if goal.publish:
         with outcome.step("publish"):
-            outcome.wheels = publish(job, host, record, outcome.wheels, outcome.findings)
+            details = {"build": job.published_facts() | record.facts}
+            report = Report(None, None, patched.results, outcome.findings, outcome.wheels, details)
+            outcome.wheels = publish(record, report, layout, job.output, host)
     if goal.install:
         from rockwheel.build.steps.install import install  # other builds need not wait for its imports
 
@@ -88,51 +98,69 @@ def _run(outcome: Outcome, host: Host, held: ExitStack, clean: bool) -> list[Pat
 
 def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sync) -> WheelRecord | None:
     """None where the user asked to stop before there is a wheel."""
-    job, goal = outcome.job, outcome.job.goal
+    job = outcome.job
+    goal, layout, project, payload, cache = job.goal, job.layout, job.project, job.payload, job.compiler_cache
+    variables = job.call.environment.deciding
     with outcome.step("stage"):
-        python = stage(job, sync, state.cmake, host)
+        tools, configuration = Tools.of(job.toolchain, variables), reuse.configuration_digest(job, state)
+        discard_outdated(layout.cmake, state.cmake, tools, configuration, host.progress.warn)
+        clear_leftovers(payload, layout, variables, state.cmake)
+        sync.repair()
+        stage_tools(payload, layout)
+        prepare_build_venv(job.requirements, job.toolchain, job.call, host)
+        provide_libuv(host, job.call.environment.whole)
         inputs = reuse.inputs_digest(job, state)
-        stage_files(job.staged, job.source)
-        paths = UserPaths(job.checkout, job.source, state.source.hip_copies)
-        paths.write_debug_maps(job.work, state.source.inputs)
-        state.save(job.work)
-        changes = has_uncommitted_changes(host, job.checkout, job.ours) if job.commit else None
-        outcome.facts = {"uncommitted_changes": changes}
+        stage_files(payload.files, layout.source)
+        paths = UserPaths(project.source, layout.source, state.source.hip_copies)
+        paths.write_debug_maps(layout.work, state.source.inputs)
+        state.save(layout.work)
+        changes = has_uncommitted_changes(host, project.source, job.ours) if project.commit else None
+        compiler = compiler_version(host, job.toolchain.llvm) if project.recipe.rocm else None
+        outcome.facts = {"uncommitted_changes": changes, "compiler": compiler}
     started = time.time_ns()
     try:
         with outcome.step("configure"):
-            meter = Meter(job, host, state.cmake.tools)
-            backend = held.enter_context(start_backend(job, host, python, paths, meter.environment))
-            features, allowed = configure(job, backend)
+            meter = Meter(layout.cmake, cache, host)
+            identity = cache.identity(state.cmake.tools[HOST], state.cmake.tools[DEVICE]) if cache else {}
+            backend = held.enter_context(start_backend(job.call, host, paths, identity))
+            features, allowed = configure(backend, job.call, payload, job.checks.allow)
             outcome.facts["features"] = features
             outcome.findings += tuple(allowed)
-            paths.write_database(job.cmake_dir, job.work)
-            state.cmake.configuration = configuration(job, state.source)
+            paths.write_database(layout.cmake, layout.work)
+            state.cmake.configuration = reuse.configuration_digest(job, state)
             sync.accept_build_output()
-            state.save(job.work)
+            state.save(layout.work)
         if goal.until == "configure":
             return None
-        for finding in job.patched.findings:
+        for finding in project.patched.findings:
             if finding.subject != "lint":  # that one only counts the warnings
                 host.progress.warn(f"{finding.file}: {finding.message}")
         with outcome.step("compile"):
-            compile_targets(backend, job.cmake_dir, goal.cmake_targets, stop=bool(goal.until))
+            compile_targets(backend, layout.cmake, goal.cmake_targets, stop=bool(goal.until))
             outcome.facts |= meter.facts()
             if goal.until:
                 return None
-            staged = stage_files(job.staged, job.source)
+            staged = stage_files(payload.files, layout.source)
         with outcome.step("pack"):
             # A wheel for others always comes from an install into an empty folder.
-            tree = kept_install_tree(job.cmake_dir, job.folder / "tree", backend.scratch)
+            tree = kept_install_tree(layout.cmake, layout.wheels / "tree", layout.scratch)
+            previous = reuse.previous_wheel(layout.wheels, job.wheel.packer, state)
             with nullcontext() if goal.publish else tree:
-                packed = pack(job, host, backend, reuse.previous_wheel(job, state), state.sums)
+                packed = pack(backend, job.wheel, layout, host, previous, state.sums)
             backend.release()  # it deletes its copies while we verify
-            state.cmake.per_target_owner = per_target_owner(job)
+            state.cmake.per_target_owner = payload.owner(layout.source, variables)
     finally:
         sync.accept_build_output()
-        note_files_read(ninja_folders(job), job.work, state.cmake, started)
-        state.save(job.work)
-    record = state.jobs[job.folder.name] = WheelRecord(
-        inputs, state.cmake.outside, packed, job.packer, state.cmake.ended, outcome.facts, staged, allowed
+        note_files_read(ninja_folders(layout), layout.work, state.cmake, started)
+        state.save(layout.work)
+    record = state.jobs[layout.wheels.name] = WheelRecord(
+        inputs,
+        state.cmake.outside,
+        packed,
+        job.wheel.packer,
+        state.cmake.ended,
+        outcome.facts,
+        staged,
+        allowed,
     )
     return record

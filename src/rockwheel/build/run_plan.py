@@ -48,7 +48,7 @@ def run_plan(plan: Plan) -> Report:
             for each in plan.projects
         ]
     errors = [interrupted, *(each.error for each in outcomes), *plan.unavailable.values()]
-    patches = {each.job.checkout: each.job.patched.results for each in outcomes}
+    patches = {each.job.project.source: each.job.project.patched.results for each in outcomes}
     findings = list(dict.fromkeys(finding for each in outcomes for finding in each.findings))
     wheels = tuple(wheel for each in outcomes for wheel in each.wheels)
     if all(row["status"] in ("built", "reused") for row in rows) and not interrupted:
@@ -99,7 +99,7 @@ class _Run:
         )
 
     def _run(self, job: Job, *, optional: bool) -> BuiltWheel | None:
-        name = job.recipe.name
+        name = job.project.recipe.name
         self.outcomes.append(outcome := Outcome(job, self._progress))
         self._progress.begin_job(job.title)
         for line in _stray_variables(job):
@@ -119,9 +119,9 @@ class _Run:
 
 
 def _stray_variables(job: Job) -> list[str]:
-    passed = [f"{name}={value}" for name, value in mask_environment(job.environment.passed).items()]
+    passed = [f"{name}={value}" for name, value in mask_environment(job.call.environment.passed).items()]
     lines = [f"Passed on from the environment: {', '.join(passed)}"] if passed else []
-    if dropped := job.environment.dropped:
+    if dropped := job.call.environment.dropped:
         flags = data.load("environment")["set-by-flag"]
         named = [f"{name} (use {flags.get(name.upper(), '--env')})" for name in dropped]
         lines.append(f"Dropped from the environment: {', '.join(named)}")
@@ -131,21 +131,11 @@ def _stray_variables(job: Job) -> list[str]:
 def _summary(outcome: Outcome) -> dict[str, Any]:
     error = outcome.error
     return {
-        **job_identity(outcome.job),
+        **outcome.job.identity(),
         "status": outcome.status,
         "seconds": round(sum(step.seconds for step in outcome.steps), 2),
         "wheel": outcome.wheels[0].path if outcome.wheels else None,
-        "log": str(outcome.job.log) if outcome.job.log.exists() else None,
+        "log": str(outcome.job.layout.log) if outcome.job.layout.log.exists() else None,
         "error": error.to_json() if error else None,
         **outcome.facts,
-    }
-
-
-def job_identity(job: Job) -> dict[str, Any]:
-    return {
-        "project": job.recipe.name,
-        "arch": job.arch.label,
-        "python": job.toolchain.python.version,
-        "passed_variables": mask_environment(job.environment.passed),
-        "dropped_variables": job.environment.dropped,
     }

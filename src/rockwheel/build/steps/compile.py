@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from rockwheel.build.backend import RunningBackend
-from rockwheel.build.cmake_folder import DEVICE, HOST, generated_late
-from rockwheel.build.job import Job
+from rockwheel.build.cmake_folder import generated_late
 from rockwheel.formats.ninja import read_log
 from rockwheel.system.host import Host
-from rockwheel.toolchain.llvm import compiler_version
+from rockwheel.toolchain.compiler_cache import CompilerCache
 
 _SLOWEST = 10
 _OBJECT = re.compile(r"CMakeFiles/([^/]+)\.dir/(?:__/|\./)*(.+)\.o(?:bj)?$")
@@ -33,22 +32,17 @@ def compile_targets(backend: RunningBackend, cmake_dir: Path, targets: Sequence[
 class Meter:
     """Made before CMake runs. It tells this build's share of ninja's log and of the cache's counters."""
 
-    def __init__(self, job: Job, host: Host, tools: Mapping[str, str]) -> None:
-        self._job, self._host, cache = job, host, job.compiler_cache
-        self._log = set(read_log(job.cmake_dir))
+    def __init__(self, cmake_dir: Path, cache: CompilerCache | None, host: Host) -> None:
+        self._folder, self._cache, self._host = cmake_dir, cache, host
+        self._log = set(read_log(cmake_dir))
         self._counts = cache.counts(host) if cache else Counter[str]()
-        self.environment = (
-            cache.identity(tools[HOST], tools[DEVICE]) if cache else {}
-        ) | job.environment.whole
 
     def facts(self) -> dict[str, Any]:
-        job, cache = self._job, self._job.compiler_cache
-        ran = (entry for entry in read_log(job.cmake_dir) if entry not in self._log)
+        ran = [entry for entry in read_log(self._folder) if entry not in self._log]
         # A command has a line for each of its outputs.
-        commands = {(entry.start, entry.command): entry for entry in reversed(list(ran))}.values()
+        commands = {(entry.start, entry.command): entry for entry in reversed(ran)}.values()
         return {
-            "compiler": compiler_version(self._host, job.toolchain.llvm) if job.recipe.rocm else None,
-            "compiler_cache": cache.since(self._host, self._counts) if cache else None,
+            "compiler_cache": self._cache.since(self._host, self._counts) if self._cache else None,
             "timings": timings({entry.output: (entry.end - entry.start) / 1000 for entry in commands}),
         }
 

@@ -5,46 +5,79 @@ import mmap
 import re
 import shutil
 import zipfile
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from rockwheel.build.backend import RunningBackend
-from rockwheel.build.job import Job
+from rockwheel.build.backend_driver import LISTING
+from rockwheel.build.layout import Layout
 from rockwheel.build.state import PackedWheel
 from rockwheel.core.errors import ToolError
 from rockwheel.formats.ninja import read_graph
-from rockwheel.formats.packing import Content, EarlierWheel, Member, Sums, measure, store_wheel, write_wheel
-from rockwheel.formats.wheel import parse_fields, parse_name
+from rockwheel.formats.packing import (
+    PACKER,
+    Content,
+    EarlierWheel,
+    Member,
+    Sums,
+    measure,
+    store_wheel,
+    write_wheel,
+)
+from rockwheel.formats.wheel import parse_fields
 from rockwheel.pytorch.device_packages import with_device_packages
 from rockwheel.release.sbom import SBOM_NAME, sbom
 from rockwheel.system.files import remove, replacing, sha256
 from rockwheel.system.host import Host, cores
 from rockwheel.system.snapshot import content_digest
+from rockwheel.toolchain.sdk import Sdk
+
+
+@dataclass(frozen=True)
+class WheelSpec:
+    """What we add to the backend's choice of files."""
+
+    tag: str
+    epoch: int
+    pins: tuple[str, ...]
+    targets: tuple[str, ...]
+    sdk: Sdk
+    split: bool
+    compressed: bool
+    """A wheel that is only installed is not worth it."""
+
+    @property
+    def packer(self) -> str:
+        return PACKER if self.compressed else "uncompressed"
 
 
 def pack(
-    job: Job, host: Host, backend: RunningBackend, previous: tuple[Path, str] | None, sums: Sums
+    backend: RunningBackend,
+    spec: WheelSpec,
+    layout: Layout,
+    host: Host,
+    previous: tuple[Path, str] | None,
+    sums: Sums,
 ) -> dict[str, PackedWheel]:
     """By their paths in the job's folder: the whole wheel, then any that it is split into."""
     with ThreadPoolExecutor(1) as pool:  # the backend installs on one core
         reading = pool.submit(_read_earlier, *previous) if previous else None
         backend.run_until("listed")
     host.progress.update("compressing")
-    wheel = _write(job, backend, reading.result() if reading else None, sums)
-    for stale in {*job.folder.glob("*.whl"), job.folder / "split"} - {wheel}:
+    wheel = _write(spec, layout, reading.result() if reading else None, sums)
+    for stale in {*layout.wheels.glob("*.whl"), layout.wheels / "split"} - {wheel}:
         remove(stale)
-    _keep_symbols(job.cmake_dir, job.symbols)
+    _keep_symbols(layout.cmake, layout.symbols)
     wheels = [wheel]
-    if job.goal.split and job.recipe.rocm:
+    if spec.split:
         from rockwheel.release.split import split_wheel  # other builds need not wait for its imports
 
-        wheels += split_wheel(host, wheel, job.folder / "split", sdk_version=job.toolchain.sdk.version)
+        wheels += split_wheel(host, wheel, layout.wheels / "split", sdk_version=spec.sdk.version)
     return {
-        path.relative_to(job.folder).as_posix(): PackedWheel(
-            content_digest(path), sha256(path) if job.goal.publish else ""
+        path.relative_to(layout.wheels).as_posix(): PackedWheel(
+            content_digest(path), sha256(path) if spec.compressed else ""
         )
         for path in dict.fromkeys(wheels)
     }
@@ -54,58 +87,41 @@ def _read_earlier(wheel: Path, digest: str) -> EarlierWheel | None:
     return EarlierWheel.read(wheel) if content_digest(wheel) == digest else None
 
 
-def _write(job: Job, backend: RunningBackend, earlier: EarlierWheel | None, sums: Sums) -> Path:
+def _write(spec: WheelSpec, layout: Layout, earlier: EarlierWheel | None, sums: Sums) -> Path:
     """The backend's own wheel holds the metadata alone if it listed its files, and everything if not."""
-    made = list(backend.wheel_dir.glob("*.whl"))
+    made = list(layout.scratch.glob("*.whl"))
     if len(made) != 1:
-        raise ToolError(f"The build backend made {len(made)} wheels, not one.", f"See {job.log}")
-    contents: dict[str, Content] = {}
-    if backend.listing.exists():
-        contents |= json.loads(backend.listing.read_bytes())
-    contents |= _unpack(made[0])
+        raise ToolError(f"The build backend made {len(made)} wheels, not one.", f"See {layout.log}")
+    listing, own = layout.scratch / LISTING, _unpack(made[0])
+    contents: dict[str, Content] = (json.loads(listing.read_bytes()) if listing.exists() else {}) | own
 
     name, version, *build_tag, python, abi, platform = made[0].stem.split("-")
-    dist_info = next(
-        path.partition("/")[0] for path in contents if re.fullmatch(r"[^/]+\.dist-info/WHEEL", path)
-    )
+    dist_info = next(path.partition("/")[0] for path in own if re.fullmatch(r"[^/]+\.dist-info/WHEEL", path))
     del contents[f"{dist_info}/RECORD"]
     tag = f"{python}-{abi}-{platform}"
     if platform not in ("win_amd64", "any"):
         # On a cross host, setuptools can only name the interpreter that it runs in.
-        tag = job.toolchain.python.tag
-        described = contents[f"{dist_info}/WHEEL"]
-        assert isinstance(described, Path)
-        contents[f"{dist_info}/WHEEL"] = re.sub(
-            rb"(?m)^Tag: \S+", b"Tag: " + tag.encode(), described.read_bytes()
-        )
-
-    described = contents[f"{dist_info}/METADATA"]
-    assert isinstance(described, Path)
-    metadata = _with_pins(described.read_bytes(), job.recipe.needs, job.siblings)
-    contents[f"{dist_info}/METADATA"] = with_device_packages(
-        metadata, job.arch.targets, job.toolchain.sdk.device_targets
-    )
+        tag, described = spec.tag, own[f"{dist_info}/WHEEL"].read_bytes()
+        contents[f"{dist_info}/WHEEL"] = re.sub(rb"(?m)^Tag: \S+", b"Tag: " + tag.encode(), described)
+    metadata = _with_pins(own[f"{dist_info}/METADATA"].read_bytes(), spec.pins)
+    contents[f"{dist_info}/METADATA"] = with_device_packages(metadata, spec.targets, spec.sdk.device_targets)
 
     members = measure(contents, cores(), sums)
     members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
-    wheel = job.folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
-    if job.goal.publish:
+    wheel = layout.wheels / f"{'-'.join([name, version, *build_tag, tag])}.whl"
+    if spec.compressed:
         with replacing(wheel) as scratch:
-            write_wheel(scratch, members, dist_info, epoch=job.epoch, threads=cores(), previous=earlier)
-    else:  # a wheel that is only installed is not worth compressing
-        store_wheel(wheel, members, dist_info, epoch=job.epoch)
+            write_wheel(scratch, members, dist_info, epoch=spec.epoch, threads=cores(), previous=earlier)
+    else:
+        store_wheel(wheel, members, dist_info, epoch=spec.epoch)
     return wheel
 
 
-def _with_pins(metadata: bytes, needs: Collection[str], siblings: Iterable[Path]) -> bytes:
+def _with_pins(metadata: bytes, pins: Iterable[str]) -> bytes:
     """A binary fits only the torch that it was built against, and newer setup.py files no longer say so."""
-    needed = {canonicalize_name(name) for name in needs}
     stated = parse_fields(metadata).get("requires-dist", ())
-    pins = [f"{each.name}=={each.version}" for each in map(parse_name, siblings) if each.name in needed]
-    first, end, rest = metadata.partition(b"\n")
-    return (
-        first + end + "".join(f"Requires-Dist: {pin}\n" for pin in pins if pin not in stated).encode() + rest
-    )
+    lines = "".join(f"\nRequires-Dist: {pin}" for pin in pins if pin not in stated)
+    return metadata.replace(b"\n", f"{lines}\n".encode(), 1)
 
 
 def _keep_symbols(cmake_dir: Path, folder: Path) -> None:

@@ -2,48 +2,89 @@
 
 import glob
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel.build import compiler_launcher
-from rockwheel.build.cmake_folder import Tools, discard_outdated, is_configuration
-from rockwheel.build.job import LAUNCHER, Job, Staging
+from rockwheel.build.layout import Layout
 from rockwheel.build.state import CMakeRecord
-from rockwheel.build.venv import prepare_build_venv
+from rockwheel.config.recipe_schema import Recipe, StagedFile
 from rockwheel.core.errors import HostError, RefusedError
 from rockwheel.core.findings import Finding
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.pe import machine_of
 from rockwheel.pytorch import features, flash_attention
-from rockwheel.source.sync import Sync, SyncRecord
 from rockwheel.system.files import remove, write_if_changed
-from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint, snapshot
-from rockwheel.toolchain.libuv import provide_libuv
 
 _MACHINE = "x64"
 
 
-def stage(job: Job, sync: Sync, record: CMakeRecord, host: Host) -> Path:
-    """All but the recipe's files. Returns the build environment's Python."""
-    tools = Tools.of(job.toolchain, job.environment.deciding)
-    discard_outdated(job.cmake_dir, record, tools, configuration(job, sync.record), host.progress.warn)
-    _clear_leftovers(job, record)
-    sync.repair()
-    flash_attention.stage_prebuilt(job.aotriton, job.image_folders, job.work)
-    features.write_probe(job.recipe.feature, job.work)
-    write_if_changed(job.work / LAUNCHER, Path(compiler_launcher.__file__).read_bytes())
-    venv = prepare_build_venv(job, host)
-    provide_libuv(host, job.environment.whole)
-    return venv.python
+@dataclass(frozen=True)
+class Staging:
+    """A file of the recipe, with its fields filled for one job."""
+
+    file: StagedFile
+    sources: tuple[str, ...]
+    content: str | None
 
 
-def configuration(job: Job, source: SyncRecord) -> str:
-    """A digest of what CMake's cache was, or would be, filled from."""
-    python = job.toolchain.python.executable
-    return fingerprint(
-        [job.environment.deciding, job.config_settings, python, source.digest(is_configuration)]
-    )
+@dataclass(frozen=True)
+class Payload:
+    """What one choice of targets needs in the tree besides the sources."""
+
+    recipe: Recipe
+    targets: tuple[str, ...]
+    files: tuple[Staging, ...]
+    flash_attention: bool
+    image_folders: tuple[str, ...]
+    aotriton: Path | None
+    """A prebuilt one, with the images of every family."""
+
+    @property
+    def staged_paths(self) -> list[str]:
+        return [each.file.path for each in self.files if each.sources or each.content is not None]
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """Wheel paths that must ship; a folder ends in a slash."""
+        files = [each.file.path for each in self.files if not each.file.optional]
+        return (*files, *(f"{self.recipe.images}/{name}/" for name in self.image_folders))
+
+    @property
+    def forbidden(self) -> tuple[str, ...]:
+        """Wheel paths that could only be left over from another target."""
+        if self.flash_attention:
+            return ()
+        files = [file.path for file in self.recipe.stage if file.flash_attention]
+        return (*files, f"{self.recipe.images}/") if self.recipe.images else tuple(files)
+
+    def owner(self, tree: Path, variables: Mapping[str, str]) -> str:
+        """Names the build that made the tree's per-target files, and the state it left them in."""
+        listed = (*self.recipe.per_target, *filter(None, [self.recipe.images_list]))
+        steering = flash_attention.steering_variables(variables)
+        return fingerprint([self.targets, self.files, [snapshot(tree / path) for path in listed], steering])
+
+
+def clear_leftovers(
+    payload: Payload, layout: Layout, variables: Mapping[str, str], record: CMakeRecord
+) -> None:
+    """Remove per-target files unless a job like this left them, with the stamps that would stop their return."""
+    if record.per_target_owner != payload.owner(layout.source, variables):
+        for pattern in payload.recipe.stamps:
+            for stamp in list(layout.cmake.glob(pattern)):
+                remove(stamp)
+        for path in (*payload.recipe.per_target, *record.staged):
+            remove(layout.source / path)
+    record.staged, record.per_target_owner = payload.staged_paths, ""
+
+
+def stage_tools(payload: Payload, layout: Layout) -> None:
+    """What the build reads from the work folder, beside the tree."""
+    flash_attention.stage_prebuilt(payload.aotriton, payload.image_folders, layout.work)
+    features.write_probe(payload.recipe.feature, layout.work)
+    write_if_changed(layout.launcher, Path(compiler_launcher.__file__).read_bytes())
 
 
 def candidates(staging: Staging) -> list[Path]:
@@ -91,23 +132,3 @@ def stage_files(staged: Sequence[Staging], tree: Path) -> dict[str, str]:
         write_if_changed(tree / file.path, content)
         hashes[file.path] = hashlib.sha256(content).hexdigest()
     return hashes
-
-
-def per_target_owner(job: Job) -> str:
-    """Names the build that made the tree's per-target files, and the state it left them in."""
-    listed = (*job.recipe.per_target, *filter(None, [job.recipe.images_list]))
-    steering = flash_attention.steering_variables(job.environment.deciding)
-    return fingerprint(
-        [job.arch.targets, job.staged, [snapshot(job.source / path) for path in listed], steering]
-    )
-
-
-def _clear_leftovers(job: Job, record: CMakeRecord) -> None:
-    """Remove per-target files unless a job like this left them, with the stamps that would stop their return."""
-    if record.per_target_owner != per_target_owner(job):
-        for pattern in job.recipe.stamps:
-            for stamp in list(job.cmake_dir.glob(pattern)):
-                remove(stamp)
-        for path in (*job.recipe.per_target, *record.staged):
-            remove(job.source / path)
-    record.staged, record.per_target_owner = job.staged_paths, ""

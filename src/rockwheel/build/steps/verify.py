@@ -1,74 +1,90 @@
 """Runs the static checks, then the import check, and remembers what passed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rockwheel import data
-from rockwheel.build.job import Job
+from rockwheel.build.backend import BackendCall
 from rockwheel.build.state import Checked, WheelRecord
-from rockwheel.core.findings import Finding, Skipped
+from rockwheel.build.steps.stage import Payload
+from rockwheel.config.recipe_schema import Recipe
+from rockwheel.core.findings import Allowance, Finding, Skipped
 from rockwheel.core.report import WheelReport
 from rockwheel.release.import_check import CHECK, check_import
 from rockwheel.system.files import size_and_time
 from rockwheel.system.host import Host
+from rockwheel.system.pip import Index
 from rockwheel.system.snapshot import fingerprint, snapshot
+from rockwheel.toolchain.discover import Toolchain
 from rockwheel.verification.allowances import waive
 
 TURNED_OFF = Skipped(CHECK, "turned off by --no-import-check")
 
 
-def static_inputs(job: Job) -> str:
-    """What the static checks depend on, besides the wheels."""
-    siblings = [(wheel.name, size_and_time(wheel)) for wheel in job.siblings]
-    return fingerprint([siblings, job.allow, [snapshot(each) for each in job.toolchain.sdk.runtime_packages]])
+@dataclass(frozen=True)
+class Checks:
+    recipe: Recipe
+    toolchain: Toolchain
+    targets: tuple[str, ...]
+    siblings: tuple[Path, ...]
+    """Wheels of this run that this one depends on."""
+    index: Index
+    allow: tuple[Allowance, ...]
+    require: tuple[str, ...]
+    imports: bool
+    dead_import_fix: str
+
+    def static_inputs(self) -> str:
+        """What the static checks depend on, besides the wheels."""
+        siblings = [(wheel.name, size_and_time(wheel)) for wheel in self.siblings]
+        return fingerprint([siblings, self.allow, list(map(snapshot, self.toolchain.sdk.runtime_packages))])
+
+    def import_inputs(self) -> str | None:
+        """None for a user's smoke test: nobody knows what it reads, so it runs every time."""
+        if not (self.imports and self.toolchain.launcher):
+            return fingerprint([self.imports])
+        ours = data.bundled("recipes").resolve()
+        if not all(smoke.script.resolve().is_relative_to(ours) for smoke in self.recipe.smoke):
+            return None
+        return fingerprint([snapshot(ours), self.index, self.require])
+
+    def have_passed(self, record: WheelRecord) -> bool:
+        """Whether checking again could tell nothing new."""
+        return (record.static.inputs, record.final.inputs) == (self.static_inputs(), self.import_inputs())
 
 
-def _import_inputs(job: Job) -> str | None:
-    """None for a user's smoke test: nobody knows what it reads, so it runs every time."""
-    if not (job.import_check and job.toolchain.launcher):
-        return fingerprint([job.import_check])
-    ours = data.bundled("recipes").resolve()
-    if not all(smoke.script.resolve().is_relative_to(ours) for smoke in job.recipe.smoke):
-        return None
-    return fingerprint([snapshot(ours), job.index, job.goal.require])
-
-
-def earlier_reports(job: Job, record: WheelRecord) -> tuple[WheelReport, ...]:
-    """Empty unless checking again could tell nothing new."""
-    current = record.static.inputs == static_inputs(job) and record.final.inputs == _import_inputs(job)
-    return tuple(record.final.reports) if current else ()
-
-
-def verify(job: Job, host: Host, record: WheelRecord) -> tuple[WheelReport, ...]:
+def verify(
+    checks: Checks, record: WheelRecord, call: BackendCall, payload: Payload, host: Host
+) -> tuple[WheelReport, ...]:
     record.final = Checked()
-    if record.static.inputs != (inputs := static_inputs(job)):
-        reports = _check_statically(job, record)
+    if record.static.inputs != (inputs := checks.static_inputs()):
+        reports = _check_statically(checks, record, call, payload)
         if not all(report.ok for report in reports):
             return _with_results(reports, [Skipped(CHECK, "the wheel was already refused")])
         record.static = Checked(inputs, reports)
 
-    wheel, *devices = (job.folder / name for name in record.result)
-    before = _import_inputs(job)
+    wheel, *devices = (call.layout.wheels / name for name in record.result)
+    before = checks.import_inputs()
     results: Sequence[Finding | Skipped] = [TURNED_OFF]
-    if job.import_check:
+    if checks.imports:
         results = check_import(
             host,
             wheel,
-            job.recipe,
-            python=job.toolchain.python,
-            folder=job.work / "clean",
-            log=job.log,
-            index=job.index,
-            targets=job.arch.targets,
-            siblings=(*devices, *job.siblings),
-            sdk=job.toolchain.sdk,
+            checks.recipe,
+            python=checks.toolchain.python,
+            folder=call.layout.work / "clean",
+            log=call.layout.log,
+            index=checks.index,
+            targets=checks.targets,
+            siblings=(*devices, *checks.siblings),
+            sdk=checks.toolchain.sdk,
             features=record.facts["features"],
         )
-    waived = [waive(each, job.allow) if isinstance(each, Finding) else each for each in results]
+    waived = [waive(each, checks.allow) if isinstance(each, Finding) else each for each in results]
     final = _with_results(record.static.reports, waived)
     # A required check that could not run may be able to next time.
-    if before and final[0].ok and not any(each.check in job.goal.require for each in final[0].skipped):
+    if before and final[0].ok and not any(each.check in checks.require for each in final[0].skipped):
         record.final = Checked(before, list(final))
     return final
 
@@ -82,31 +98,33 @@ def _with_results(
     return (replace(main, findings=findings, skipped=skipped), *others)
 
 
-def _check_statically(job: Job, record: WheelRecord) -> list[WheelReport]:
+def _check_statically(
+    checks: Checks, record: WheelRecord, call: BackendCall, payload: Payload
+) -> list[WheelReport]:
     from rockwheel.verification.run_checks import Expectations, check_wheel, check_wheels
 
-    packed, *split = (job.folder / name for name in record.wheels)
+    packed, *split = (call.layout.wheels / name for name in record.wheels)
     general = Expectations(
-        targets=job.arch.targets if job.recipe.gpu_code else (),
-        siblings=(*job.siblings, *job.toolchain.sdk.runtime_packages),
-        allow=job.allow,
+        targets=checks.targets if checks.recipe.gpu_code else (),
+        siblings=(*checks.siblings, *checks.toolchain.sdk.runtime_packages),
+        allow=checks.allow,
     )
     report = check_wheel(
         packed,
         replace(
             general,
-            build_dir=job.cmake_dir if job.backend.has_install_rules else None,
-            config_settings=job.config_settings,
-            build_env=job.environment.whole,
-            required=job.required,
-            forbidden=job.forbidden,
+            build_dir=call.layout.cmake if call.backend.has_install_rules else None,
+            config_settings=call.config_settings,
+            build_env=call.environment.whole,
+            required=payload.required,
+            forbidden=payload.forbidden,
             staged=record.staged,
-            cache=job.work / "verify.cache",
-            explain_dead_imports=lambda: _headers_to_add(job.patched.findings, job.checkout),
+            cache=call.layout.work / "verify.cache",
+            explain_dead_imports=lambda: checks.dead_import_fix,
         ),
     )
     why = Skipped(
-        "provenance", f"{job.backend.name} packs whole folders, so there are no install rules to check"
+        "provenance", f"{call.backend.name} packs whole folders, so there are no install rules to check"
     )
     report = replace(report, skipped=tuple(why if it.check == why.check else it for it in report.skipped))
     if not (split and report.ok):
@@ -123,7 +141,7 @@ def _check_statically(job: Job, record: WheelRecord) -> list[WheelReport]:
     return [replace(main, required=report.required), *devices]
 
 
-def _headers_to_add(lint: Iterable[Finding], checkout: Path) -> str:
+def headers_to_add(lint: Iterable[Finding], checkout: Path) -> str:
     """The binary no longer knows which function it lost; the source does."""
     advice = [f"{each.subject}: {each.fix}" for each in lint if each.subject != "lint"]
     return " ".join([*advice, f'`rockwheel lint --fix "{checkout}"` does that.']) if advice else ""
