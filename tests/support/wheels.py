@@ -9,7 +9,7 @@ from unittest import mock
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
-from rockwheel.formats import zip_writer
+from rockwheel.formats import packing, zip_writer
 from rockwheel.formats.packing import measure, write_wheel
 
 
@@ -91,5 +91,9 @@ def pack(folder, files, threads=2, zip64_limit=zip_writer.ZIP64_LIMIT, **how):
     }
     folder.mkdir(exist_ok=True)
     wheel, members = folder / "demo-1.0-py3-none-any.whl", measure({**files, **metadata}, threads)
-    with mock.patch.object(zip_writer, "ZIP64_LIMIT", zip64_limit):
-        return wheel, write_wheel(wheel, members, "demo-1.0.dist-info", epoch=0, threads=threads, **how)
+    with (
+        mock.patch.object(zip_writer, "ZIP64_LIMIT", zip64_limit),
+        mock.patch.object(packing, "_copied", wraps=packing._copied) as copied,
+    ):
+        write_wheel(wheel, members, "demo-1.0.dist-info", epoch=0, threads=threads, **how)
+    return wheel, copied.call_count

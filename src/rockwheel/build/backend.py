@@ -18,6 +18,7 @@ from rockwheel.build.layout import Layout
 from rockwheel.build.user_paths import UserPaths
 from rockwheel.config.projects import Backend
 from rockwheel.core.errors import ToolError
+from rockwheel.core.progress import Progress
 from rockwheel.core.secrets import mask
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
@@ -72,47 +73,18 @@ def time_left(seconds: str | None) -> str:
 
 
 @dataclass
-class BuildLog:
-    """Where the tools' output goes: the file, the progress line and, with --verbose, the console."""
-
-    host: Host
-    path: Path
-    file: IO[str]
-    paths: UserPaths
-
-    def follow(self, process: "subprocess.Popen[bytes]") -> str:
-        """Up to the next checkpoint, whose name it returns."""
-        assert process.stdout
-        for raw in process.stdout:
-            text = decode(raw).rstrip()
-            if text.startswith(backend_driver.MARKER):
-                return text.removeprefix(backend_driver.MARKER)
-            if text.startswith("-- Up-to-date: "):  # of each file that CMake need not install again
-                continue
-            line = mask(self.paths.translate(text))
-            if status := _NINJA_PROGRESS.match(line):
-                line = status[1] + status[5]
-                self.host.progress.update(time_left(status[4]) + line, int(status[2]), int(status[3]))
-            elif line:
-                self.host.progress.update(line)
-            self.file.write(line + "\n")
-            _LOGGER.debug("%s", line)
-        if code := process.wait():
-            raise explain_failure(self.path, code)
-        return "finished"
-
-
-@dataclass
 class RunningBackend:
     process: "subprocess.Popen[bytes]"
-    log: BuildLog
+    log: IO[str]
+    paths: UserPaths
+    progress: Progress
     reached: str | None = None
 
     def run_until(self, phase: str) -> None:
         """Go on until the backend is at or past `phase`. A backend may skip any phase but the last."""
         while not self.reached or _PHASES.index(self.reached) < _PHASES.index(phase):
             self.release()
-            self.reached = self.log.follow(self.process)
+            self.reached = self._follow()
 
     def release(self) -> None:
         """Let a paused backend go on, without waiting for it."""
@@ -123,7 +95,28 @@ class RunningBackend:
     def build(self, targets: Sequence[str] = ()) -> None:
         """Have a paused backend run its `cmake --build`, for these targets if any, and pause again."""
         self._tell("\t".join(["build", *targets]))
-        self.log.follow(self.process)
+        self._follow()
+
+    def _follow(self) -> str:
+        """Up to the next checkpoint, whose name it returns. Output goes to the log and the progress line."""
+        assert self.process.stdout
+        for raw in self.process.stdout:
+            text = decode(raw).rstrip()
+            if text.startswith(backend_driver.MARKER):
+                return text.removeprefix(backend_driver.MARKER)
+            if text.startswith("-- Up-to-date: "):  # of each file that CMake need not install again
+                continue
+            line = mask(self.paths.translate(text))
+            if status := _NINJA_PROGRESS.match(line):
+                line = status[1] + status[5]
+                self.progress.update(time_left(status[4]) + line, int(status[2]), int(status[3]))
+            elif line:
+                self.progress.update(line)
+            self.log.write(line + "\n")
+            _LOGGER.debug("%s", line)
+        if code := self.process.wait():
+            raise explain_failure(Path(self.log.name), code)
+        return "finished"
 
     def _tell(self, order: str) -> None:
         assert self.process.stdin
@@ -161,7 +154,7 @@ def start_backend(
             own_group=True,
         ) as process,
     ):
-        yield (backend := RunningBackend(process, BuildLog(host, layout.log, file, paths)))
+        yield (backend := RunningBackend(process, file, paths, host.progress))
         if backend.reached is None:
             backend.run_until("finished")
     remove(scratch)

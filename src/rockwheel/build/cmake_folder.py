@@ -10,7 +10,7 @@ from rockwheel.build.state import CMakeRecord
 from rockwheel.core.globs import matcher
 from rockwheel.formats.ninja import LOG, Graph, read_graph
 from rockwheel.system.files import remove, sha256
-from rockwheel.system.snapshot import Snapshot, content_digest, fingerprint, signature
+from rockwheel.system.snapshot import content_digest, fingerprint, signature
 from rockwheel.toolchain.discover import Toolchain
 
 is_configuration = matcher(["*CMakeLists.txt", "*.cmake", "pyproject.toml"]).match
@@ -110,10 +110,6 @@ def note_files_read(folders: Iterable[Path], work: Path, record: CMakeRecord, st
             known = record.contents.get(path) if record.outside.get(path) == outside[path] else None
             contents[path] = known or content_digest(Path(path))
     record.outside, record.contents, record.ended = outside, contents, time.time_ns()
-
-
-def unchanged(outside: Snapshot) -> bool:
-    return all(signature(path) == mark for path, mark in outside.items())
 
 
 def generated_late(folder: Path, started: int) -> bool:

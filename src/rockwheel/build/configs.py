@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
@@ -56,15 +57,12 @@ def choose_configs(
             unavailable[wanted or ""] = error
     if not pythons:
         raise next(iter(unavailable.values()))
+    arches = cache(partial(_arches, settings, host))
     chosen = []
-    arches: dict[Sdk, dict[Arch, Path]] = {}
     for python in dict.fromkeys(pythons):
         sdk = discover_sdk(host, python, settings.sdk_site)
-        if sdk not in arches:
-            _check_sdk(sdk, split=settings.split and host.may_fetch)
-            arches[sdk] = _arches(settings, host, sdk)
-        toolchain = discover(host, python, sdk)
-        chosen += [(place, toolchain, *each) for place, each in enumerate(arches[sdk].items())]
+        outputs, toolchain = arches(sdk), discover(host, python, sdk)
+        chosen += [(place, toolchain, *each) for place, each in enumerate(outputs.items())]
     # All Pythons of a target in a row, so that its kernels are compiled once.
     rows = [row[1:] for row in sorted(chosen, key=lambda row: row[0])]
 
@@ -88,16 +86,13 @@ def choose_configs(
     return configs, unavailable
 
 
-def _check_sdk(sdk: Sdk, *, split: bool) -> None:
-    if split and not sdk.device_targets:
-        message = (
-            f"ROCm {sdk.version} has no device packages, so it cannot load the kernels of a split wheel."
-        )
-        raise HostError(message, "Drop --split, or install a newer SDK with `rockwheel install-rocm`.")
-
-
 def _arches(settings: Settings, host: Host, sdk: Sdk) -> dict[Arch, Path]:
     """Each build's targets, with its output folder."""
+    if settings.split and host.may_fetch and not sdk.device_targets:
+        raise HostError(
+            f"ROCm {sdk.version} has no device packages, so it cannot load the kernels of a split wheel.",
+            "Drop --split, or install a newer SDK with `rockwheel install-rocm`.",
+        )
     if settings.arch and not settings.split:
         arches = [parse_arch(host, text, sdk.targets) for text in settings.arch]
         return {arch: settings.output_dir / arch.folder for arch in arches}

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from rockwheel.build.plan import Plan
 from rockwheel.config.settings import Settings
@@ -39,20 +38,15 @@ def examine(settings: Settings, host: Host) -> list[HostCheck]:
     else:
         message = "Without Wine, builds skip the import check."
         checks.append(HostCheck("import-check", "warning", message, "apt-get install wine wine64"))
-    return checks + _common(host, [python.executable for python in pythons], settings)
+    return checks + diagnose(measure_host(host, [each.executable for each in pythons], settings.work_dir))
 
 
 def examine_for_build(plan: Plan) -> list[HostCheck]:
     """Making the plan has already found the SDK and the developer prompt."""
     toolchain = plan.configs[0].toolchain
     host = plan.host.with_variables({**toolchain.environment, "PATH": os.pathsep.join(toolchain.path)})
-    return _common(
-        host, list(dict.fromkeys(row.toolchain.build_python for row in plan.configs)), plan.settings
-    )
-
-
-def _common(host: Host, pythons: Sequence[Path], settings: Settings) -> list[HostCheck]:
-    return diagnose(measure_host(host, pythons, settings.work_dir))
+    pythons = list(dict.fromkeys(config.toolchain.build_python for config in plan.configs))
+    return diagnose(measure_host(host, pythons, plan.settings.work_dir))
 
 
 def refusal(checks: Sequence[HostCheck]) -> HostError | None:

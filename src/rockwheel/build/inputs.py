@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from packaging.tags import parse_tag
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 
 from rockwheel.config.projects import Project
 from rockwheel.config.recipes import expand
@@ -50,24 +50,21 @@ def _key(file: Path | None) -> object:
 
 def earlier_wheels(name: str, tag: str, folder: Path) -> list[Path]:
     """For a project that needs a wheel which this run does not build: that wheel, then its device wheels."""
-    versions = {}
-    for wheel in wheels_in(folder):
-        project, version, _, tags = parse_wheel_filename(wheel.name)
-        if project == canonicalize_name(name) and tags & {*parse_tag(tag), *parse_tag("py3-none-any")}:
-            versions[version] = wheel
-    if not versions:
+    names = {wheel: parse_name(wheel) for wheel in wheels_in(folder)}
+    tags = {*parse_tag(tag), *parse_tag("py3-none-any")}
+    fitting = [wheel for wheel, it in names.items() if it.name == canonicalize_name(name) and it.tags & tags]
+    if not fitting:
         raise UsageError(
             f"This run needs {name} but does not build it, and {folder} has no {name} wheel for {tag}.",
             f"Give {name}'s source tree too, or copy its wheel into that folder.",
         )
-    main = parse_name(versions[max(versions)])
-    parts = {wheel: parse_name(wheel) for wheel in wheels_in(folder)}
+    main = names[newest := max(fitting, key=lambda wheel: names[wheel].version)]
     devices = [
         wheel
-        for wheel, it in parts.items()
+        for wheel, it in names.items()
         if it != main and (host_project(it.name), it.version, it.tags) == (main.name, main.version, main.tags)
     ]
-    for wheel in (wheels := [versions[max(versions)], *devices]):
+    for wheel in (wheels := [newest, *devices]):
         recorded = report.document.get("wheel_sha256") if (report := read_report(wheel)) else None
         if recorded and recorded != sha256(wheel):
             raise UsageError(f"{wheel} has changed since it was verified.", f"Build {name} again.")

@@ -8,22 +8,12 @@ from rockwheel.build.plan import make_plan
 from rockwheel.build.run_plan import run_plan
 from rockwheel.config.merge import Configured
 from rockwheel.config.projects import choose_projects
-from rockwheel.config.settings import Settings
 from rockwheel.core.progress import Progress
 from rockwheel.core.report import Report
 from rockwheel.sample.settings import use_sample
 from rockwheel.system.host import Host
 from rockwheel.toolchain.install_rocm import install_rocm
 from rockwheel.toolchain.sysroot import with_winsysroot
-
-
-def _with_all_devices(settings: Settings) -> Settings:
-    """With no target named, every target is built."""
-    if settings.arch or settings.pytorch_rocm_arch:
-        return settings
-    return settings.model_copy(
-        update={"rocm_extras": ",".join(filter(None, [settings.rocm_extras, "device-all"]))}
-    )
 
 
 def build(
@@ -39,7 +29,9 @@ def build(
     if settings.install_rocm and not dry_run:
         # Wrong usage should not cost a download.
         choose_projects(settings, replace(host, progress=Progress()))
-        install_rocm(_with_all_devices(settings), host)
+        devices = "" if settings.arch or settings.pytorch_rocm_arch else "device-all"  # then all are built
+        extras = ",".join(filter(None, [settings.rocm_extras, devices]))
+        install_rocm(settings.model_copy(update={"rocm_extras": extras}), host)
     # A developer who installs wants no wheel, unless they say where to put it.
     plan = make_plan(settings, host, publish=not settings.install or "output_dir" in configured.origins)
     return describe_plan(plan, configured.described()) if dry_run else run_plan(plan)

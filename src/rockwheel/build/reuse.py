@@ -4,13 +4,13 @@ from functools import cache
 from pathlib import Path
 
 from rockwheel import data
-from rockwheel.build.cmake_folder import Tools, is_configuration, unchanged
+from rockwheel.build.cmake_folder import Tools, is_configuration
 from rockwheel.build.job import Job
 from rockwheel.build.state import State, WheelRecord
 from rockwheel.build.steps.stage import candidates
 from rockwheel.formats.packing import PACKER
 from rockwheel.system.files import size_and_time
-from rockwheel.system.snapshot import content_digest, fingerprint, snapshot
+from rockwheel.system.snapshot import content_digest, fingerprint, signature, snapshot
 
 
 @cache
@@ -49,7 +49,9 @@ def current_record(job: Job, state: State) -> WheelRecord | None:
     """Of the wheels that these inputs gave before, if they are undamaged."""
     folder = job.layout.wheels
     record = state.jobs.get(folder.name)
-    if not (record and record.inputs == inputs_digest(job, state) and unchanged(record.outside)):
+    if not (record and record.inputs == inputs_digest(job, state)):
+        return None
+    if any(signature(path) != mark for path, mark in record.outside.items()):
         return None
     # Checking again reads the install manifest, which must still be this wheel's.
     if record.static.inputs != job.checks.static_inputs() and record.ended != state.cmake.ended:

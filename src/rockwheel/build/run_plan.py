@@ -69,7 +69,6 @@ class _Run:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._progress = plan, plan.host.progress
         self._told: set[str] = set()
-        self._begun: set[str] = set()
         self.outcomes: list[Outcome] = []
         """Those that decide the exit code."""
         self.rows: list[dict[str, Any]] = []
@@ -106,10 +105,8 @@ class _Run:
             if line not in self._told:
                 self._told.add(line)
                 self._progress.note(line)
-        wheels = run_job(
-            outcome, self._plan.host, clean=self._plan.settings.clean and name not in self._begun
-        )
-        self._begun.add(name)
+        first = not any(row["project"] == name and row["status"] != "skipped" for row in self.rows)
+        wheels = run_job(outcome, self._plan.host, clean=self._plan.settings.clean and first)
         self._progress.end_job()
         self.rows.append(_summary(outcome))
         if optional and not wheels:

@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -94,7 +93,7 @@ class State:
             stored = (work / FILE).read_bytes()
             body = stored.partition(b"\n")[2][:-1]
             if stored == _with_checksum(body):
-                return _adapter().validate_python(json.loads(body))
+                return TypeAdapter(cls).validate_python(json.loads(body))
         return None
 
     def save(self, work: Path) -> None:
@@ -103,8 +102,3 @@ class State:
 
 def _with_checksum(body: bytes) -> bytes:
     return b'{"checksum": "%s", "state":\n%s}' % (xxh3_64_hexdigest(body).encode(), body)
-
-
-@cache
-def _adapter() -> TypeAdapter[State]:
-    return TypeAdapter(State)

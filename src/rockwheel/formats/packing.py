@@ -127,8 +127,8 @@ def write_wheel(
     epoch: int,
     threads: int,
     previous: EarlierWheel | None = None,
-) -> int:
-    """Write the members and their RECORD. Returns how many took their compressed bytes from `previous`."""
+) -> None:
+    """Write the members and their RECORD."""
     ordered = _with_record(members, dist_info)
     reusable = previous.ranges if previous else {}
     ranges = [reusable.get(member.record_hash) for member in ordered]
@@ -144,7 +144,6 @@ def write_wheel(
             deflated = _copied(earlier, *kept) if kept else (next(results) for _ in own)
             writer.add(member.name, member.size, member.crc, deflated)
         writer.finish()
-    return len(ranges) - ranges.count(None)
 
 
 def store_wheel(path: Path, members: Sequence[Member], dist_info: str, *, epoch: int) -> None:
