@@ -67,7 +67,7 @@ def test_a_dry_run_shows_the_plan_and_stray_variables_and_writes_nothing(sample)
     }
     run = sample.build("--dry-run", env=stray)
     (job,) = run.json["plan"]
-    assert job["passed_variables"].keys() - {"libuv_ROOT"} == {"USE_KINETO"}
+    assert job["passed_variables"].keys() == {"USE_KINETO"}
     assert {"USE_ROCM", "BUILD_ID", "CMAKE_BUILD_TYPE"} <= set(job["dropped_variables"])
     assert not {"BUILD_ID", "CMAKE_BUILD_TYPE", "UNRELATED"} & set(job["environment"])
     assert (job["environment"]["USE_ROCM"], job["environment"]["USE_KINETO"]) == ("ON", "ON")
