@@ -32,9 +32,12 @@ def find_install_target(text: str) -> InstallTarget:
             prefix = python.parents[python.parent.name.lower() == "scripts"]
             if version := _version(prefix):
                 return InstallTarget(python, prefix, version)
+    fault = (
+        "is not a Windows Python, and only those can use these wheels" if given.exists() else "does not exist"
+    )
     raise UsageError(
-        f"--install {text} is not a Windows Python, and only those can use these wheels.",
-        r"Give the path of its python.exe, as in --install .venv\Scripts\python.exe.",
+        f"--install {text} {fault}.",
+        f"Give the path of a python.exe, as in --install {Path('.venv/Scripts/python.exe')}.",
     )
 
 

@@ -18,7 +18,7 @@ from rockwheel.build.steps.preflight import check_import_can_run, open_state, pr
 from rockwheel.build.steps.publish import publish
 from rockwheel.build.steps.stage import clear_leftovers, stage_files, stage_tools
 from rockwheel.build.steps.verify import verify
-from rockwheel.build.user_paths import UserPaths
+from rockwheel.build.user_paths import DATABASE, UserPaths
 from rockwheel.build.venv import prepare_build_venv
 from rockwheel.core.errors import RefusedError, RockwheelError
 from rockwheel.core.report import Report
@@ -63,9 +63,11 @@ def _run(outcome: Outcome, host: Host, held: ExitStack, clean: bool) -> list[Pat
         outcome.reused("stage", "configure", "compile", "pack")
     if not (record := kept or _build(outcome, host, held, state, sync)):
         outcome.status = "stopped"
+        if (layout.work / DATABASE).exists():
+            outcome.facts["compile_commands"] = str(layout.work / DATABASE)
         return []
 
-    outcome.facts, outcome.findings = record.facts, (*patched.findings, *record.findings)
+    outcome.facts, outcome.findings = dict(record.facts), (*patched.findings, *record.findings)
     if job.checks.have_passed(record):
         outcome.wheels = tuple(record.final.reports)
         outcome.reused("verify")
@@ -91,7 +93,10 @@ def _run(outcome: Outcome, host: Host, held: ExitStack, clean: bool) -> list[Pat
         from rockwheel.build.steps.install import install  # other builds need not wait for its imports
 
         with outcome.step("install"):
-            outcome.facts = {**outcome.facts, "installed": install(wheels, goal.install, host)}
+            outcome.facts["installed"] = install(wheels, goal.install, job.checks.index, host)
+    if layout.symbols.exists():
+        beside = job.output / f"{wheels[0].stem}.symbols"
+        outcome.facts["symbols"] = str(beside if goal.publish else layout.symbols)
     outcome.status = "reused" if kept else "built"
     return wheels
 
@@ -126,7 +131,7 @@ def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sy
             features, allowed = configure(backend, job.call, payload, job.checks.allow)
             outcome.facts["features"] = features
             outcome.findings += tuple(allowed)
-            paths.write_database(layout.cmake, layout.work)
+            paths.write_database(layout.cmake, layout.work, variables.get("INCLUDE", ""))
             state.cmake.configuration = reuse.configuration_digest(job, state)
             sync.accept_build_output()
             state.save(layout.work)

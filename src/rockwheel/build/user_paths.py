@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,6 @@ from rockwheel.pytorch.hipify import FIRST_LINE
 from rockwheel.system.files import write_if_changed
 
 DATABASE = "compile_commands.json"
-_MESSAGE = re.compile(r"\b(?:error|CMake Error)\b")
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,7 @@ class UserPaths:
     copy: Path
     hip_copies: Mapping[str, str]
     """Each with its CUDA source."""
+    _lines: dict[str, dict[int, int]] = field(default_factory=dict)
 
     def original(self, name: str) -> Path | None:
         """None for a file that a patch or the build made."""
@@ -42,9 +42,9 @@ class UserPaths:
             name, number = match[1].replace("\\", "/"), int(match[3])
             if not (original := self.original(name)):
                 return f"{self.copy / name}{match[2]}{number}"
-            if _MESSAGE.search(line):  # too slow for PyTorch's thousands of warnings
-                number = _line_in(original, self.copy / name, number)
-            return f"{original}{match[2]}{number}"
+            if name not in self._lines:
+                self._lines[name] = _original_lines(original, self.copy / name)
+            return f"{original}{match[2]}{self._lines[name].get(number, number)}"
 
         return self._place.sub(rename, line) if self.copy.name in line and len(line) < 2000 else line
 
@@ -61,14 +61,18 @@ class UserPaths:
             text = "".join(f'"{prefix}{flag}"\n' for flag in flags)
             write_if_changed(work / f"{DEBUG_MAP}.{style}", text.encode())
 
-    def write_database(self, cmake_dir: Path, work: Path) -> None:
-        """CMake's compile_commands.json, with the user's files and, first on the search path, their headers."""
+    def write_database(self, cmake_dir: Path, work: Path, system_folders: str) -> None:
+        """CMake's compile_commands.json, with the user's files and, first on the search path, their headers.
+
+        `system_folders` is the build's INCLUDE variable, which an editor lacks.
+        """
         theirs, ours = cmake_dir / DATABASE, work / DATABASE
         if not theirs.is_file():
             return
         copy, checkout = self.copy.as_posix(), self.checkout.as_posix()
         folder = re.escape(copy).replace("/", r"[/\\]")
         include = re.compile(rf'[-/]I(?:"{folder}([^"]*)"|{folder}(\S*))')
+        system = [each.rstrip("\\") for each in system_folders.split(";") if each]
         entries = json.loads(theirs.read_bytes())
         for entry in entries:
             file = entry["file"].replace("\\", "/")
@@ -82,19 +86,21 @@ class UserPaths:
                     command = command.replace(f'"{spelling}"', spelling).replace(
                         spelling, f'"{entry["file"]}"'
                     )
-            entry["command"] = command
+            flag = "-imsvc" if " /nologo " in command else "-isystem"
+            flags = "".join(f' {flag} "{each}"' for each in system)
+            entry["command"] = command.replace(" -c ", f"{flags} -c ", 1)
         write_if_changed(ours, json.dumps(entries, indent=1).encode())
 
 
-def _line_in(original: Path, copy: Path, number: int) -> int:
-    """Patches and hipify add lines."""
-    if not copy.is_file():
-        return number
-    top, marker, rest = copy.read_bytes().partition(FIRST_LINE)
-    lines = (rest if marker and top.count(b"\n") <= 2 else top + marker + rest).splitlines()
-    for _, start, end, first, last in SequenceMatcher(
-        None, original.read_bytes().splitlines(), lines
-    ).get_opcodes():
-        if first < number <= last:
-            return min(start + number - first, max(end, start + 1))
-    return number
+def _original_lines(original: Path, copy: Path) -> dict[int, int]:
+    """By their numbers in the copy, to which patches and hipify add lines."""
+    if not copy.is_file() or (text := copy.read_bytes()) == original.read_bytes():
+        return {}
+    top, marker, rest = text.partition(FIRST_LINE)
+    lines = (rest if marker and top.count(b"\n") <= 2 else text).splitlines()
+    blocks = SequenceMatcher(None, original.read_bytes().splitlines(), lines).get_opcodes()
+    return {
+        number: min(start + number - first, max(end, start + 1))
+        for _, start, end, first, last in blocks
+        for number in range(first + 1, last + 1)
+    }

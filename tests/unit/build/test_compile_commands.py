@@ -1,5 +1,6 @@
 """What the compiler is given, and how its output reaches the user."""
 
+import json
 import os
 from pathlib import Path
 
@@ -60,6 +61,7 @@ def test_a_message_names_the_users_file_and_line(tmp_path):
     translate = UserPaths(checkout, copy, {"a/hip/k.hip": "a/cuda/k.cu"}).translate
     kernel, plain = checkout / "a/cuda/k.cu", checkout / "b.cpp"
     assert translate("../src/a/hip/k.hip:4:1: error: x") == f"{kernel}:3:1: error: x"
+    assert translate("../src/a/hip/k.hip:3:1: note: x") == f"{kernel}:2:1: note: x"
     assert translate(f"{copy / 'b.cpp'}(1,2): error: x") == f"{plain}(1,2): error: x"
     assert translate("In file included from cpu/../../src/b.cpp:1:") == f"In file included from {plain}:1:"
     assert translate(r"..\src\Config.h(7): note") == f"{copy / 'Config.h'}(7): note"
@@ -94,3 +96,14 @@ def test_the_twin_of_a_generated_source_is_never_newer_than_that_source(root):
         twin = Path(compiler_launcher.command(["clang-cl", str(source)], root)[-1])
         assert twin.read_text(encoding="utf-8").strip() == f'#include "../src/{name}.cpp"'
         assert twin.stat().st_mtime == ord(name)
+
+
+def test_an_editor_gets_the_system_headers_that_the_build_had_from_its_environment(tmp_path):
+    commands = ["clang-cl /nologo -c -- a.cpp", "clang++ -x hip -c a.hip"]
+    entries = [{"file": command.split()[-1], "command": command} for command in commands]
+    write_tree(tmp_path, {"build/compile_commands.json": json.dumps(entries)})
+    UserPaths(tmp_path, tmp_path / "src", {}).write_database(tmp_path / "build", tmp_path, "C:\\V S\\;")
+    assert [each["command"] for each in json.loads((tmp_path / "compile_commands.json").read_bytes())] == [
+        'clang-cl /nologo -imsvc "C:\\V S" -c -- a.cpp',
+        'clang++ -x hip -isystem "C:\\V S" -c a.hip',
+    ]

@@ -13,6 +13,7 @@ from rockwheel.build.steps.install import install
 from rockwheel.core.errors import UsageError
 from rockwheel.core.progress import Progress
 from rockwheel.system.host import Host
+from rockwheel.system.pip import Index
 from rockwheel.system.snapshot import snapshot
 from support.runs import tree_bytes
 from support.wheels import make_wheel, write_tree
@@ -37,7 +38,7 @@ def environment(folder):
 
 def put(target, wheel):
     said = Said()
-    return install([wheel], target, Host.here(said)), said.lines
+    return install([wheel], target, Index(find_links="links"), Host.here(said)), said.lines
 
 
 def listed(target):
@@ -109,10 +110,10 @@ def test_scripts_are_made_and_what_is_lacking_is_named(tmp_path):
         "demo-1.0.data/data/share/x.txt": "x",
     }
     requires = ["had>=1", "absent[x]>1", "other; sys_platform == 'linux'", "more; extra == 'all'"]
-    _, said = put(target, make_wheel(tmp_path, OLD | files, requires=requires))
+    done, _ = put(target, make_wheel(tmp_path, OLD | files, requires=requires))
     assert (target.prefix / "Scripts/demorun.exe").read_bytes().startswith(b"MZ")
     assert (target.prefix / "share/x.txt").is_file()
-    assert said[0].endswith('-m pip install "absent[x]>1"')
+    assert done["pip_command"].endswith('-m pip install --find-links links "absent[x]>1"')
     put(target, make_wheel(tmp_path, OLD))
     assert not (target.prefix / "Scripts/demorun.exe").exists()
     assert not (target.prefix / "share").exists()
@@ -153,6 +154,16 @@ def test_the_environment_is_named_by_its_python_or_its_folder(tmp_path):
     ):
         target = find_install_target(str(given))
         assert (target.prefix, target.version) == (prefix, version)
-    for wrong in (base / "bin/python", tmp_path / "absent", tmp_path.anchor):
+    for wrong in (base / "bin/python", tmp_path.anchor):
         with pytest.raises(UsageError, match="not a Windows Python"):
             find_install_target(str(wrong))
+    with pytest.raises(UsageError, match="does not exist"):
+        find_install_target(str(tmp_path / "absent"))
+
+
+def test_a_damaged_record_only_costs_time(tmp_path):
+    target, wheel = environment(tmp_path / "env"), make_wheel(tmp_path, OLD)
+    put(target, wheel)
+    (target.site / "demo-1.0.dist-info/RECORD").write_bytes(b"\xff\xfe,,\n")
+    put(target, wheel)
+    assert listed(target) == on_disk(target)

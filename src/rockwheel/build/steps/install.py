@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import Any, BinaryIO
 
 import installer
@@ -27,9 +28,11 @@ from packaging.utils import canonicalize_name
 
 from rockwheel.build.install_target import InstallTarget
 from rockwheel.core.errors import UsageError
+from rockwheel.core.secrets import mask
 from rockwheel.formats.wheel import parse_name, read_metadata, windows_markers
 from rockwheel.system.files import any_length, remove, rename_over, write_if_changed
 from rockwheel.system.host import Host
+from rockwheel.system.pip import Index
 
 _STAGING = ".rockwheel-install"
 _SCHEMES = {
@@ -45,7 +48,7 @@ Record = dict[str, tuple[str, str]]
 """Hash and size, by the path from site-packages."""
 
 
-def install(wheels: Sequence[Path], target: InstallTarget, host: Host) -> dict[str, Any]:
+def install(wheels: Sequence[Path], target: InstallTarget, index: Index, host: Host) -> dict[str, Any]:
     """Returns what was done, for the report."""
     staging = any_length(target.prefix / _STAGING)
     with host.lock(target.prefix / f"{_STAGING}.lock", f"the environment {target.prefix}"):
@@ -53,12 +56,10 @@ def install(wheels: Sequence[Path], target: InstallTarget, host: Host) -> dict[s
             host.progress.warn(f"An earlier install into {target.prefix} was interrupted. Repairing it.")
         written, removed = map(sum, zip(*(_install(wheel, target, staging) for wheel in wheels), strict=True))
         remove(staging)
-    if lacking := _lacking(wheels[0], target):
-        words = " ".join(f'"{each}"' for each in lacking)
-        host.progress.warn(
-            f'{wheels[0].name} needs more packages. Run: "{target.python}" -m pip install {words}'
-        )
-    return {"python": str(target.python), "written": written, "removed": removed}
+    lacking = " ".join(f'"{each}"' for each in _lacking(wheels[0], target))
+    command = mask(f"{list2cmdline([target.python, '-m', 'pip', 'install', *index.flags])} {lacking}")
+    done = {"python": str(target.python), "written": written, "removed": removed}
+    return done | {"pip_command": command if lacking else None}
 
 
 @dataclass
@@ -106,7 +107,7 @@ def _unpack(wheel: Path, site: Path, python: Path, present: Record) -> tuple[str
 def _install(wheel: Path, target: InstallTarget, staging: Path) -> tuple[int, int]:
     site, new_site = any_length(target.site), staging / "Lib" / "site-packages"
     old_info = _installed_info(site, parse_name(wheel).name)
-    old = _parse(old_info.joinpath("RECORD").read_text(encoding="utf-8")) if old_info else {}
+    old = _parse(old_info.joinpath("RECORD").read_text("utf-8", "replace")) if old_info else {}
     present = _untouched(site, old, old_info.joinpath("RECORD").stat().st_mtime_ns) if old_info else {}
     if staging.exists():
         for leftover in staging.iterdir():  # the folder itself tells the next run of a kill
