@@ -60,7 +60,9 @@ def matrix(settings: Settings, host: Host) -> list[dict[str, str]]:
     for rule in settings.exclude:
         hits = [cell for cell in cells if excludes(rule, cell, sdk_targets)]
         if not hits:
-            host.progress.warn(f"The exclusion {rule.model_dump(exclude_none=True)} fits no job.")
+            keys = ", ".join(f"{key} {it}" for key, it in rule.model_dump(exclude_none=True).items())
+            whole = " Its arch must cover all of a wheel's targets." if rule.arch else ""
+            host.progress.warn(f"The exclusion of {keys} fits no job.{whole}")
         left_out.update(hits)
     jobs: dict[str, dict[str, str]] = {}
     for ref, arch, python in (cell for cell in cells if cell not in left_out):

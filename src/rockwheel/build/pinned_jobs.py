@@ -45,6 +45,11 @@ def pin_jobs(
 ) -> list[dict[str, str]]:
     """Writes `<name>.toml` for each job, and `matrix.json`."""
     sources = dict(map(parse_source, settings.source))
+    if "torch" in sources and re.match(r"\+\d{14}\.", settings.version_suffix or ""):
+        raise UsageError(
+            f"These settings are an earlier plan's, so new commits would get its version, {settings.version_suffix}.",
+            "Pin from your own rockwheel.toml: unset ROCKWHEEL_CONFIG, or leave out --config.",
+        )
     if settings.build_triton and "triton" not in sources:
         message = "PyTorch pins triton for Windows only to a branch, which moves."
         raise UsageError(
@@ -80,6 +85,8 @@ def pin_jobs(
             jobs.append(
                 {"name": name, "ref": commit, "repo": mask(url), "arch": arch, "python": "\n".join(pythons)}
             )
+    if others := {file.stem for file in folder.glob("*.toml")} - {job["name"] for job in jobs}:
+        host.progress.warn(f"{folder} also holds {min(others)}.toml, which is no part of this plan.")
     write_if_changed(folder / "matrix.json", json.dumps({"include": jobs}).encode() + b"\n")
     return jobs
 
@@ -123,7 +130,11 @@ def _newest_sdk(settings: Settings, host: Host) -> str:
     versions = listed[1].strip().split(", ") if listed else []
     if fitting := list(wanted.filter(versions, prereleases=settings.pre)):
         return max(fitting, key=Version)
+    where = mask(settings.index.url or settings.index.find_links or "pip's own index")
+    found = f"It has {', '.join(versions[:5])}." if versions else done.complaint.splitlines()[-1]
     raise HostError(
-        f"The index has no {_SDK_PROJECT}{wanted} for Windows: {', '.join(versions[:5]) or done.complaint}",
-        "Name AMD's index with --index-url or --find-links, and check --rocm-sdk-version.",
+        f"{where} has no {_SDK_PROJECT}{wanted} for Windows. {found}",
+        "Check --rocm-sdk-version and --pre."
+        if versions
+        else f"Give --index-url or --find-links the place that lists {_SDK_PROJECT}, such as AMD's index.",
     )
