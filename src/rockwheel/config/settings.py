@@ -29,6 +29,12 @@ def _none_with_a_flag(variables: dict[str, str]) -> dict[str, str]:
     return variables
 
 
+def _each_version(words: tuple[str, ...]) -> tuple[str, ...]:
+    """`3.12,3.13` is two Pythons, but a path may have a comma in it."""
+    lists = (re.findall(r"[\d.]+", it) if re.fullmatch(r"\d[\d.,; ]*", it) else [it] for it in words)
+    return tuple(each for parts in lists for each in parts)
+
+
 def _expanded(text: str | None) -> str | None:
     if text and re.fullmatch(r"%\w+%|\$[\w:{}]+", text):
         raise ValueError(
@@ -47,6 +53,7 @@ def _paired(value: Any) -> Any:
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Pythons = Annotated[Words, AfterValidator(_each_version)]
 Paths = Annotated[tuple[LocalPath, ...], BeforeValidator(_listed)]
 Text = Annotated[
     str | None, BeforeValidator(lambda value: None if value is None else str(value).strip() or None)
@@ -110,7 +117,11 @@ class Settings(Strict):
     pytorch_rocm_arch: Annotated[
         Text, About("the targets of one wheel, written straight into OUT", "LIST", "PYTORCH_ROCM_ARCH")
     ] = None
-    python: Annotated[Words, About("a version or a python.exe; repeat for a wheel each", "3.12|PATH")] = ()
+    python: Annotated[
+        Words,
+        AfterValidator(_each_version),
+        About("a version or a python.exe; repeat for a wheel each", "3.12|PATH"),
+    ] = ()
     output_dir: Annotated[LocalPath, About("where verified wheels go (default: out)", "OUT")] = Path("out")
     work_dir: Annotated[LocalPath, About("where builds are kept (default: rockwheel-work)", "W")] = Path(
         "rockwheel-work"

@@ -61,6 +61,8 @@ def use_sample(configured: Configured, host: Host, folder: Path | None) -> tuple
             )
     if settings.install_rocm:
         raise UsageError("The sample has its own stub SDK.", "Drop --install-rocm.")
+    if configured.origins.get("rocm_sdk_version") == flag_of("rocm_sdk_version"):
+        host.progress.warn("The sample has its own stub SDK, so --rocm-sdk-version is ignored.")
     for text in settings.arch:
         parse_arch(host, text)  # a typing error should not cost a download
     if folder is None:

@@ -67,6 +67,11 @@ def test_a_faulty_file_names_the_cause(configured, text, cause):
     assert "rockwheel.toml" in caught.value.message
 
 
+def test_pythons_may_be_a_comma_list(configured):
+    settings = configured(flags={"python": ["3.12, 3.13", "C:/a,b/python.exe"]}).settings
+    assert settings.python == ("3.12", "3.13", "C:/a,b/python.exe")
+
+
 def test_text_in_a_legacy_code_page_names_its_line(configured):
     with pytest.raises(UsageError, match=r"toml:2 is not UTF-8"):
         configured("jobs = 1\nwork-dir = 'é'", encoding="cp1252")
