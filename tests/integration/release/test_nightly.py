@@ -154,7 +154,8 @@ def test_findings_become_annotations_and_a_summary_under_actions(tmp_path):
     wheel = make_wheel(tmp_path, {"demo/_C.pyd": dll(imports={"100%,a.dll": ["f"]})})
     env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md")}
     (line,) = rockwheel("verify", wheel, env=env, code=1).stderr.splitlines()
-    assert line.startswith("::error title=missing-dll%3A100%25%2Ca.dll::demo/_C.pyd imports 100%25,a.dll")
+    title = "missing-dll%3A100%25%2Ca.dll in demo-1.0-cp312-cp312-win_amd64.whl"
+    assert line.startswith(f"::error title={title}::demo/_C.pyd imports 100%25,a.dll")
     assert "```mermaid" in (tmp_path / "summary.md").read_text()
 
 
