@@ -1,5 +1,6 @@
 """The entry point. It is small, so that Ctrl-C is handled from the first moment."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -26,6 +27,7 @@ def main(script_dir: Path | None = None) -> int:
 
         code = run_command(sys.argv[1:], script_dir)
         _ignore_interrupts()
+        gc.freeze()  # or the exit would collect, object by object, what the system frees at once
         return code
     except KeyboardInterrupt:
         return 130
