@@ -4,9 +4,11 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError
 from rockwheel.release.clean_install import check_device_packages
 from rockwheel.system.pip import Index
+from rockwheel.toolchain import install_rocm
 from rockwheel.toolchain.sdk import find_sdk
 from support.wheels import make_wheel, write_tree
 
@@ -39,3 +41,20 @@ def test_a_missing_device_package_shows_before_the_compile(host, tmp_path):
     assert "install-rocm --arch gfx1201" in raised.value.fix
     make_wheel(tmp_path, {}, name="rocm_sdk_device_gfx1201", version="7.14.0", tag="py3-none-win_amd64")
     check_device_packages(offline, sdk, ["gfx1201"], index)
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [(0, "gave no working SDK"), (1, "could not install rocm from https://****@host/simple")],
+)
+def test_a_failed_install_names_its_index_and_does_not_advise_itself(host, monkeypatch, code, said):
+    monkeypatch.setattr(install_rocm, "pip", lambda *arguments: None)
+    monkeypatch.setattr(
+        install_rocm,
+        "install_command",
+        lambda settings: [sys.executable, "-c", f"raise SystemExit({code})", "rocm"],
+    )
+    with pytest.raises(HostError) as raised:
+        install_rocm.install_rocm(Settings(index_url="https://me:hunter2@host/simple"), host)
+    assert said in raised.value.message
+    assert "install-rocm" not in raised.value.fix
