@@ -7,6 +7,15 @@ endif()
 function(precompile target)
   list(TRANSFORM ARGN REPLACE "(.+)" "$<$<COMPILE_LANGUAGE:CXX>:<\\1$<ANGLE-R>>")
   set_property(TARGET ${target} PROPERTY PRECOMPILE_HEADERS ${ARGN})
+
+  # This object says why it must be the first that the linker sees.
+  add_library(${target}_throws OBJECT torch/csrc/throws.cpp)
+  foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS)
+    set_property(TARGET ${target}_throws PROPERTY ${property} $<TARGET_PROPERTY:${target},${property}>)
+  endforeach()
+  add_dependencies(${target}_throws ATEN_CPU_FILES_GEN_TARGET generate-torch-sources)
+  get_property(sources TARGET ${target} PROPERTY SOURCES)
+  set_property(TARGET ${target} PROPERTY SOURCES $<TARGET_OBJECTS:${target}_throws> ${sources})
 endfunction()
 
 set(_common ATen/core/Tensor.h ATen/Dispatch.h ATen/TensorIterator.h ATen/TensorUtils.h torch/library.h)

@@ -62,11 +62,6 @@ function(hip_add_library name)
   # These need composable_kernel, which PyTorch does not use on Windows.
   list(FILTER kernels EXCLUDE REGEX "/hip/(ck_|bgemm_kernels/)")
   add_library(${name} ${others})
-  # For a wheel in less time, KERNEL_FILES names the only ones to compile. Calls into the others stay unresolved.
-  if(kernels AND DEFINED ENV{KERNEL_FILES})
-    list(FILTER kernels INCLUDE REGEX "/($ENV{KERNEL_FILES})[.]hip$")
-    target_link_options(${name} PUBLIC /force:unresolved)
-  endif()
   if(kernels)
     # This tree exports by the CUDA macros, which hipify leaves as they are.
     target_compile_definitions(${name} PRIVATE TORCH_CUDA_BUILD_MAIN_LIB)
@@ -81,6 +76,8 @@ function(hip_add_library name)
     target_link_libraries(${name} PRIVATE roc::hipblaslt roc::rocblas)
     # A precompiled header serves one target.
     if(USE_PRECOMPILED_HEADERS AND NOT PYTORCH_ROCM_ARCH MATCHES ";")
+      # These include a header of it that has no guard, or need every dtype.
+      list(FILTER kernels EXCLUDE REGEX "/(Activation.+Kernel|Unique)[.]hip$")
       _hip_precompile(${name}_kernels ${name} ${kernels})
     endif()
   endif()
