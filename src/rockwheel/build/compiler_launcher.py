@@ -12,6 +12,12 @@ import sys
 DEBUG_MAP = "debug-paths"
 _DEBUG = {"-g", "-g1", "-g2", "-g3", "-gcodeview", "-gline-tables-only", "-Z7", "/Z7"}
 _SHARED_PDB = {"-Zi", "/Zi", "-ZI", "/ZI"}  # no cache can store it
+# ccache reads clang-cl's own spellings as "-o penmp", and compiles without OpenMP.
+_OPENMP = {
+    "openmp": "-clang:-fopenmp",
+    "openmp:experimental": "-clang:-fopenmp",
+    "openmp-": "-clang:-fno-openmp",
+}
 _INCLUDE_ONLY = 4096
 _SCCACHE_GAVE_UP = 2  # as for "Compiler not supported"; a compile error is 1
 _NOTE = b"Note: including file:"
@@ -51,6 +57,8 @@ def with_relative_includes(source: str, root: str) -> str:
 
 def command(words: list[str], root: str) -> list[str]:
     compiler, *words = ("-Z7" if word in _SHARED_PDB else word for word in words)
+    if is_clang_cl(compiler):
+        words = [_OPENMP.get(word[1:], word) if word.startswith(("-", "/")) else word for word in words]
     if not _DEBUG.isdisjoint(words):  # a debugger needs the absolute path of the user's file
         style = "cl" if is_clang_cl(compiler) else "gnu"
         return [

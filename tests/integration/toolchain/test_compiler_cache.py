@@ -86,3 +86,26 @@ def test_a_cache_that_is_not_installed_is_refused_with_its_command(host, tmp_pat
     with pytest.raises(HostError, match="sccache is not on PATH") as raised:
         find_compiler_cache(host.with_variables({"PATH": str(tmp_path)}), "sccache")
     assert "install sccache" in raised.value.fix
+
+
+@pytest.mark.parametrize("name", ["ccache", "sccache"])
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        (["-openmp"], 0),
+        (["/openmp"], 0),
+        (["-openmp:experimental"], 0),
+        (["/openmp", "/openmp-"], 1),
+        ([], 1),
+    ],
+)
+def test_openmp_is_on_or_off_as_it_is_without_a_cache(
+    request, host, llvm, compile_with, tmp_path, name, flags, code
+):
+    host = host.with_variables(request.getfixturevalue(name))
+    write_tree(tmp_path / "work", {"o.cpp": "int version = _OPENMP;\n"})
+    command = [llvm / "clang-cl", *flags, "/Foo.obj", "/c", "o.cpp"]
+    assert host.runner.capture(command, cwd=tmp_path / "work").code == code
+    done, cached = compile_with(host, find_compiler_cache(host, name), *command)
+    assert done == code
+    assert code or cached == 1
