@@ -83,7 +83,7 @@ class WheelSet:
         it = other or self.wheel
         fix = self.pip_fix(f"install --force-reinstall --no-deps {it.name.name}=={it.name.version}")
         is_direct = f"{it.dist_info}/direct_url.json" in it.files
-        return UserFix(f"{fix} It came from a file or URL, so name that instead.") if is_direct else fix
+        return UserFix(f"{fix} If no index has it, name the file that it came from.") if is_direct else fix
 
     def how_to_add(self, project: str) -> str:
         return f"install {project}" if self.environment else f"add {project} with --with"

@@ -70,7 +70,7 @@ def _supplied_by_the_user(wheels: WheelSet, edges: list[Edge]) -> dict[str, list
 
 
 def _explain(edge: Edge, wheels: WheelSet, near: str | None) -> tuple[str, str]:
-    provider, dll, installed = edge.provider, edge.dll, wheels.environment is not None
+    provider, dll, installed = edge.provider, edge.dll, wheels.wheel.kind == "installed"
     folder = posixpath.dirname(edge.importer) or "the top folder"
     if provider.kind == "wheel":
         fix = f"Move it to {folder}, or call os.add_dll_directory for its folder before the import."
