@@ -47,16 +47,17 @@ def list_members(path: Path) -> list[zipfile.ZipInfo]:
 
 def unlisted_entry(path: Path, members: Sequence[zipfile.ZipInfo]) -> int | None:
     """The offset of an entry that the central directory leaves out. An installer that streams would see it."""
-    starts = sorted(members, key=lambda member: member.header_offset)
-    with path.open("rb") as file:
-        whole, end = Span.of(file), 0
-        for member in starts:
-            if member.header_offset - end > _LONGEST_DESCRIPTOR or (member.header_offset and not end):
-                return end
+    with path.open("rb", buffering=_BLOCK) as file:
+        end = 0
+        for member in sorted(members, key=lambda member: member.header_offset):
             header = member.header_offset
-            end = header + _LOCAL_HEADER.size + sum(whole.unpack("<26xHH", header)) + member.compress_size
-        rest = whole.read_up_to(end, _LONGEST_DESCRIPTOR + 4)
-    return None if b"PK\1\2" in rest else end
+            if header - end > _LONGEST_DESCRIPTOR or (header and not end):
+                return end
+            file.seek(header + _LOCAL_HEADER.size - 4)
+            name_size, extra_size = struct.unpack("<HH", file.read(4).ljust(4, b"\0"))
+            end = header + _LOCAL_HEADER.size + name_size + extra_size + member.compress_size
+        file.seek(end)
+        return None if b"PK\1\2" in file.read(_LONGEST_DESCRIPTOR + 4) else end
 
 
 def _refuse_too_many(count: int) -> None:

@@ -1,6 +1,6 @@
 """A DLL's exports, kept packed: torch's take 15 MB as objects, and most DLLs' are never asked for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -25,9 +25,8 @@ class Exports:
     """Those that stand for another DLL's export, with its `dll.symbol`."""
 
     @classmethod
-    def of(cls, table: Mapping[Symbol, str | None]) -> "Exports":
-        forwarders = {symbol: target for symbol, target in table.items() if target}
-        return cls(isal_zlib.compress(msgpack.packb(list(table)), 1), forwarders)
+    def of(cls, symbols: list[Symbol], forwarders: dict[Symbol, str]) -> "Exports":
+        return cls(isal_zlib.compress(msgpack.packb(symbols), 1), forwarders)
 
     def __contains__(self, symbol: object) -> bool:
         return symbol in _unpacked(self.packed)

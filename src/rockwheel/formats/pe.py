@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import count, takewhile
+from itertools import compress, count, takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -162,11 +162,11 @@ def read_linkage(image: Image) -> Linkage:
         imports.append(Import(image.name(name), symbols, delayed))
         if len(imports) > _MAX_DLLS:
             raise FormatError(f"it imports more than {_MAX_DLLS:,} DLLs")
-    exports = _exports(image)
+    exports, forwarders = _exports(image)
     has_code = bool(imports or exports) or any(section.executable for section in image.sections)
     portable = not has_code or _runs_on_any_cpu(image)
-    version = _version(image)
-    return Linkage(image.machine, portable, tuple(imports), Exports.of(exports), image.linker, version)
+    packed = Exports.of(exports, forwarders)
+    return Linkage(image.machine, portable, tuple(imports), packed, image.linker, _version(image))
 
 
 def forwarded_to(forwarder: str) -> tuple[str, Symbol]:
@@ -215,21 +215,22 @@ def _imported_symbols(image: Image, start: int, bias: int, room: int) -> tuple[S
     raise FormatError(f"it imports more than {MAX_SYMBOLS:,} symbols")
 
 
-def _exports(image: Image) -> dict[Symbol, str | None]:
+def _exports(image: Image) -> tuple[list[Symbol], dict[Symbol, str]]:
+    """All of them, and those that are forwarded."""
     start, size = image.table(Table.EXPORTS)
     if not start:
-        return {}
+        return [], {}
     first, function_count, name_count, functions, names, indexes = image.unpack("<16x6I", start)
     if max(function_count, name_count) > MAX_SYMBOLS:
         raise FormatError(f"it claims more than {MAX_SYMBOLS:,} exports")
-    exports: dict[Symbol, str | None] = {
-        ordinal: image.name(address) if start <= address < start + size else None
-        for ordinal, address in enumerate(image.unpack(f"<{function_count}I", functions), first)
-        if address
-    }
+    addresses = image.unpack(f"<{function_count}I", functions)
     named = zip(image.unpack(f"<{name_count}I", names), image.unpack(f"<{name_count}H", indexes), strict=True)
-    ordinals = dict(sorted((address, first + index) for address, index in named if first + index in exports))
-    return exports | dict(zip(image.names(ordinals), map(exports.get, ordinals.values()), strict=True))
+    by_name = {name: addresses[index] for name, index in named if index < function_count}
+    in_order = sorted(by_name)
+    symbols: list[Symbol] = [*range(first, first + function_count), *image.names(in_order)]
+    targets = [*addresses, *map(by_name.__getitem__, in_order)]
+    end, pairs = start + size, zip(symbols, targets, strict=True)
+    return list(compress(symbols, targets)), {it: image.name(at) for it, at in pairs if start <= at < end}
 
 
 def _version(image: Image) -> tuple[int, ...] | None:

@@ -1,14 +1,13 @@
 """The 64-bit pointers that a PE file's loader adjusts."""
 
 import struct
-from bisect import bisect_left
 from collections.abc import Iterator
 
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.pe import Image, Table
 
 _PAGE = 4096
-_DIR64 = 10 << 12
+_DIR64 = 10 << 12  # an entry is its type above its offset
 
 
 def pointers(image: Image, containing: bytes = b"") -> Iterator[tuple[int, int]]:
@@ -21,11 +20,11 @@ def pointers(image: Image, containing: bytes = b"") -> Iterator[tuple[int, int]]
             return
         if not 8 <= block_size <= 4 * _PAGE:
             raise FormatError("its relocation table is damaged")
-        # An entry is its type above its offset, so sorting brings the DIR64 ones together.
-        entries = sorted(image.unpack(f"<{(block_size - 8) // 2}H", address + 8))
-        if wide := entries[bisect_left(entries, _DIR64) : bisect_left(entries, _DIR64 + _PAGE)]:
-            first = page + wide[0] - _DIR64
-            content = image.read_up_to(first, _PAGE + 8).ljust(_PAGE + 8, b"\0")
-            for entry in wide if containing in content else ():
-                yield first + entry - wide[0], struct.unpack_from("<Q", content, entry - wide[0])[0]
+        entries = image.read_up_to(address + 8, block_size - 8) if block_size > 8 else b""
+        # A block of padding alone may name a page that does not exist.
+        if any(entries) and containing in (content := image.read_up_to(page, _PAGE + 8)):
+            content = content.ljust(_PAGE + 8, b"\0")
+            for entry in struct.unpack_from(f"<{len(entries) // 2}H", entries):
+                if 0 <= (offset := entry - _DIR64) < _PAGE:
+                    yield page + offset, struct.unpack_from("<Q", content, offset)[0]
         address += block_size

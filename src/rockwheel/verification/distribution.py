@@ -173,5 +173,5 @@ class Distribution(ABC):
     def _by_name(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
         for path in self.files:
-            paths[posixpath.basename(path).lower()].append(path)
+            paths[path.rpartition("/")[2].lower()].append(path)
         return paths

@@ -54,10 +54,9 @@ class _OnDisk(Distribution):
 
     def _place(self, path: str) -> str:
         """A string: making a Path for each of torch's 12,000 files costs as much as hashing them."""
-        relative = os.path.normpath(path)
-        if relative.startswith(".."):  # Windows resolves no dots in a long path
-            return str(any_length(self.root / relative))
-        return f"{self._long_root}{os.sep}{relative}"
+        if "./" in path or "//" in path:  # Windows does not tidy a long path
+            return str(any_length(self.root / os.path.normpath(path)))
+        return f"{self._long_root}/{path}".replace("/", os.sep)
 
     def _sizes(self, paths: Iterable[str]) -> dict[str, int]:
         """Of those that are files."""
@@ -119,8 +118,7 @@ class InstalledDistribution(_OnDisk):
             self.metadata = parse_metadata(self._info("METADATA") or self._info("PKG-INFO"))
             lines = parse_fields(self._info("WHEEL")).get("tag", ())
             tags = frozenset(tag for line in lines for tag in parse_tag(line))
-            if rows := parse_record(self._info("RECORD", MAX_TEXT_BYTES)):
-                self.record = tuple(row._replace(path=row.path.replace("\\", "/")) for row in rows)
+            self.record = parse_record(self._info("RECORD", MAX_TEXT_BYTES).replace(b"\\", b"/")) or None
         except (OSError, ValueError) as error:
             self.damage = f"cannot be read: {error}"
         if info.name.startswith("~"):

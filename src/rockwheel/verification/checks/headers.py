@@ -18,15 +18,13 @@ def check(wheels: WheelSet) -> Results:
     headers = [member for member in wheel.members.values() if member.includes]
     if not headers:
         return
-    below_include = [path.lower().partition("/include/")[2] for path in wheel.files]
-    projects = {path.partition("/")[0] for path in below_include if "/" in path}
-    absent = {
-        name
-        for name in set(b" ".join(member.includes for member in headers).split())
-        if name.decode().lower().partition("/")[0] in projects
-        and b"/" in name
-        and not _ships(wheels, name.decode())
-    }
+    shipped = {path.lower().partition("/include/")[2] for path in wheel.files}
+    projects = {path.partition("/")[0] for path in shipped if "/" in path}
+    included = map(bytes.decode, set(b" ".join(member.includes for member in headers).split()))
+    own = (name for name in included if "/" in name and name.lower().partition("/")[0] in projects)
+    absent = {name.encode() for name in own if name.lower() not in shipped and not _ships(wheels, name)}
+    if not absent:
+        return
     includers = defaultdict(list)
     for member in [each for each in headers if not absent.isdisjoint(each.includes.split())][:_MAX_READS]:
         for name in absent & _certain_includes(wheel.read(member.path, 64 * LARGE_BYTES)):
