@@ -274,3 +274,11 @@ def test_diff_compares_the_newest_of_an_index_with_a_folder(host, tmp_path):
         "Wheels removed"
         in rockwheel("diff", tmp_path / "old/multi/simple", tmp_path / "new/multi", as_json=False).stdout
     )
+
+
+def test_a_split_project_is_to_be_installed_with_its_cards_extra(host, tmp_path):
+    night(host, tmp_path)
+    make_wheel(tmp_path, {}, version="2.0")
+    printed = rockwheel("index", ".", cwd=tmp_path, as_json=False).stdout
+    assert f'"torch[device-gfxN]=={VERSION}"' in printed
+    assert '"demo==2.0"' in printed

@@ -9,7 +9,7 @@ from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.errors import as_one
 from rockwheel.core.report import Report
 from rockwheel.core.versions import age
-from rockwheel.formats.device_wheels import is_device_project
+from rockwheel.formats.device_wheels import host_project, is_device_project
 from rockwheel.formats.wheel import parse_name
 from rockwheel.release.index import target_folders, write_index
 from rockwheel.system.host import Host
@@ -50,9 +50,17 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
     for each in report.details["indexes"]:
         if retired := sorted(set(_pins(each["retired"]))):
             terminal.say(one_line(f"Retired from {short(each['path'])}: {', '.join(retired)}"))
-        if newest := {pin.partition("=")[0]: f'"{pin}"' for pin in _pins(each["files"])}:
-            terminal.say(one_line(f"Serve {short(each['path'])}, and install {' '.join(newest.values())}"))
+        if newest := _requirements(each["files"]):
+            terminal.say(one_line(f"Serve {short(each['path'])}, and install {newest}"))
     show_findings(terminal, report.findings or ())
+
+
+def _requirements(files: list[str]) -> str:
+    """Of each project's newest version. A host wheel has no kernels without its card's extra."""
+    names = [parse_name(Path(file)) for file in files]
+    hosts = {f"{host_project(it.name)}=={it.version}" for it in names if is_device_project(it.name)}
+    newest = {pin.partition("=")[0]: pin for pin in _pins(files)}.values()
+    return " ".join(f'"{pin.replace("==", "[device-gfxN]==") if pin in hosts else pin}"' for pin in newest)
 
 
 def _pins(files: Iterable[str]) -> list[str]:
