@@ -2,6 +2,7 @@ import os
 import shutil
 import socket
 import subprocess
+from collections import Counter
 
 import platformdirs
 import pytest
@@ -30,6 +31,9 @@ def pytest_collection_modifyitems(items):
         folder = item.path.relative_to(REPOSITORY / "tests").parts[0]
         if folder in ("integration", "real"):
             item.add_marker(folder)
+    # Long files go first, so that no worker ends up alone. One file's single test runs all the unit tests.
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.name != "test_unit_tests.py", -sizes[item.path]))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -15,7 +15,7 @@ from support.wheels import make_wheel
 PYTHON = "3.10"  # our oldest; from 3.12 on, shutil needs CopyFile2, which Wine 8 lacks
 ZIG = "ziglang==0.17.*"
 ZIG_LLVM = "22"
-_TEST_TOOLS = ["hypothesis", "pefile", "pytest>=8.2", "pytest-xdist"]
+_TEST_TOOLS = ["hypothesis", "pefile", "pytest>=8.2", "pytest-xdist>=3.8"]
 
 
 def build_rockwheel(folder):
