@@ -1,6 +1,5 @@
 """Fetches tools from conda-forge into the user's cache, once."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -18,6 +17,8 @@ def conda_prefix(host: Host, name: str, specs: Sequence[str], *, for_windows: bo
     complete = prefix / ".complete"
     if complete.exists() or not host.may_fetch:
         return prefix
+    import asyncio  # like rattler, slow to import and needed on the first run alone
+
     with host.lock(host.cache / "conda.lock", "the tool cache"):
         if not complete.exists():
             # A killed run leaves packages half unpacked under hidden names: up to a gigabyte for LLVM.
@@ -37,7 +38,7 @@ def conda_prefix(host: Host, name: str, specs: Sequence[str], *, for_windows: bo
 
 
 async def _install(host: Host, prefix: Path, specs: Sequence[str], for_windows: bool) -> None:
-    import rattler  # slow to import, and needed on the first run alone
+    import rattler
 
     platform = rattler.Subdir("win-64") if for_windows else rattler.Subdir.current()
     client = rattler.Client.default_client()

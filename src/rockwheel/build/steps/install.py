@@ -11,9 +11,9 @@ import os
 import shutil
 import warnings
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from importlib.metadata import distributions
 from pathlib import Path
 from subprocess import list2cmdline
@@ -29,7 +29,8 @@ from packaging.utils import canonicalize_name
 from rockwheel.build.install_target import InstallTarget
 from rockwheel.core.errors import UsageError
 from rockwheel.core.secrets import mask
-from rockwheel.formats.wheel import parse_name, read_metadata, windows_markers
+from rockwheel.formats.archive import MemberReader
+from rockwheel.formats.wheel import parse_metadata, parse_name, reading, windows_markers
 from rockwheel.system.files import any_length, remove, rename_over, write_if_changed
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
@@ -66,7 +67,10 @@ def install(wheels: Sequence[Path], target: InstallTarget, index: Index, host: H
 class _Staging(SchemeDictionaryDestination):
     """Notes what it unpacks."""
 
-    wanted: Record = field(default_factory=dict)
+    _: KW_ONLY
+    wanted: Record
+    blocks: Callable[[str], Iterable[bytes]]
+    """A member's bytes, sooner than zipfile gives them."""
     record: Record = field(default_factory=dict)
 
     def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
@@ -74,7 +78,7 @@ class _Staging(SchemeDictionaryDestination):
             return super().write_to_fs(scheme, path, stream, is_executable)
         (file := Path(self.scheme_dict[scheme], path)).parent.mkdir(parents=True, exist_ok=True)
         with file.open("wb") as copy:
-            shutil.copyfileobj(stream, copy, 1 << 18)
+            copy.writelines(self.blocks(path))
         # The checks have just compared this hash with the bytes.
         return RecordEntry.from_elements(path, *self.wanted[path])
 
@@ -88,7 +92,7 @@ class _Staging(SchemeDictionaryDestination):
 
 def _unpack(wheel: Path, site: Path, python: Path, present: Record) -> tuple[str, Record]:
     """All but the files that are present. Returns the name of the .dist-info folder, and the whole record."""
-    with warnings.catch_warnings(), zipfile.ZipFile(wheel) as archive:
+    with warnings.catch_warnings(), wheel.open("rb") as file, zipfile.ZipFile(wheel) as archive:
         warnings.simplefilter("ignore")  # of __pycache__ folders in the wheel
         source = WheelFile(archive)
         info, wanted = source.dist_info_dir, _parse(source.read_dist_info("RECORD"))
@@ -99,7 +103,12 @@ def _unpack(wheel: Path, site: Path, python: Path, present: Record) -> tuple[str
         }
         archive.filelist = [entry for entry in archive.filelist if entry.filename not in same]
         schemes = {name: str(_under(site, path)) for name, path in _SCHEMES.items()}
-        destination = _Staging(schemes, str(python), "win-amd64", wanted=wanted)
+
+        def blocks(path: str) -> Iterator[bytes]:
+            with reading(wheel):
+                yield from MemberReader(file, archive.getinfo(path)).blocks()
+
+        destination = _Staging(schemes, str(python), "win-amd64", wanted=wanted, blocks=blocks)
         installer.install(source, destination, {"INSTALLER": b"rockwheel\n"})
     return info, same | destination.record
 
@@ -208,13 +217,14 @@ def _discard(site: Path, path: str, prefix: Path) -> None:
 
 
 def _lacking(wheel: Path, target: InstallTarget) -> list[str]:
-    versions = {canonicalize_name(it.name or ""): it.version for it in distributions(path=[str(target.site)])}
+    installed = {canonicalize_name(it.name or ""): it for it in distributions(path=[str(target.site)])}
+    metadata = installed[canonicalize_name(parse_name(wheel).name)].read_text("METADATA") or ""
     markers = {**windows_markers(target.version), "extra": ""}
     lacking = []
-    for wanted in read_metadata(wheel).requires:
-        version = versions.get(canonicalize_name(wanted.name))
+    for wanted in parse_metadata(metadata.encode()).requires:
+        found = installed.get(canonicalize_name(wanted.name))
         if (not wanted.marker or wanted.marker.evaluate(markers)) and not (
-            version and wanted.specifier.contains(version, prereleases=True)
+            found and found.version and wanted.specifier.contains(found.version, prereleases=True)
         ):
             lacking.append(str(wanted).partition(";")[0])
     return lacking

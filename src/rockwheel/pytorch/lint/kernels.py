@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from rockwheel.core.errors import UsageError
 from rockwheel.pytorch.lint.signatures import Signature, signature, split_call
 from rockwheel.system.text import read_text
@@ -17,7 +15,6 @@ TABLE = f"{NATIVE}/native_functions.yaml"
 _ADVICE = "Correct that entry, or restore the file with git."
 # For these keys a structured operator gets a class, whose methods do not compile without the header.
 _STRUCTURED_KEYS = ("CPU", "CUDA", "MPS", "MTIA", "XPU")
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 @dataclass(frozen=True)
@@ -52,8 +49,10 @@ def read_kernels(tree: Path, patched: Mapping[str, bytes | None]) -> dict[Signat
 
 
 def _entries(path: Path, content: str | bytes) -> list[Any]:
+    import yaml  # a rebuild has the result cached, and need not wait for this
+
     try:
-        entries = yaml.load(content, _LOADER)
+        entries = yaml.load(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except yaml.YAMLError as error:
         reason = re.sub(r'\s*in "<\w+ string>",', " at", str(error))
         raise UsageError(f"{path} is not valid YAML: {' '.join(reason.split())}.", _ADVICE) from error
