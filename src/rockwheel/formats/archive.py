@@ -2,7 +2,9 @@
 
 import struct
 import zipfile
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, cast
 
@@ -20,6 +22,7 @@ MAX_DIRECTORY_BYTES = 128 << 20
 IsalError = cast(type[Exception], igzip_lib.IsalError)
 
 _BLOCK = 1 << 20
+_READ_AHEAD_FROM = 64 << 20
 _LONGEST_DESCRIPTOR = 24
 _LOCAL_HEADER = struct.Struct("<4s2xHH4xIIIHH")
 _ENCRYPTED, _SIZES_FOLLOW_DATA, _UTF8_NAME = 0x1, 0x8, 0x800
@@ -107,7 +110,8 @@ class MemberReader:
     def blocks(self) -> Iterator[bytes]:
         size = crc = 0
         stored = self._member.compress_type == zipfile.ZIP_STORED
-        for block in self._packed_blocks() if stored else self._inflated_blocks():
+        blocks = self._packed_blocks() if stored else self._inflated_blocks()
+        for block in _read_ahead(blocks) if self._member.file_size >= _READ_AHEAD_FROM else blocks:
             size += len(block)
             if size > self._member.file_size:
                 raise self._damaged("it is larger than it says")
@@ -160,6 +164,15 @@ class MemberReader:
 
     def _damaged(self, how: str) -> FormatError:
         return FormatError(f"its member {self._member.orig_filename} is damaged: {how}")
+
+
+def _read_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """One DLL is most of a torch wheel, so it is inflated on one core while another hashes it."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = deque(pool.submit(next, blocks, None) for _ in range(4))
+        while (block := pending.popleft().result()) is not None:
+            pending.append(pool.submit(next, blocks, None))
+            yield block
 
 
 def _zip64_fields(extra: bytes) -> Iterator[bytes]:
