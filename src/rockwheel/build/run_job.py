@@ -147,6 +147,8 @@ def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sy
                 return None
             staged = stage_files(payload.files, layout.source)
         with outcome.step("pack"):
+            if project.backend.has_install_rules:  # setuptools may only now compile, into the tree
+                sync.expect_install()
             # A wheel for others always comes from an install into an empty folder.
             tree = kept_install_tree(layout.cmake, layout.wheels / "tree", layout.scratch)
             previous = reuse.previous_wheel(layout.wheels, job.wheel.packer, state)

@@ -28,6 +28,8 @@ class SyncRecord:
     """The signature in the checkout, and the digest of what was read."""
     placed: Snapshot = field(default_factory=dict)
     """Signatures in the copy."""
+    before_install: list[str] | None = None
+    """The build's files as they were when its install began, until those that came later are removed."""
 
     def digest(self, wanted: Callable[[str], object] = bool) -> str:
         """Of the names and contents of the wanted inputs."""
@@ -73,13 +75,22 @@ class Sync:
         self.save()
 
     def repair(self) -> None:
-        """Restore what somebody other than a build has changed in the copy."""
+        """Remove what the last install put into the copy, and restore what others have changed there."""
         record, present = self.record, snapshot(self.copy)
+        if record.before_install is not None:
+            for name in present.keys() - record.placed.keys() - set(record.before_install):
+                self._remove(name)
+            record.before_install = None
         altered = [name for name, mark in record.placed.items() if present.get(name) != mark]
         for name in altered:
             record.inputs[self._derived.get(name) or name] = UNKNOWN
         if altered:
             self.run()
+
+    def expect_install(self) -> None:
+        """An install rule may write into the tree, as functorch's does, and the next wheel must not get that file."""
+        self.record.before_install = sorted(snapshot(self.copy).keys() - self.record.placed.keys())
+        self.save()
 
     def accept_build_output(self) -> None:
         """A build may rewrite a file of the tree. Restoring it would recompile its users every time."""

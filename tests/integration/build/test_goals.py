@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 
 from rockwheel.release.import_check import _MAKE_VENV
@@ -35,11 +36,19 @@ def test_until_and_cmake_target_stop_there_and_publish_nothing(sample):
 
 
 def test_a_further_python_compiles_only_the_bindings_and_gets_the_bytes_of_its_own_build(sample, tmp_path):
-    run = sample.build("--python", "3.10", "--python", "3.14", imports=True)
+    def install_into_the_tree(sample):
+        """As PyTorch 2.6.0 does with functorch's extension."""
+        with (sample.tree / "CMakeLists.txt").open("a") as file:
+            file.write('install(FILES torch/__init__.py DESTINATION "${PROJECT_SOURCE_DIR}/torch"\n')
+            file.write('  RENAME "for_${Python_VERSION_MINOR}.py")\n')
+        return sample
+
+    run = install_into_the_tree(sample).build("--python", "3.10", "--python", "3.14", imports=True)
     assert [Path(each["path"]).name.split("-")[2] for each in run.json["wheels"]] == ["cp310", "cp314"]
     assert [each["file"] for each in run.json["jobs"][1]["timings"]["slowest"]] == ["csrc/Module.cpp"]
     (tmp_path / "own").mkdir()
-    own = Sample.create(tmp_path / "own").build("--python", "3.14")
+    own = install_into_the_tree(Sample.create(tmp_path / "own")).build("--python", "3.14")
+    assert "torch/for_14.py" in zipfile.ZipFile(own.wheel).namelist()
     assert own.wheel.read_bytes() == Path(run.json["wheels"][1]["path"]).read_bytes()
 
 
