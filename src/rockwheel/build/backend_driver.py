@@ -7,6 +7,7 @@ marker and waits for a line on its input. End of input means that rockwheel has 
 import gc
 import importlib
 import inspect
+import itertools
 import json
 import os
 import queue
@@ -111,6 +112,8 @@ def list_instead_of_packing(listing: Path) -> None:
 def main() -> None:
     _, scratch, mode, *sys.argv = sys.argv
     tempfile.tempdir = scratch
+    # PyTorch ships its install prefix in ATenConfig.cmake, so a random name would change the wheel's bytes.
+    tempfile._name_sequence = map(str, itertools.count())  # type: ignore[attr-defined]
     gc.set_threshold(200_000)
     follow_parent()
     pause_before_cmake()

@@ -31,7 +31,7 @@ def kept_install_tree(cmake_dir: Path, store: Path, scratch: Path) -> Iterator[N
         yield
         return
     tree = read_build_tree(cmake_dir)
-    rules = repr(tree.rules).replace(platlib.parents[1].name, "")  # that name is new each time
+    rules = repr(tree.rules)
     sources, began = _sources(tree, cmake_dir), store / "began"
     if (kept := store / fingerprint([rules, sources])[:8]).is_dir():
         remove(platlib)

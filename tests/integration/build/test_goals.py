@@ -52,6 +52,16 @@ def test_a_further_python_compiles_only_the_bindings_and_gets_the_bytes_of_its_o
     assert own.wheel.read_bytes() == Path(run.json["wheels"][1]["path"]).read_bytes()
 
 
+def test_a_file_that_names_the_install_prefix_has_the_same_bytes_in_every_build(sample):
+    with (sample.tree / "CMakeLists.txt").open("a") as file:  # as PyTorch's ATenConfig.cmake
+        file.write('file(WRITE "${PROJECT_BINARY_DIR}/prefix.txt" "${CMAKE_INSTALL_PREFIX}")\n')
+        file.write('install(FILES "${PROJECT_BINARY_DIR}/prefix.txt" DESTINATION share)\n')
+    first = sample.build().wheel.read_bytes()
+    again = sample.build("--clean").wheel
+    assert any(name.endswith("share/prefix.txt") for name in zipfile.ZipFile(again).namelist())
+    assert again.read_bytes() == first
+
+
 def test_install_updates_a_real_environment_that_pip_then_manages(sample, windows_python, tmp_path):
     launcher, env = windows_python.launcher, tmp_path / "env"
 
