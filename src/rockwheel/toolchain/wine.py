@@ -8,6 +8,7 @@ from pathlib import Path
 from rockwheel.core.errors import HostError
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
+from rockwheel.system.retry import retry
 
 _ESSENTIAL = ("HOME", "USER", "USERNAME", "USERPROFILE", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "TEMP", "TMP")
 # Python's platform and subprocess modules read these, and MIOpen keeps its caches there. Wine sets its own.
@@ -26,6 +27,7 @@ _OVERRIDES = (
     "wbemprox=d",  # WMI hangs Python's platform module
     "ucrtbase,vcruntime140,vcruntime140_1,msvcp140=n,b",  # Microsoft's, where Python has them: Wine's are too old
 )
+_PAUSES = (5, 5)
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ def ready(host: Host, launcher: Launcher) -> Iterator[None]:
     if not launcher.prefix:
         yield
         return
-    _make_prefix(host, launcher)
+    # Wine's setup now and then loses one of its processes. Its server stays for three seconds after that.
+    retry(lambda: _make_prefix(host, launcher), _PAUSES, lambda error: isinstance(error, HostError))
     with host.runner.start([*launcher.prefix, "cmd", "/k", "echo", "up"], env=launcher.environment) as shell:
         assert shell.stdout
         next((line for line in shell.stdout if line.startswith(b"up")), None)
