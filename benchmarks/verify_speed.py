@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measure import ROCKWHEEL, machine, measure, median
 
-ROUNDS = 3
+ROUNDS = 9
 
 
 def side_by_side(wheel: Path, site: Path) -> None:

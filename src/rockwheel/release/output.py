@@ -15,6 +15,7 @@ from rockwheel.formats.wheel import parse_name, wheels_in
 from rockwheel.release.reports import report_bytes, report_path
 from rockwheel.system.files import remove, rename_over, sha256, write_if_changed
 from rockwheel.system.host import Host
+from rockwheel.system.snapshot import content_digest
 
 INDEX_FOLDER = "simple"
 _TRANSACTION = ".publishing"
@@ -27,6 +28,11 @@ class Verified:
     sha256: str
     """Of the bytes that were verified. No others are published."""
     report: Mapping[str, Any]
+    digest: str = ""
+    """Their `content_digest`, if it is known. It finds damage in a fraction of the time."""
+
+    def is_in(self, file: Path) -> bool:
+        return content_digest(file) == self.digest if self.digest else sha256(file) == self.sha256
 
 
 @contextmanager
@@ -76,7 +82,7 @@ def _stage(verified: Verified, folder: Path, new: Path) -> Iterator[Path]:
     published, staged = folder / verified.wheel.name, new / verified.wheel.name
     # A link would let a write to the work folder change what is published.
     own = published.is_file() and not published.is_symlink() and published.stat().st_nlink == 1
-    current = own and sha256(published) == verified.sha256
+    current = own and verified.is_in(published)
     if not current:
         copy_verified(verified.wheel, staged, verified.sha256)
     text = report_bytes(published if current else staged, verified.sha256, verified.report)

@@ -18,9 +18,11 @@ def publish(
     """Each wheel gets the job's report, less the other wheels. Returns theirs, with the published paths."""
     verified, published = [], []
     for name, checked in zip(record.result, report.wheels or (), strict=True):
-        wheel = layout.wheels / name
+        wheel, packed = layout.wheels / name, record.wheels[name]
         own = replace(checked, path=wheel.name, findings=(*checked.findings, *outranked(wheel, output)))
-        verified.append(Verified(wheel, record.wheels[name].sha256, replace(report, wheels=(own,)).to_json()))
+        verified.append(
+            Verified(wheel, packed.sha256, replace(report, wheels=(own,)).to_json(), packed.digest)
+        )
         published.append(replace(own, path=str(output / wheel.name)))
     main, *_ = publish_wheels(host, verified, output)
     _copy_symbols(layout.symbols, main.with_suffix(".symbols"))
