@@ -32,6 +32,10 @@ class Layout:
         return self.work / "tmp"
 
     @property
+    def verify_cache(self) -> Path:
+        return self.work / "verify.cache"
+
+    @property
     def symbols(self) -> Path:
         return self.wheels / "symbols"
 

@@ -17,7 +17,7 @@ from rockwheel.build.steps.patch import patch
 from rockwheel.build.steps.preflight import check_import_can_run, open_state, preflight
 from rockwheel.build.steps.publish import publish
 from rockwheel.build.steps.stage import clear_leftovers, stage_files, stage_tools
-from rockwheel.build.steps.verify import verify
+from rockwheel.build.steps.verify import load_checks, verify
 from rockwheel.build.user_paths import DATABASE, UserPaths
 from rockwheel.build.venv import prepare_build_venv
 from rockwheel.core.errors import RefusedError, RockwheelError
@@ -128,6 +128,8 @@ def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sy
             meter = Meter(layout.cmake, cache, host)
             identity = cache.identity(state.cmake.tools[HOST], state.cmake.tools[DEVICE]) if cache else {}
             backend = held.enter_context(start_backend(job.call, host, paths, identity))
+            if not goal.until:
+                load_checks(layout)
             features, allowed = configure(backend, job.call, payload, job.checks.allow)
             outcome.facts["features"] = features
             outcome.findings += tuple(allowed)

@@ -101,9 +101,10 @@ def measure(contents: Mapping[str, Content], threads: int, cache: Sums | None = 
     cache = {} if cache is None else cache
     earlier = cache.copy()
     cache.clear()
+    earlier_sizes = {size for size, _, _ in earlier.values()}
 
     def member(name: str, content: Content) -> Member:
-        fingerprint, sums = _sums(content, earlier)
+        fingerprint, sums = _sums(content, earlier if sizes[name] in earlier_sizes else {})
         cache[fingerprint] = sums
         return Member(name, content, *sums)
 

@@ -1,7 +1,7 @@
 """Keeps what a wheel's members gave, by their stored bytes: a rebuilt wheel has most of them unchanged."""
 
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import msgpack  # type: ignore[import-untyped]
@@ -23,8 +23,14 @@ def load(path: Path) -> dict[bytes, Scanned]:
         stored = path.read_bytes()
         content = stored[_CHECKSUM_SIZE:]
         if stored[:_CHECKSUM_SIZE] == _checksum(content):
-            return _ENTRIES.validate_python(msgpack.unpackb(content, strict_map_key=False))
+            return _parse(content)
     return {}
+
+
+@lru_cache(1)
+def _parse(content: bytes) -> dict[bytes, Scanned]:
+    """Remembered, so that a build can have it done while it waits for the compiler."""
+    return _ENTRIES.validate_python(msgpack.unpackb(content, strict_map_key=False))
 
 
 def save(path: Path, entries: dict[bytes, Scanned]) -> None:

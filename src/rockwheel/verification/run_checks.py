@@ -71,7 +71,7 @@ def wheel_set(
 
 def run_checks(wheels: WheelSet, found_elsewhere: Iterable[Finding | Skipped] = ()) -> WheelReport:
     shipped = trace(wheels)
-    results = [result for check in _checks() for result in check(wheels)]
+    results = [result for check in every_check() for result in check(wheels)]
     results += [*shipped.findings, *shipped.skipped, *found_elsewhere]
     findings: dict[tuple[str, str, str], Finding] = {}
     for finding in sorted((it for it in results if isinstance(it, Finding)), key=_ERRORS_FIRST):
@@ -87,7 +87,7 @@ def run_checks(wheels: WheelSet, found_elsewhere: Iterable[Finding | Skipped] = 
 
 
 @cache
-def _checks() -> list[Callable[[WheelSet], Results]]:
+def every_check() -> list[Callable[[WheelSet], Results]]:
     names = sorted(module.name for module in pkgutil.iter_modules(checks.__path__))
     return [importlib.import_module(f"{checks.__name__}.{name}").check for name in names]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rockwheel import data
 from rockwheel.build.backend import BackendCall
+from rockwheel.build.layout import Layout
 from rockwheel.build.state import Checked, WheelRecord
 from rockwheel.build.steps.stage import Payload
 from rockwheel.config.recipe_schema import Recipe
@@ -52,6 +53,14 @@ class Checks:
     def have_passed(self, record: WheelRecord) -> bool:
         """Whether checking again could tell nothing new."""
         return (record.static.inputs, record.final.inputs) == (self.static_inputs(), self.import_inputs())
+
+
+def load_checks(layout: Layout) -> None:
+    """Ahead of their use, at a time when we only wait for CMake."""
+    from rockwheel.verification import content_cache, run_checks
+
+    run_checks.every_check()
+    content_cache.load(layout.verify_cache)
 
 
 def verify(
@@ -119,7 +128,7 @@ def _check_statically(
             required=payload.required,
             forbidden=payload.forbidden,
             staged=record.staged,
-            cache=call.layout.work / "verify.cache",
+            cache=call.layout.verify_cache,
             explain_dead_imports=lambda: checks.dead_import_fix,
         ),
     )
