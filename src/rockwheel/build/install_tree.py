@@ -24,28 +24,41 @@ _SECOND = 10**9
 
 
 @contextmanager
-def kept_install_tree(cmake_dir: Path, store: Path, scratch: Path) -> Iterator[None]:
-    """In the block, scikit-build-core installs into its temporary folder in `scratch`, and the files are read."""
+def kept_install_tree(cmake_dir: Path, store: Path, scratch: Path) -> Iterator[list[str]]:
+    """In the block, scikit-build-core installs into its temporary folder in `scratch`, and the files are read.
+
+    Gives the sources that were copied again.
+    """
+    copied: list[str] = []
     platlib = next(scratch.glob(f"*{_PLATLIB}"), None)
     if platlib is None or snapshot(platlib):  # the backend has not paused, or has put files of its own there
-        yield
+        yield copied
         return
-    tree = read_build_tree(cmake_dir)
-    rules = repr(tree.rules)
-    sources, began = _sources(tree, cmake_dir), store / "began"
+    tree, manifest, began = read_build_tree(cmake_dir), _manifest(cmake_dir), store / "began"
+    rules, sources = repr(tree.rules), _sources(tree, manifest)
     if (kept := store / fingerprint([rules, sources])[:8]).is_dir():
         remove(platlib)
         rename_over(kept, platlib)
-        _refresh(str(any_length(platlib)), sources, f"{cmake_dir.parent}{os.sep}", began.stat().st_mtime_ns)
+        work = f"{cmake_dir.parent}{os.sep}"
+        copied += _refresh(str(any_length(platlib)), sources, work, began.stat().st_mtime_ns)
     remove(store)
     store.mkdir()
     began.touch()
-    yield
+    yield copied
     if platlib.is_dir():
-        rename_over(platlib, store / fingerprint([rules, _sources(tree, cmake_dir)])[:8])
+        if (installed := _manifest(cmake_dir)) != manifest:
+            kept = store / fingerprint([rules, _sources(tree, installed)])[:8]
+        rename_over(platlib, kept)
 
 
-def _sources(tree: BuildTree, cmake_dir: Path) -> dict[str, list[str]]:
+def _manifest(cmake_dir: Path) -> list[str]:
+    try:
+        return read_manifest(cmake_dir, ())
+    except FormatError:
+        return []
+
+
+def _sources(tree: BuildTree, manifest: list[str]) -> dict[str, list[str]]:
     """For each file of the last install, those that a rule could copy to its place."""
     origins = defaultdict(list)
     for rule in tree.rules:
@@ -53,15 +66,14 @@ def _sources(tree: BuildTree, cmake_dir: Path) -> dict[str, list[str]]:
             target = posixpath.join(tree.cache["CMAKE_INSTALL_PREFIX"], rule.destination, name)
             origins[_in_wheel(target)].append(str(source))
     sources: dict[str, list[str]] = {}
-    with suppress(FormatError):
-        for name in map(_in_wheel, read_manifest(cmake_dir, ())):
-            parts = name.split("/")
-            candidates = (
-                "/".join([origin, *parts[depth:]])
-                for depth in range(len(parts) + 1)
-                for origin in origins.get("/".join(parts[:depth]), ())
-            )
-            sources[name] = list(filter(os.path.isfile, candidates))
+    for name in map(_in_wheel, manifest):
+        parts = name.split("/")
+        candidates = (
+            "/".join([origin, *parts[depth:]])
+            for depth in range(len(parts) + 1)
+            for origin in origins.get("/".join(parts[:depth]), ())
+        )
+        sources[name] = list(filter(os.path.isfile, candidates))
     return sources
 
 
@@ -69,7 +81,7 @@ def _in_wheel(path: str) -> str:
     return f"{posixpath.normpath(path)}/".partition(_PLATLIB)[2].rstrip("/")
 
 
-def _refresh(root: str, sources: Mapping[str, list[str]], work: str, installed: int) -> None:
+def _refresh(root: str, sources: Mapping[str, list[str]], work: str, installed: int) -> Iterator[str]:
     for folder, _, files in os.walk(root, topdown=False):
         for file in (os.path.join(folder, name) for name in files):
             theirs = set(sources.get(file[len(root) + 1 :].replace(os.sep, "/"), ()))
@@ -78,6 +90,7 @@ def _refresh(root: str, sources: Mapping[str, list[str]], work: str, installed: 
             # A link outside the work folder may lead to another file by now.
             elif not ((source := theirs.pop()).startswith(work) and _is_copy(file, source, installed)):
                 _overwrite(file, source)
+                yield source
         if folder != root:
             with suppress(OSError):  # unless it is empty
                 Path(folder).rmdir()

@@ -61,9 +61,9 @@ def current_record(job: Job, state: State) -> WheelRecord | None:
 
 
 def previous_wheel(folder: Path, packer: str, state: State) -> tuple[Path, str] | None:
-    """A wheel whose compressed bytes may serve again, with its digest: this folder's, or else the latest."""
+    """A wheel whose bytes may serve again, with its digest: this folder's, or else the latest compressed one."""
     for name, record in sorted(state.jobs.items(), key=lambda each: (each[0] != folder.name, -each[1].ended)):
-        if record.packer == packer == PACKER:
+        if record.packer == packer and (packer == PACKER or name == folder.name):
             file, wheel = next(iter(record.wheels.items()))
             return folder.with_name(name) / file, wheel.digest
     return None

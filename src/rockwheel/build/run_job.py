@@ -1,7 +1,7 @@
 """One job, step by step."""
 
 import time
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 from rockwheel.build import reuse
@@ -154,8 +154,9 @@ def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sy
             # A wheel for others always comes from an install into an empty folder.
             tree = kept_install_tree(layout.cmake, layout.wheels / "tree", layout.scratch)
             previous = reuse.previous_wheel(layout.wheels, job.wheel.packer, state)
-            with nullcontext() if goal.publish else tree:
-                packed = pack(backend, job.wheel, layout, host, previous, state.sums)
+            with ExitStack() as kept:
+                changed = [] if goal.publish else kept.enter_context(tree)
+                packed = pack(backend, job.wheel, layout, host, previous, state.sums, changed)
             backend.release()  # it deletes its copies while we verify
             state.cmake.per_target_owner = payload.owner(layout.source, variables)
     finally:

@@ -1,22 +1,20 @@
 """The one record of a work folder: what its copy, its CMake folder and its wheels were made from."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
-from xxhash import xxh3_64_hexdigest
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
 from rockwheel.formats.packing import Sums
 from rockwheel.pytorch.hip_sync import HipRecord
-from rockwheel.system.files import write_if_changed
+from rockwheel.system import cache_file
 from rockwheel.system.snapshot import Snapshot
 
-FILE = "state.json"
+FILE = "state.cache"
 
 
 @dataclass
@@ -89,16 +87,9 @@ class State:
     @classmethod
     def load(cls, work: Path) -> "State | None":
         """None for a record that is absent, damaged or of another version."""
-        with suppress(OSError, ValueError):
-            stored = (work / FILE).read_bytes()
-            body = stored.partition(b"\n")[2][:-1]
-            if stored == _with_checksum(body):
-                return TypeAdapter(cls).validate_python(json.loads(body))
+        with suppress(ValueError):
+            return TypeAdapter(cls).validate_python(cache_file.load(work / FILE))
         return None
 
     def save(self, work: Path) -> None:
-        write_if_changed(work / FILE, _with_checksum(json.dumps(self, default=vars).encode()))
-
-
-def _with_checksum(body: bytes) -> bytes:
-    return b'{"checksum": "%s", "state":\n%s}' % (xxh3_64_hexdigest(body).encode(), body)
+        cache_file.save(work / FILE, self)

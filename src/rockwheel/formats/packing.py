@@ -1,4 +1,4 @@
-"""Writes a wheel on all cores. The bytes depend on the members and the date alone."""
+"""Writes a wheel on all cores. The bytes of a compressed one depend on the members and the date alone."""
 
 import base64
 import csv
@@ -10,9 +10,11 @@ import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain
+from math import inf
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,6 +36,7 @@ Sums = dict[str, tuple[int, int, str]]
 
 _WINDOW = 32 << 10
 _BATCH = 1 << 20
+_NAME = attrgetter("name")
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,17 @@ class EarlierWheel:
     path: Path
     ranges: Mapping[str, tuple[int, int]]
     """Each member's offset and compressed size, by its hash in RECORD."""
+    offsets: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    """By name and hash."""
 
     @classmethod
     def read(cls, path: Path) -> "EarlierWheel":
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()
             rows = csv.reader(io.StringIO(archive.read(entries[-1]).decode()))  # we write RECORD last
-        pairs = zip(rows, entries, strict=True)
-        return cls(path, {row[1]: (entry.header_offset, entry.compress_size) for row, entry in pairs})
+        pairs = list(zip(rows, entries, strict=True))
+        ranges = {row[1]: (entry.header_offset, entry.compress_size) for row, entry in pairs}
+        return cls(path, ranges, {(row[0], row[1]): entry.header_offset for row, entry in pairs})
 
 
 def _blocks(content: Content) -> Iterator[bytes]:
@@ -120,6 +126,11 @@ def measure(contents: Mapping[str, Content], threads: int, cache: Sums | None = 
         return list(chain.from_iterable(pool.map(lambda batch: [member(*item) for item in batch], batches)))
 
 
+def measure_ahead(files: Iterable[str], cache: Sums) -> None:
+    """Spares `measure` the hashing of any large copy of these files."""
+    cache.update(_sums(file, {}) for file in files if Path(file).stat().st_size >= _BATCH)
+
+
 def write_wheel(
     path: Path,
     members: Sequence[Member],
@@ -130,7 +141,7 @@ def write_wheel(
     previous: EarlierWheel | None = None,
 ) -> None:
     """Write the members and their RECORD."""
-    ordered = _with_record(members, dist_info)
+    ordered = _with_record(sorted(members, key=_NAME), dist_info)
     reusable = previous.ranges if previous else {}
     ranges = [reusable.get(member.record_hash) for member in ordered]
     pieces = [[] if kept else _deflated(member) for member, kept in zip(ordered, ranges, strict=True)]
@@ -147,12 +158,23 @@ def write_wheel(
         writer.finish()
 
 
-def store_wheel(path: Path, members: Sequence[Member], dist_info: str, *, epoch: int) -> None:
-    """Without compression. An old file is overwritten where it lies, which is quicker than making a new one."""
+def store_wheel(
+    path: Path, members: Sequence[Member], dist_info: str, *, epoch: int, previous: EarlierWheel | None = None
+) -> None:
+    """Without compression, over the old file. If that is `previous`, it must have the same date.
+
+    Changed members go to the end. So when the same ones change again, the rest are not written at all.
+    """
+    offsets = previous.offsets if previous and previous.path == path else {}
+
+    def old_offset(member: Member) -> float:
+        return offsets.get((member.name, member.record_hash), inf)
+
     with path.open("r+b" if path.exists() else "wb", buffering=_BATCH) as file:
         writer = ZipWriter(file, epoch, zipfile.ZIP_STORED)
-        for member in _with_record(members, dist_info):
-            writer.add(member.name, member.size, member.crc, _blocks(member.content))
+        for member in _with_record(sorted(members, key=old_offset), dist_info):
+            there = old_offset(member) == file.tell()
+            writer.add(member.name, member.size, member.crc, None if there else _blocks(member.content))
         writer.finish()
         file.truncate()
 
@@ -162,7 +184,7 @@ _Piece = tuple[int, Callable[[], bytes]]
 
 
 def _with_record(members: Iterable[Member], dist_info: str) -> list[Member]:
-    ordered = sorted(members, key=lambda member: (member.name.startswith(f"{dist_info}/"), member.name))
+    ordered = sorted(members, key=lambda member: member.name.startswith(f"{dist_info}/"))
     name, text = f"{dist_info}/RECORD", io.StringIO()
     rows = [(member.name, member.record_hash, str(member.size)) for member in ordered]
     csv.writer(text, lineterminator="\n").writerows([*rows, (name, "", "")])

@@ -24,7 +24,8 @@ class ZipWriter:
         year, month, day, hour, minute, second = time.gmtime(min(max(epoch, EARLIEST), _LATEST))[:6]
         self._stamp = (hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day)
 
-    def add(self, name: str, size: int, crc: int, data: Iterable[bytes]) -> None:
+    def add(self, name: str, size: int, crc: int, data: Iterable[bytes] | None) -> None:
+        """Without `data`, this very member already lies here, uncompressed."""
         encoded, offset = name.encode(), self._file.tell()
         # Deflate can grow its input a little, and the header's size is fixed before the data is written.
         large = size + size // 100 >= ZIP64_LIMIT
@@ -42,14 +43,18 @@ class ZipWriter:
             extra = _zip64_field([size, packed] * large)
             return b"PK\3\4" + fields(packed, extra) + encoded + extra
 
-        pieces = iter(data)
-        first = next(pieces, b"")
-        self._file.write(local_header(len(first)) + first)
-        packed = len(first) + sum(map(self._file.write, pieces))
-        if packed != len(first):
-            self._file.seek(offset)
-            self._file.write(local_header(packed))
-            self._file.seek(packed, io.SEEK_CUR)
+        if data is None:
+            packed = size
+            self._file.seek(len(local_header(size)) + size, io.SEEK_CUR)
+        else:
+            pieces = iter(data)
+            first = next(pieces, b"")
+            self._file.write(local_header(len(first)) + first)
+            packed = len(first) + sum(map(self._file.write, pieces))
+            if packed != len(first):
+                self._file.seek(offset)
+                self._file.write(local_header(packed))
+                self._file.seek(packed, io.SEEK_CUR)
 
         extra = _zip64_field([size, packed] * large + [offset] * far)
         mode = 0o100755 if name.partition("/")[0].endswith(".data") and "/scripts/" in name else 0o100644

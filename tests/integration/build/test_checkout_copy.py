@@ -178,7 +178,7 @@ def test_damage_in_the_work_or_output_folder_is_never_trusted(sample):
     for path in (wheel, *sample.work.glob("*/wheels/*/*.whl"), *sample.work.glob("*/verify.cache")):
         spoil(path)
     assert (sample.build().steps["pack"], wheel.read_bytes()) == ("done", good)
-    spoil(*sample.work.glob("*/state.json"))
+    spoil(*sample.work.glob("*/state.cache"))
     run = sample.build()
-    assert "state.json is missing or damaged" in run.stderr
+    assert "state.cache is missing or damaged" in run.stderr
     assert wheel.read_bytes() == good

@@ -90,7 +90,11 @@ def test_a_password_reaches_no_output_log_or_report(sample):
         "PYTORCH_MIRROR"
     ]
     assert "unsuspected" not in runs[0].wheel.with_suffix(".report.json").read_text()
-    kept = [*sample.out.rglob("*.json"), *sample.work.glob("*/state.json"), *sample.work.glob("*/wheels/*/*")]
+    kept = [
+        *sample.out.rglob("*.json"),
+        *sample.work.glob("*/state.cache"),
+        *sample.work.glob("*/wheels/*/*"),
+    ]
     assert not [path for path in kept if b"hunter2" in path.read_bytes()]
 
 

@@ -1,4 +1,3 @@
-import json
 import random
 
 from rockwheel.build.state import FILE, Checked, PackedWheel, State, WheelRecord
@@ -9,6 +8,7 @@ from rockwheel.core.report import WheelReport
 def filled():
     state = State(sums={"ab": (1, 2, "cd")})
     state.source.inputs["日本語.py"] = ("1 2 3", "ab")
+    state.source.placed["not \udce9 Unicode"] = "1 2 3"
     finding = Finding("code", "warning", "file", "subject", "message", "fix")
     checked = Checked("inputs", [WheelReport("a.whl", findings=(finding,))])
     state.jobs["gfx1201"] = WheelRecord(
@@ -17,10 +17,9 @@ def filled():
     return state
 
 
-def test_the_record_reads_back_as_it_was_and_is_json(tmp_path):
+def test_the_record_reads_back_as_it_was(tmp_path):
     filled().save(tmp_path)
     assert State.load(tmp_path) == filled()
-    assert json.loads((tmp_path / FILE).read_bytes())["state"]["version"] == 2
 
 
 def test_any_damage_gives_no_record(tmp_path):

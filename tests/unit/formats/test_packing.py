@@ -1,5 +1,6 @@
 import random
 import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -62,10 +63,20 @@ def test_a_file_that_is_saved_while_it_is_read_leaves_no_wrong_sums(monkeypatch)
     memo = {}
     packing.measure({"a.py": b"first"}, 1, memo)
     with monkeypatch.context() as patched:
-        readings = iter([[b"second"], [b"third"]])
+        readings = iter([[b"later"], [b"third"]])
         patched.setattr(packing, "_blocks", lambda content: next(readings))
-        packing.measure({"a.py": b""}, 1, memo)
-    assert packing.measure({"a.py": b"second"}, 1, memo) == [packing.Member.of("a.py", b"second")]
+        packing.measure({"a.py": b"later"}, 1, memo)
+        assert next(readings, None) is None
+    assert packing.measure({"a.py": b"later"}, 1, memo) == [packing.Member.of("a.py", b"later")]
+
+
+def test_a_copy_of_what_was_measured_ahead_is_not_hashed_again(tmp_path, monkeypatch):
+    source, content, memo = tmp_path / "a.dll", FILES["demo/noise.bin"], {}
+    source.write_bytes(content)
+    expected = packing.Member.of("b.dll", content)
+    packing.measure_ahead([str(source)], memo)
+    monkeypatch.setattr(packing, "hashlib", None)
+    assert packing.measure({"b.dll": content}, 1, memo) == [expected]
 
 
 def test_a_stored_wheel_keeps_nothing_of_the_longer_one_that_it_overwrites(tmp_path):
@@ -76,3 +87,31 @@ def test_a_stored_wheel_keeps_nothing_of_the_longer_one_that_it_overwrites(tmp_p
     assert old.read_bytes() == new.read_bytes()
     with zipfile.ZipFile(new) as archive:
         assert {name: archive.read(name) for name in FILES} == FILES
+
+
+def store_over(wheel, members):
+    previous = packing.EarlierWheel.read(wheel) if wheel.exists() else None
+    packing.store_wheel(wheel, members, "demo-1.0.dist-info", epoch=0, previous=previous)
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist()[:-1]}
+
+
+@pytest.mark.parametrize("zip64_limit", [100, zip_writer.ZIP64_LIMIT])
+def test_a_stored_wheel_is_whole_after_any_run_of_edits(tmp_path, monkeypatch, zip64_limit):
+    monkeypatch.setattr(zip_writer, "ZIP64_LIMIT", zip64_limit)
+    wheel, dice, files = tmp_path / "a.whl", random.Random(2), {}
+    for _ in range(150):
+        name = f"demo/{dice.choice(['a', 'b', 'c', 'dd', 'ee', 'é'])}"
+        files[name] = dice.choice([b"", b"x" * 99, b"y" * 99, b"z" * 100])
+        if dice.random() < 0.2:
+            del files[name]
+        assert store_over(wheel, packing.measure(files, 1)) == files
+
+
+def test_a_second_edit_of_a_file_writes_no_other_member(tmp_path):
+    wheel, rest = tmp_path / "a.whl", packing.measure(FILES, 1)
+    for content in (b"1", b"22"):
+        store_over(wheel, [packing.Member.of("demo/a.dll", content), *rest])
+    unreadable = [replace(member, content=tmp_path / "absent") for member in rest]
+    stored = store_over(wheel, [packing.Member.of("demo/a.dll", b"333"), *unreadable])
+    assert stored == FILES | {"demo/a.dll": b"333"}

@@ -23,6 +23,7 @@ from rockwheel.formats.packing import (
     Member,
     Sums,
     measure,
+    measure_ahead,
     store_wheel,
     write_wheel,
 )
@@ -50,7 +51,7 @@ class WheelSpec:
 
     @property
     def packer(self) -> str:
-        return PACKER if self.compressed else "uncompressed"
+        return PACKER if self.compressed else f"uncompressed, dated {self.epoch}"
 
 
 def pack(
@@ -60,9 +61,14 @@ def pack(
     host: Host,
     previous: tuple[Path, str] | None,
     sums: Sums,
+    changed: Iterable[str],
 ) -> dict[str, PackedWheel]:
-    """By their paths in the job's folder: the whole wheel, then any that it is split into."""
+    """By their paths in the job's folder: the whole wheel, then any that it is split into.
+
+    `changed` are files of the build that are known to go into it anew.
+    """
     with ThreadPoolExecutor(1) as pool:  # the backend installs on one core
+        pool.submit(measure_ahead, changed, sums)
         reading = pool.submit(_read_earlier, *previous) if previous else None
         backend.run_until("listed")
     host.progress.update("compressing")
@@ -113,7 +119,7 @@ def _write(spec: WheelSpec, layout: Layout, earlier: EarlierWheel | None, sums: 
         with replacing(wheel) as scratch:
             write_wheel(scratch, members, dist_info, epoch=spec.epoch, threads=cores(), previous=earlier)
     else:
-        store_wheel(wheel, members, dist_info, epoch=spec.epoch)
+        store_wheel(wheel, members, dist_info, epoch=spec.epoch, previous=earlier)
     return wheel
 
 
