@@ -122,13 +122,15 @@ class Rig:
         slow, fast = median(theirs).seconds, median(mine)
         ours = f"ours {fast.seconds:5.2f} s {fast.megabytes:4.0f} MB"
         print(f"{scenario:12} plain {slow:5.1f} s   {ours} {slow / fast.seconds:5.2f} x", flush=True)
+        pairs = zip(theirs, mine, strict=True)
+        print(f"{'':12} by round:", *(f"{a.seconds:.1f}/{b.seconds:.2f}" for a, b in pairs), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheel", type=Path, help="a real torch wheel")
     parser.add_argument("--only", nargs="*", choices=SCENARIOS, default=list(SCENARIOS))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--folder", type=Path, help="keep the trees here, for the next run")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
