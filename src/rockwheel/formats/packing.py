@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain
 from math import inf
-from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,7 +35,6 @@ Sums = dict[str, tuple[int, int, str]]
 
 _WINDOW = 32 << 10
 _BATCH = 1 << 20
-_NAME = attrgetter("name")
 
 
 @dataclass(frozen=True)
@@ -71,9 +69,9 @@ class EarlierWheel:
     @classmethod
     def read(cls, path: Path) -> "EarlierWheel":
         with zipfile.ZipFile(path) as archive:
-            entries = archive.infolist()
-            rows = csv.reader(io.StringIO(archive.read(entries[-1]).decode()))  # we write RECORD last
-        pairs = list(zip(rows, entries, strict=True))
+            record = archive.read(archive.infolist()[-1])  # we write it last
+            rows = csv.reader(io.StringIO(record.decode()))
+            pairs = [(row, archive.getinfo(row[0])) for row in rows]
         ranges = {row[1]: (entry.header_offset, entry.compress_size) for row, entry in pairs}
         return cls(path, ranges, {(row[0], row[1]): entry.header_offset for row, entry in pairs})
 
@@ -141,7 +139,7 @@ def write_wheel(
     previous: EarlierWheel | None = None,
 ) -> None:
     """Write the members and their RECORD."""
-    ordered = _with_record(sorted(members, key=_NAME), dist_info)
+    ordered = _with_record(members, dist_info)
     reusable = previous.ranges if previous else {}
     ranges = [reusable.get(member.record_hash) for member in ordered]
     pieces = [[] if kept else _deflated(member) for member, kept in zip(ordered, ranges, strict=True)]
@@ -166,13 +164,14 @@ def store_wheel(
     Changed members go to the end. So when the same ones change again, the rest are not written at all.
     """
     offsets = previous.offsets if previous and previous.path == path else {}
+    last = f"{dist_info}/"
 
     def old_offset(member: Member) -> float:
-        return offsets.get((member.name, member.record_hash), inf)
+        return inf if member.name.startswith(last) else offsets.get((member.name, member.record_hash), inf)
 
     with path.open("r+b" if path.exists() else "wb", buffering=_BATCH) as file:
         writer = ZipWriter(file, epoch, zipfile.ZIP_STORED)
-        for member in _with_record(sorted(members, key=old_offset), dist_info):
+        for member in sorted(_with_record(members, dist_info), key=old_offset):
             there = old_offset(member) == file.tell()
             writer.add(member.name, member.size, member.crc, None if there else _blocks(member.content))
         writer.finish()
@@ -184,7 +183,7 @@ _Piece = tuple[int, Callable[[], bytes]]
 
 
 def _with_record(members: Iterable[Member], dist_info: str) -> list[Member]:
-    ordered = sorted(members, key=lambda member: member.name.startswith(f"{dist_info}/"))
+    ordered = sorted(members, key=lambda member: (member.name.startswith(f"{dist_info}/"), member.name))
     name, text = f"{dist_info}/RECORD", io.StringIO()
     rows = [(member.name, member.record_hash, str(member.size)) for member in ordered]
     csv.writer(text, lineterminator="\n").writerows([*rows, (name, "", "")])

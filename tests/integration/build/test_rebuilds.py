@@ -170,6 +170,7 @@ def test_the_kept_install_tree_never_gives_a_stale_file(sample, tmp_path):
         install(DIRECTORY b/ DESTINATION extra FILES_MATCHING PATTERN *.no)
         ''',
     )
+    sample.edit("CMakeLists.txt", "CMAKE_INSTALL_MESSAGE NEVER", "CMAKE_INSTALL_MESSAGE ALWAYS")
     flags = ["build", "--sample", sample.tree, "--arch", "gfx1201", "--no-import-check"]
 
     def installed():
