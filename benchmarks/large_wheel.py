@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measure import ROCKWHEEL, measure
 
-from rockwheel.formats import packing
+from rockwheel.formats.wheels import packing
 
 with tempfile.TemporaryDirectory() as scratch:
     large, site, wheel = (Path(scratch, name) for name in ("large", "site", "demo-1.0-py3-none-any.whl"))

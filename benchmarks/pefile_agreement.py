@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pefile
 
-from rockwheel.formats.exports import Symbol
-from rockwheel.formats.pe import Linkage
+from rockwheel.formats.pe.exports import Symbol
+from rockwheel.formats.pe.image import Linkage
 from rockwheel.verification.run_checks import check_wheel, read_wheel
 
 # torch_cpu.dll passes pefile's limits.

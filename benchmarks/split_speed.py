@@ -17,9 +17,9 @@ from pathlib import Path
 
 from measure import ROCKWHEEL, machine, measure
 
-from rockwheel.formats.bundles import read_bundles
-from rockwheel.formats.packing import Member
-from rockwheel.formats.pe import Image
+from rockwheel.formats.gpu.bundles import read_bundles
+from rockwheel.formats.pe.image import Image
+from rockwheel.formats.wheels.packing import Member
 from rockwheel.release.repack import SourceWheel
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -52,7 +52,7 @@ def small_files(folder: Path) -> None:
 
 def multiply(wheel: Path, times: int, above: int, folder: Path) -> Path:
     """Repack with each file of more than `above` bytes there `times` times."""
-    from rockwheel.formats import packing
+    from rockwheel.formats.wheels import packing
 
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder / "files")

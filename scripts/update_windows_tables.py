@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rockwheel import data
-from rockwheel.formats.pe import Image, read_linkage
+from rockwheel.formats.pe.image import Image, read_linkage
 from rockwheel.system.host import Host
 from rockwheel.toolchain.conda import conda_prefix
 

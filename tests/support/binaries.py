@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import zstandard
 
-from rockwheel.formats.code_objects import PROCESSORS
+from rockwheel.formats.gpu.code_objects import PROCESSORS
 
 BASE = 0x1000_0000
 MACHINES = {"x64": 0x8664, "x86": 0x14C, "arm64": 0xAA64}

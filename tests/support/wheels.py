@@ -9,8 +9,8 @@ from unittest import mock
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
-from rockwheel.formats import packing, zip_writer
-from rockwheel.formats.packing import measure, write_wheel
+from rockwheel.formats.wheels import packing, zip_writer
+from rockwheel.formats.wheels.packing import measure, write_wheel
 
 
 def make_wheel(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from rockwheel.build.job import Job
+from rockwheel.build.planning.job import Job
 from rockwheel.core.errors import RockwheelError
 from rockwheel.core.findings import Finding
 from rockwheel.core.progress import Progress

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rockwheel.build.dry_run import describe_plan
-from rockwheel.build.plan import make_plan
+from rockwheel.build.planning.dry_run import describe_plan
+from rockwheel.build.planning.plan import make_plan
 from rockwheel.build.run_plan import run_plan
 from rockwheel.config.merge import Configured
 from rockwheel.config.projects import choose_projects

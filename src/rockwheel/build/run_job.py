@@ -4,12 +4,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from rockwheel.build import reuse
-from rockwheel.build.backend import ninja_folders, start_backend
-from rockwheel.build.cmake_folder import DEVICE, HOST, Tools, discard_outdated, note_files_read
-from rockwheel.build.install_tree import kept_install_tree
+from rockwheel.build.backend.session import ninja_folders, start_backend
 from rockwheel.build.outcome import Outcome
-from rockwheel.build.state import State, WheelRecord
 from rockwheel.build.steps.compile import Meter, compile_targets
 from rockwheel.build.steps.configure import configure
 from rockwheel.build.steps.pack import pack
@@ -18,8 +14,12 @@ from rockwheel.build.steps.preflight import check_import_can_run, open_state, pr
 from rockwheel.build.steps.publish import publish
 from rockwheel.build.steps.stage import clear_leftovers, stage_files, stage_tools
 from rockwheel.build.steps.verify import load_checks, verify
-from rockwheel.build.user_paths import DATABASE, UserPaths
-from rockwheel.build.venv import prepare_build_venv
+from rockwheel.build.work_folder import reuse
+from rockwheel.build.work_folder.cmake_folder import DEVICE, HOST, Tools, discard_outdated, note_files_read
+from rockwheel.build.work_folder.install_tree import kept_install_tree
+from rockwheel.build.work_folder.state import State, WheelRecord
+from rockwheel.build.work_folder.user_paths import DATABASE, UserPaths
+from rockwheel.build.work_folder.venv import prepare_build_venv
 from rockwheel.core.errors import RefusedError, RockwheelError
 from rockwheel.core.report import Report
 from rockwheel.core.required_checks import unmet_requirement

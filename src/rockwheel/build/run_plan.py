@@ -5,12 +5,12 @@ from dataclasses import asdict
 from typing import Any
 
 from rockwheel import data
-from rockwheel.build.configs import BuildConfig, BuiltWheel
-from rockwheel.build.host_check import examine_for_build, refusal
-from rockwheel.build.job import Job
 from rockwheel.build.outcome import Outcome
-from rockwheel.build.patched_project import PatchedProject
-from rockwheel.build.plan import Plan
+from rockwheel.build.planning.configs import BuildConfig, BuiltWheel
+from rockwheel.build.planning.host_check import examine_for_build, refusal
+from rockwheel.build.planning.job import Job
+from rockwheel.build.planning.patched_project import PatchedProject
+from rockwheel.build.planning.plan import Plan
 from rockwheel.build.run_job import run_job
 from rockwheel.config.projects import left_out
 from rockwheel.core.errors import InterruptedByUserError, RockwheelError

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from rockwheel.core.findings import Finding, by_cause
 from rockwheel.core.report import WheelReport
-from rockwheel.formats.device_wheels import host_project, is_device_project
+from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
 
 _MOST_NAMED = 5
 

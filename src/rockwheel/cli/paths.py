@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
-from rockwheel.formats.wheel import wheels_in
+from rockwheel.formats.wheels.wheel import wheels_in
 
 
 def expand(patterns: Iterable[str]) -> list[Path]:

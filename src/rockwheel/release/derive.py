@@ -9,7 +9,7 @@ from pathlib import Path
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Allowance, Skipped
 from rockwheel.core.report import Report, WheelReport
-from rockwheel.formats.wheel import wheels_in
+from rockwheel.formats.wheels.wheel import wheels_in
 from rockwheel.release.output import Verified, publish_wheels
 from rockwheel.release.promote import find_promotion, promote_wheel
 from rockwheel.release.reports import StoredReport, read_report, report_or_warning

@@ -13,11 +13,11 @@ from xxhash import xxh3_128
 
 from rockwheel import data
 from rockwheel.core.targets import processor
-from rockwheel.formats import kpack
-from rockwheel.formats.bundles import read_bundles
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.kpack_binary import FAT_SECTION, bundle_offsets, section_named
-from rockwheel.formats.pe import Image
+from rockwheel.formats.gpu import kpack
+from rockwheel.formats.gpu.bundles import read_bundles
+from rockwheel.formats.gpu.kpack_binary import FAT_SECTION, bundle_offsets, section_named
+from rockwheel.formats.pe.image import Image
 from rockwheel.formats.span import Span
 from rockwheel.system.host import cores
 from rockwheel.verification.gpu_code import runs_on

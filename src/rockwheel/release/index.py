@@ -8,8 +8,8 @@ from pathlib import Path
 from rockwheel import data
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Allowance, Finding
-from rockwheel.formats.device_wheels import is_device_project
-from rockwheel.formats.wheel import parse_name, wheels_in
+from rockwheel.formats.wheels.device_wheels import is_device_project
+from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.release.index_pages import metadata_path, write_pages
 from rockwheel.release.index_record import RECORD_NAME, IndexRecord
 from rockwheel.release.output import INDEX_FOLDER, copy_verified, lock_output

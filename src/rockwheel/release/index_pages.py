@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from rockwheel.formats.wheel import parse_fields, read_metadata
+from rockwheel.formats.wheels.wheel import parse_fields, read_metadata
 from rockwheel.system.files import write_if_changed
 
 

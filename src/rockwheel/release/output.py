@@ -10,8 +10,8 @@ from typing import Any
 
 from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding
-from rockwheel.formats.device_wheels import host_project, is_device_project
-from rockwheel.formats.wheel import parse_name, wheels_in
+from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
+from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.release.reports import report_bytes, report_path
 from rockwheel.system.files import remove, rename_over, sha256, write_if_changed
 from rockwheel.system.host import Host

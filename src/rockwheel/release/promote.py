@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.versions import labelled_sdk
-from rockwheel.formats.packing import Member
-from rockwheel.formats.wheel import installed_path, parse_name, reading
+from rockwheel.formats.wheels.packing import Member
+from rockwheel.formats.wheels.wheel import installed_path, parse_name, reading
 from rockwheel.release.repack import SourceWheel
 from rockwheel.release.split_metadata import split_headers
 

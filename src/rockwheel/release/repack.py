@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from rockwheel.formats.archive import MemberReader
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.packing import EarlierWheel, Member, write_wheel
-from rockwheel.formats.wheel import WheelArchive, is_folder
+from rockwheel.formats.wheels.archive import MemberReader
+from rockwheel.formats.wheels.packing import EarlierWheel, Member, write_wheel
+from rockwheel.formats.wheels.wheel import WheelArchive, is_folder
 from rockwheel.release.sbom import SBOM_NAME, sbom
 from rockwheel.system.host import cores
 from rockwheel.verification.scan import RECORD_ALGORITHMS

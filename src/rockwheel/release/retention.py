@@ -7,8 +7,8 @@ from pathlib import Path
 from packaging.version import Version
 
 from rockwheel.core.versions import age
-from rockwheel.formats.device_wheels import host_project
-from rockwheel.formats.wheel import parse_name
+from rockwheel.formats.wheels.device_wheels import host_project
+from rockwheel.formats.wheels.wheel import parse_name
 from rockwheel.release.wheel_sets import required_wheels, set_key
 
 

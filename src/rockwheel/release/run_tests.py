@@ -16,7 +16,7 @@ from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Report, StepResult, WheelReport
 from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.core.targets import processor
-from rockwheel.formats.wheel import parse_name, read_metadata, wheels_in
+from rockwheel.formats.wheels.wheel import parse_name, read_metadata, wheels_in
 from rockwheel.release.import_check import CHECKS, check_import
 from rockwheel.release.reports import read_report
 from rockwheel.release.wheel_sets import set_key

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from packaging.utils import canonicalize_name
 
-from rockwheel.formats.packing import Member
+from rockwheel.formats.wheels.packing import Member
 
 SBOM_NAME = "sboms/rockwheel.cdx.json"
 

@@ -11,9 +11,8 @@ from packaging.utils import canonicalize_name
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.versions import labelled_sdk
-from rockwheel.formats.device_wheels import device_project, is_device_project
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.kpack_binary import (
+from rockwheel.formats.gpu.kpack_binary import (
     ANY_TARGET,
     FAT_SECTION,
     MARKER_SECTION,
@@ -21,10 +20,11 @@ from rockwheel.formats.kpack_binary import (
     section_named,
     write_split_binary,
 )
-from rockwheel.formats.packing import Member
-from rockwheel.formats.pe import Image
-from rockwheel.formats.split_manifest import MANIFEST_NAME, SplitManifest, content_digest
-from rockwheel.formats.wheel import Metadata, installed_path, parse_name, reading
+from rockwheel.formats.gpu.split_manifest import MANIFEST_NAME, SplitManifest, content_digest
+from rockwheel.formats.pe.image import Image
+from rockwheel.formats.wheels.device_wheels import device_project, is_device_project
+from rockwheel.formats.wheels.packing import Member
+from rockwheel.formats.wheels.wheel import Metadata, installed_path, parse_name, reading
 from rockwheel.pytorch import aotriton
 from rockwheel.release import device_code
 from rockwheel.release.device_code import Bundle

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rockwheel.formats.device_wheels import ALL_DEVICES
-from rockwheel.formats.packing import Member
-from rockwheel.formats.wheel import Metadata
+from rockwheel.formats.wheels.device_wheels import ALL_DEVICES
+from rockwheel.formats.wheels.packing import Member
+from rockwheel.formats.wheels.wheel import Metadata
 
 
 @dataclass

@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 from rockwheel.config.recipes import load_recipes
 from rockwheel.core.findings import Allowance, Finding, Skipped
 from rockwheel.core.report import WheelReport
-from rockwheel.formats.device_wheels import host_project, is_device_project
-from rockwheel.formats.wheel import PLATFORM_MACHINES, parse_name, read_metadata, reading
+from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
+from rockwheel.formats.wheels.wheel import PLATFORM_MACHINES, parse_name, read_metadata, reading
 from rockwheel.release.repack import SourceWheel
 from rockwheel.release.reports import StoredReport
 from rockwheel.verification.allowances import waive

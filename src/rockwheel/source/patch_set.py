@@ -7,7 +7,7 @@ from pathlib import Path
 from rockwheel.config.projects import PatchSet
 from rockwheel.core.errors import UsageError
 from rockwheel.core.secrets import mask
-from rockwheel.formats.diffs import Diff
+from rockwheel.formats.sources.diffs import Diff
 from rockwheel.source.patches.diff_patch import SUFFIXES, load_folder, patch_files
 from rockwheel.source.patches.engine import STAYS, Patch, PatchOutcome, patch_tree, spell_names
 from rockwheel.source.patches.pattern_patch import load_patches

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding
-from rockwheel.formats.wheel import PLATFORM_MACHINES, parse_name, read_metadata, windows_markers
+from rockwheel.formats.wheels.wheel import PLATFORM_MACHINES, parse_name, read_metadata, windows_markers
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index, download_wheel
 from rockwheel.system.process import Completed

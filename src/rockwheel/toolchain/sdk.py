@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from rockwheel.core.errors import HostError
-from rockwheel.formats.wheel import parse_fields
+from rockwheel.formats.wheels.wheel import parse_fields
 from rockwheel.system.host import Host
 
 _QUESTIONS = ("path --root", "path --bin", "path --cmake", "version", "targets")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from rockwheel.core.findings import Allowance, Finding
-from rockwheel.formats.demangle import plain_name
+from rockwheel.formats.pe.demangle import plain_name
 
 NEVER_ALLOWED = ("not-installed-by-cmake",)
 

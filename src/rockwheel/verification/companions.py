@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import canonicalize_name
 
-from rockwheel.formats.wheel import WheelName, parse_name, wheels_in
+from rockwheel.formats.wheels.wheel import WheelName, parse_name, wheels_in
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.markers import audience
 

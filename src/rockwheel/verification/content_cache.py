@@ -33,5 +33,5 @@ def _read(path: Path, _digest: str) -> dict[bytes, Scanned]:
 @cache
 def _version() -> bytes:
     """The readers' own source, so that no change to one can leave an old result in use."""
-    sources = [Path(scan.__file__), *sorted(Path(formats.__file__).parent.glob("*.py"))]
+    sources = [Path(scan.__file__), *sorted(Path(formats.__file__).parent.rglob("*.py"))]
     return xxh3_128(b"".join(source.read_bytes() for source in sources)).digest()

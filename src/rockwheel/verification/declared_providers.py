@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from rockwheel import data
-from rockwheel.formats.rocm_init import FILE_NAME
+from rockwheel.formats.sources.rocm_init import FILE_NAME
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.known_dlls import matches
 from rockwheel.verification.markers import requirements

@@ -8,8 +8,8 @@ from typing import Any
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.versions import age
-from rockwheel.formats.demangle import readable
-from rockwheel.formats.wheel import parse_name, wheels_in
+from rockwheel.formats.pe.demangle import readable
+from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.verification.gpu_code import all_targets
 from rockwheel.verification.run_checks import Expectations, read_wheel, run_checks
 from rockwheel.verification.scan import Binary, Member

@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, ClassVar, Literal
 
-from rockwheel.formats import rocm_init
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.pe import Image, Linkage, read_linkage
+from rockwheel.formats.pe.image import Image, Linkage, read_linkage
+from rockwheel.formats.sources import rocm_init
 from rockwheel.formats.span import Span
-from rockwheel.formats.wheel import (
+from rockwheel.formats.wheels.wheel import (
     MAX_TEXT_BYTES,
     PLATFORM_MACHINES,
     Metadata,

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from rockwheel import data
 from rockwheel.core.targets import processor
-from rockwheel.formats.hip_sections import kpack_archive
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.gpu.hip_sections import kpack_archive
+from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.verification.known_dlls import matches
 from rockwheel.verification.wheel_set import WheelSet
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from rockwheel.core.findings import Finding, Severity
-from rockwheel.formats.exports import Symbol
-from rockwheel.formats.pe import Linkage
+from rockwheel.formats.pe.exports import Symbol
+from rockwheel.formats.pe.image import Linkage
 
 ProviderKind = Literal[
     "wheel", "sibling", "windows", "python", "dependency", "extra", "driver", "debug", "missing"

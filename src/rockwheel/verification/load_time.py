@@ -1,6 +1,6 @@
 """Which binaries are loaded by importing a package, and not later, on demand."""
 
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.verification.known_dlls import is_listed
 from rockwheel.verification.loader import folder_of
 from rockwheel.verification.scan import Binary

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 
 from rockwheel.core.errors import UsageError
-from rockwheel.formats.exports import Symbol
-from rockwheel.formats.pe import Import, Linkage, forwarded_to
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.pe.exports import Symbol
+from rockwheel.formats.pe.image import Import, Linkage, forwarded_to
+from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.verification.declared_providers import DeclaredProvider, declared_providers, maker_of
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.import_graph import Edge, ImportGraph, Provider, ProviderKind

@@ -7,7 +7,7 @@ from contextlib import suppress
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from rockwheel.formats.wheel import windows_markers
+from rockwheel.formats.wheels.wheel import windows_markers
 from rockwheel.verification.distribution import Distribution
 
 _PYTHON_WHEN_ANY = 12

@@ -15,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 
 from rockwheel.core.errors import UsageError
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.wheel import (
+from rockwheel.formats.wheels.wheel import (
     MAX_METADATA_BYTES,
     MAX_TEXT_BYTES,
     Metadata,

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 
-from rockwheel.formats.python_source import certain_imports
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.sources.python_source import certain_imports
+from rockwheel.formats.wheels.wheel import installed_path
 
 _MAX_FILE_BYTES = 1 << 20
 _MAX_TOTAL_BYTES = 128 << 20

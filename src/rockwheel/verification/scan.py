@@ -10,12 +10,12 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import IO, NamedTuple, TypeVar
 
-from rockwheel.formats.base_calls import BaseCall, find_base_calls
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.hip_sections import GpuCode, read_gpu_code
-from rockwheel.formats.pe import Image, Linkage, read_linkage
-from rockwheel.formats.wheel import RecordRow
-from rockwheel.formats.without_code import CodeNeededError, spooled_without_code
+from rockwheel.formats.gpu.hip_sections import GpuCode, read_gpu_code
+from rockwheel.formats.pe.base_calls import BaseCall, find_base_calls
+from rockwheel.formats.pe.image import Image, Linkage, read_linkage
+from rockwheel.formats.pe.without_code import CodeNeededError, spooled_without_code
+from rockwheel.formats.wheels.wheel import RecordRow
 from rockwheel.system.host import cores
 
 RECORD_ALGORITHMS = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")

@@ -2,7 +2,7 @@
 
 from rockwheel.core.findings import Skipped
 from rockwheel.core.report import ShippedBy, ShippedFile, WheelReport
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.verification.wheel_set import WheelSet
 
 

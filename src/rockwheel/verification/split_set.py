@@ -6,14 +6,14 @@ from typing import IO, TypeVar
 from weakref import WeakKeyDictionary
 
 from rockwheel.core.targets import processor
-from rockwheel.formats import kpack
-from rockwheel.formats.code_objects import elf_target, mismatch
-from rockwheel.formats.device_wheels import host_project, is_device_project
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.kpack_binary import SPLIT_MAGIC, Marker, read_marker, read_wrappers
-from rockwheel.formats.pe import Image
+from rockwheel.formats.gpu import kpack
+from rockwheel.formats.gpu.code_objects import elf_target, mismatch
+from rockwheel.formats.gpu.kpack_binary import SPLIT_MAGIC, Marker, read_marker, read_wrappers
+from rockwheel.formats.gpu.split_manifest import MANIFEST_NAME, SplitManifest
+from rockwheel.formats.pe.image import Image
 from rockwheel.formats.span import Span, spooled
-from rockwheel.formats.split_manifest import MANIFEST_NAME, SplitManifest
+from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.gpu_code import runs_on
 from rockwheel.verification.wheel_set import WheelSet

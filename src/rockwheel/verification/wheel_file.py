@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZipInfo
 
-from rockwheel.formats.archive import MemberReader
 from rockwheel.formats.span import spooled
-from rockwheel.formats.wheel import RecordRow, WheelArchive, is_folder, parse_name, reading
+from rockwheel.formats.wheels.archive import MemberReader
+from rockwheel.formats.wheels.wheel import RecordRow, WheelArchive, is_folder, parse_name, reading
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.scan import LARGE_BYTES, Scanned, Scanner
 

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from rockwheel.build import inputs
+from rockwheel.build.planning import inputs
 from rockwheel.config.projects import choose_projects
 from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
-from rockwheel.formats.wheel import read_metadata
+from rockwheel.formats.wheels.wheel import read_metadata
 from support.runs import rockwheel
 from support.servers import serving
 from support.stub_machine import machine

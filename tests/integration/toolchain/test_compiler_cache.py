@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from rockwheel.build import compiler_launcher
+from rockwheel.build.backend import compiler_launcher
 from rockwheel.core.errors import HostError
 from rockwheel.core.progress import Progress
 from rockwheel.toolchain.compiler_cache import find_compiler_cache

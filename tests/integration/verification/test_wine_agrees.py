@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import rockwheel
-from rockwheel.formats.pe import Image, read_linkage
+from rockwheel.formats.pe.image import Image, read_linkage
 from rockwheel.verification.known_dlls import python_exporters
 from support.wheels import make_wheel, summary, write_tree
 

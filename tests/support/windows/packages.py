@@ -4,7 +4,7 @@ import subprocess
 import sys
 import zipfile
 
-from rockwheel.formats.wheel import read_metadata
+from rockwheel.formats.wheels.wheel import read_metadata
 from rockwheel.system.files import link_or_copy, replacing
 from rockwheel.system.pip import Index, download_wheel
 from rockwheel.system.snapshot import fingerprint

@@ -2,7 +2,7 @@ import json
 
 from scikit_build_core.build._wheelfile import WheelWriter
 
-from rockwheel.build import backend_driver
+from rockwheel.build.backend import driver as backend_driver
 
 
 def test_the_installed_backends_private_writer_has_the_shape_that_we_use(monkeypatch, tmp_path):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from rockwheel.build import compiler_launcher
-from rockwheel.build.backend import time_left
-from rockwheel.build.backend_driver import for_targets
+from rockwheel.build.backend import compiler_launcher
+from rockwheel.build.backend.driver import for_targets
+from rockwheel.build.backend.session import time_left
 from rockwheel.build.steps.compile import timings
-from rockwheel.build.user_paths import UserPaths
+from rockwheel.build.work_folder.user_paths import UserPaths
 from support.wheels import write_tree
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rockwheel.build.cross_check import check_cross_build
+from rockwheel.build.planning.cross_check import check_cross_build
 from rockwheel.core.errors import HostError
 
 

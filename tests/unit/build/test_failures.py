@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from rockwheel import data
-from rockwheel.build.diagnosis import explain_failure
+from rockwheel.build.backend.diagnosis import explain_failure
 from rockwheel.core.secrets import mask
 from rockwheel.system import files
 from rockwheel.system.faults import blame_full_disk, explain_os_error

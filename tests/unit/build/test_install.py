@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from rockwheel.build.install_target import find_install_target
+from rockwheel.build.planning.install_target import find_install_target
 from rockwheel.build.steps import install as install_module
 from rockwheel.build.steps.install import install
 from rockwheel.core.errors import UsageError

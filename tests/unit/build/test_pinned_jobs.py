@@ -1,6 +1,6 @@
 import pytest
 
-from rockwheel.build.pinned_jobs import pin_jobs
+from rockwheel.build.nightly.pinned_jobs import pin_jobs
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
 

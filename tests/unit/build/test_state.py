@@ -1,6 +1,6 @@
 import random
 
-from rockwheel.build.state import FILE, Checked, PackedWheel, State, WheelRecord
+from rockwheel.build.work_folder.state import FILE, Checked, PackedWheel, State, WheelRecord
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
 

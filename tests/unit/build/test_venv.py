@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from rockwheel.build.backend import BackendCall
-from rockwheel.build.layout import Layout
-from rockwheel.build.venv import Requirements, prepare_build_venv
+from rockwheel.build.backend.session import BackendCall
+from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.work_folder.venv import Requirements, prepare_build_venv
 from rockwheel.core.errors import ToolError
 from rockwheel.system.pip import Index
 from support.wheels import make_wheel, write_tree

@@ -4,8 +4,8 @@ import zipfile
 
 import pytest
 
-from rockwheel.formats import archive
 from rockwheel.formats.errors import FormatError
+from rockwheel.formats.wheels import archive
 
 CONTENT = random.Random(0).randbytes(100_000).hex().encode()
 

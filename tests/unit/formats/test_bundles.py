@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rockwheel.formats.bundles import read_bundles
-from rockwheel.formats.code_objects import mismatch
 from rockwheel.formats.errors import FormatError
+from rockwheel.formats.gpu.bundles import read_bundles
+from rockwheel.formats.gpu.code_objects import mismatch
 from rockwheel.formats.span import Span
 from support.binaries import bundle, code_object, compressed
 

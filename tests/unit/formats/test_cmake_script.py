@@ -1,4 +1,4 @@
-from rockwheel.formats.cmake_script import Command, parse_commands
+from rockwheel.formats.cmake.script import Command, parse_commands
 
 
 def test_cmake_commands():

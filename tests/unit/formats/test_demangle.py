@@ -1,6 +1,6 @@
 import pytest
 
-from rockwheel.formats.demangle import plain_name, readable
+from rockwheel.formats.pe.demangle import plain_name, readable
 
 
 @pytest.mark.parametrize(

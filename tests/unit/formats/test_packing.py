@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from rockwheel.formats import packing, zip_writer
+from rockwheel.formats.wheels import packing, zip_writer
 from rockwheel.verification.run_checks import check_wheel
 from support.wheels import pack
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rockwheel.formats.base_calls import find_base_calls
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.hip_sections import read_gpu_code
-from rockwheel.formats.pe import Image, Import, forwarded_to, machine_of, read_linkage
+from rockwheel.formats.gpu.hip_sections import read_gpu_code
+from rockwheel.formats.pe.base_calls import find_base_calls
+from rockwheel.formats.pe.image import Image, Import, forwarded_to, machine_of, read_linkage
 from support.binaries import CALL, MACHINES, bundle, dll
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -76,7 +76,7 @@ def test_has_no_low_limit_on_symbols_or_their_length():
 
 def test_a_call_is_found_across_the_edge_of_a_read(monkeypatch):
     for block in range(1, 8):
-        monkeypatch.setattr("rockwheel.formats.base_calls._BLOCK", block)
+        monkeypatch.setattr("rockwheel.formats.pe.base_calls._BLOCK", block)
         assert [call.address for call in find_base_calls(Image(io.BytesIO(RICH)))] == [0x1000]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rockwheel.core.errors import UsageError
-from rockwheel.formats.wheel import read_metadata, windows_markers
+from rockwheel.formats.wheels.wheel import read_metadata, windows_markers
 from support.wheels import make_wheel
 
 

@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from rockwheel.core.errors import UsageError
-from rockwheel.formats.wheel import read_metadata
+from rockwheel.formats.wheels.wheel import read_metadata
 from rockwheel.release.derive import split
 from support.binaries import BASE, LOAD, compressed, dll
 from support.runs import members, rockwheel
@@ -187,7 +187,7 @@ def test_an_object_that_does_not_read_back_as_the_original_publishes_nothing(hos
     def write_another(content, file):
         file.write(zstandard.compress(content.read(0, content.size).replace(b"source", b"SOURCE")))
 
-    monkeypatch.setattr("rockwheel.formats.kpack.write_frame", write_another)
+    monkeypatch.setattr("rockwheel.formats.gpu.kpack.write_frame", write_another)
     with pytest.raises(UsageError, match="did not read back"):
         split(host, [fat_torch(tmp_path)], tmp_path / "out", ())
     assert not list((tmp_path / "out").rglob("*.whl"))

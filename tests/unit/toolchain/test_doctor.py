@@ -3,7 +3,7 @@ from pathlib import Path, PureWindowsPath
 
 import pytest
 
-from rockwheel.build.host_check import refusal
+from rockwheel.build.planning.host_check import refusal
 from rockwheel.toolchain import resources
 from rockwheel.toolchain.doctor import diagnose
 from rockwheel.toolchain.host_facts import HostFacts, WindowsFacts

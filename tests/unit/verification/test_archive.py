@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from rockwheel.core.errors import UsageError
-from rockwheel.formats import archive
+from rockwheel.formats.wheels import archive
 from rockwheel.verification.run_checks import check_wheel
 from support.binaries import dll
 from support.wheels import make_wheel, rocm_init, summary

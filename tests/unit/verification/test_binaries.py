@@ -141,7 +141,7 @@ def test_a_plain_library_that_the_package_imports_as_a_module(verify):
 
 @pytest.mark.parametrize(("use", "dead"), [(None, []), (CALL, ["error dead-import a.dll"])])
 def test_machine_code_is_unpacked_again_only_if_it_must_be_read(verify, monkeypatch, use, dead):
-    monkeypatch.setattr("rockwheel.formats.archive._BLOCK", 1100)
+    monkeypatch.setattr("rockwheel.formats.wheels.archive._BLOCK", 1100)
     opened, real = [], WheelFile.open
     monkeypatch.setattr(WheelFile, "open", lambda self, path: opened.append(path) or real(self, path))
     content = dll({"gone.dll": ["f"]}, base_slot_use=use, then=b"\xcc" * 4000)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rockwheel.formats.code_objects import PROCESSORS
+from rockwheel.formats.gpu.code_objects import PROCESSORS
 from support.binaries import CALL, JUMP, code_object
 from support.wheels import summary, write_tree
 

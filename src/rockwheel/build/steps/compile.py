@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rockwheel.build.backend import RunningBackend
-from rockwheel.build.cmake_folder import generated_late
-from rockwheel.formats.ninja import read_log
+from rockwheel.build.backend.session import RunningBackend
+from rockwheel.build.work_folder.cmake_folder import generated_late
+from rockwheel.formats.cmake.ninja import read_log
 from rockwheel.system.host import Host
 from rockwheel.toolchain.compiler_cache import CompilerCache
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rockwheel.build.backend import BackendCall, RunningBackend
+from rockwheel.build.backend.session import BackendCall, RunningBackend
 from rockwheel.build.steps.stage import Payload
 from rockwheel.core.errors import RefusedError
 from rockwheel.core.findings import Allowance, Finding, has_errors

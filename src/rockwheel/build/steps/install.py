@@ -26,11 +26,11 @@ from installer.sources import WheelFile
 from installer.utils import Scheme
 from packaging.utils import canonicalize_name
 
-from rockwheel.build.install_target import InstallTarget
+from rockwheel.build.planning.install_target import InstallTarget
 from rockwheel.core.errors import UsageError
 from rockwheel.core.secrets import mask
-from rockwheel.formats.archive import MemberReader
-from rockwheel.formats.wheel import parse_metadata, parse_name, reading, windows_markers
+from rockwheel.formats.wheels.archive import MemberReader
+from rockwheel.formats.wheels.wheel import parse_metadata, parse_name, reading, windows_markers
 from rockwheel.system.files import any_length, remove, rename_over, write_if_changed
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index

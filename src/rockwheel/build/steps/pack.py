@@ -10,13 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from rockwheel.build.backend import RunningBackend
-from rockwheel.build.backend_driver import LISTING
-from rockwheel.build.layout import Layout
-from rockwheel.build.state import PackedWheel
+from rockwheel.build.backend.driver import LISTING
+from rockwheel.build.backend.session import RunningBackend
+from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.work_folder.state import PackedWheel
 from rockwheel.core.errors import ToolError
-from rockwheel.formats.ninja import read_graph
-from rockwheel.formats.packing import (
+from rockwheel.formats.cmake.ninja import read_graph
+from rockwheel.formats.wheels.packing import (
     PACKER,
     Content,
     EarlierWheel,
@@ -27,7 +27,7 @@ from rockwheel.formats.packing import (
     store_wheel,
     write_wheel,
 )
-from rockwheel.formats.wheel import parse_fields
+from rockwheel.formats.wheels.wheel import parse_fields
 from rockwheel.pytorch.device_packages import with_device_packages
 from rockwheel.release.sbom import SBOM_NAME, sbom
 from rockwheel.system.files import remove, replacing, sha256

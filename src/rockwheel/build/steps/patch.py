@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from rockwheel.build.layout import Layout
-from rockwheel.build.patched_project import PatchedProject
-from rockwheel.build.state import State
+from rockwheel.build.planning.patched_project import PatchedProject
+from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.work_folder.state import State
 from rockwheel.pytorch.hip_sync import HipSync
 from rockwheel.source.sync_git import inside, mirror_commit
 from rockwheel.system.host import Host

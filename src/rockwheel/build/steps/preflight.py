@@ -5,10 +5,10 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from rockwheel.build.cmake_folder import clear
-from rockwheel.build.layout import Layout
-from rockwheel.build.state import FILE, State
 from rockwheel.build.steps.verify import TURNED_OFF, Checks
+from rockwheel.build.work_folder.cmake_folder import clear
+from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.work_folder.state import FILE, State
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Skipped
 from rockwheel.core.progress import Progress

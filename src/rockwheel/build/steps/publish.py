@@ -4,8 +4,8 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from rockwheel.build.layout import Layout
-from rockwheel.build.state import WheelRecord
+from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.work_folder.state import WheelRecord
 from rockwheel.core.report import Report, WheelReport
 from rockwheel.release.output import Verified, outranked, publish_wheels
 from rockwheel.system.files import remove, size_and_time

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rockwheel.build import compiler_launcher
-from rockwheel.build.layout import Layout
-from rockwheel.build.state import CMakeRecord
+from rockwheel.build.backend import compiler_launcher
+from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.work_folder.state import CMakeRecord
 from rockwheel.config.recipe_schema import Recipe, StagedFile
 from rockwheel.core.errors import HostError, RefusedError
 from rockwheel.core.findings import Finding
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.pe import machine_of
+from rockwheel.formats.pe.image import machine_of
 from rockwheel.pytorch import features, flash_attention
 from rockwheel.system.files import remove, write_if_changed
 from rockwheel.system.snapshot import fingerprint, snapshot

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rockwheel import data
-from rockwheel.build.backend import BackendCall
-from rockwheel.build.layout import Layout
-from rockwheel.build.state import Checked, WheelRecord
+from rockwheel.build.backend.session import BackendCall
 from rockwheel.build.steps.stage import Payload
+from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.work_folder.state import Checked, WheelRecord
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.core.findings import Allowance, Finding, Skipped
 from rockwheel.core.report import WheelReport

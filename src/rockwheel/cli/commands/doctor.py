@@ -1,7 +1,7 @@
 import argparse
 from dataclasses import asdict, replace
 
-from rockwheel.build.host_check import examine, refusal
+from rockwheel.build.planning.host_check import examine, refusal
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_table

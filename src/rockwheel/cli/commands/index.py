@@ -9,8 +9,8 @@ from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.errors import as_one
 from rockwheel.core.report import Report
 from rockwheel.core.versions import age
-from rockwheel.formats.device_wheels import host_project, is_device_project
-from rockwheel.formats.wheel import parse_name
+from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
+from rockwheel.formats.wheels.wheel import parse_name
 from rockwheel.release.index import target_folders, write_index
 from rockwheel.system.host import Host
 

@@ -2,8 +2,8 @@ import argparse
 import json
 from pathlib import Path
 
-from rockwheel.build.matrix import matrix
-from rockwheel.build.pinned_jobs import pin_jobs
+from rockwheel.build.nightly.matrix import matrix
+from rockwheel.build.nightly.pinned_jobs import pin_jobs
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.core.report import Report

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rockwheel.core.findings import Finding
-from rockwheel.formats.source_views import C_LITERAL, without_comments
+from rockwheel.formats.sources.source_views import C_LITERAL, without_comments
 from rockwheel.pytorch.lint.outline import EXPORT
 from rockwheel.pytorch.lint.sources import hipify_copies
 

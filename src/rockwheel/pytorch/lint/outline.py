@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from rockwheel.formats.source_views import C_LITERAL, without_comments, without_dead_branches
+from rockwheel.formats.sources.source_views import C_LITERAL, without_comments, without_dead_branches
 from rockwheel.pytorch.lint.signatures import Signature, signature, split_call
 
 PER_OPERATOR = "AT_PER_OPERATOR_HEADERS"

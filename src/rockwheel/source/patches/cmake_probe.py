@@ -2,7 +2,7 @@
 
 import re
 
-from rockwheel.formats.cmake_script import parse_commands
+from rockwheel.formats.cmake.script import parse_commands
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import PatchResult
-from rockwheel.formats.diffs import Diff, FileDiff, Hunk, parse_diffs
 from rockwheel.formats.errors import FormatError
+from rockwheel.formats.sources.diffs import Diff, FileDiff, Hunk, parse_diffs
 from rockwheel.source.patches.hunks import locate
 from rockwheel.source.patches.overlay import ConflictError, Overlay
 from rockwheel.system.text import inside_the_tree, read_text

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from rockwheel.formats.diffs import Hunk
+from rockwheel.formats.sources.diffs import Hunk
 
 
 @dataclass(frozen=True)

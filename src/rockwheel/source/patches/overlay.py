@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from rockwheel.core.errors import UsageError
-from rockwheel.formats.source_views import without_comments
+from rockwheel.formats.sources.source_views import without_comments
 from rockwheel.system.retry import retry
 from rockwheel.system.text import TreePath
 

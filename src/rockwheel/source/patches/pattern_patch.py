@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rockwheel.core.report import PatchResult, PatchStatus
 from rockwheel.data import bundled
-from rockwheel.formats.source_views import without_dead_branches
+from rockwheel.formats.sources.source_views import without_dead_branches
 from rockwheel.source.patches.cmake_probe import installs
 from rockwheel.source.patches.diff_patch import patch_files
 from rockwheel.source.patches.engine import spell_names

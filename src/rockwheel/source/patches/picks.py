@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rockwheel.core.errors import HostError, UsageError
 from rockwheel.core.secrets import mask
-from rockwheel.formats.diffs import Diff
+from rockwheel.formats.sources.diffs import Diff
 from rockwheel.source.patches.diff_patch import DiffPatch, read_diffs
 from rockwheel.system.git import Git, repository_url
 from rockwheel.system.host import Host

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from rockwheel.core.findings import Finding, Severity
-from rockwheel.formats.exports import Symbol
-from rockwheel.formats.pe import Linkage
+from rockwheel.formats.pe.exports import Symbol
+from rockwheel.formats.pe.image import Linkage
 from rockwheel.verification.known_dlls import is_listed
 from rockwheel.verification.scan import Binary
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some

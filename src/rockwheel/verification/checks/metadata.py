@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import InvalidVersion
 
 from rockwheel.core.findings import Finding
-from rockwheel.formats.rocm_init import RocmInit
-from rockwheel.formats.wheel import MAX_METADATA_BYTES, parse_fields
+from rockwheel.formats.sources.rocm_init import RocmInit
+from rockwheel.formats.wheels.wheel import MAX_METADATA_BYTES, parse_fields
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.markers import requirements
 from rockwheel.verification.wheel_set import Results, WheelSet

@@ -3,7 +3,7 @@
 import posixpath
 
 from rockwheel.core.findings import Finding
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.verification.wheel_set import Results, WheelSet, some
 
 _PREFIXES = ("PyInit_", "PyModExport_")

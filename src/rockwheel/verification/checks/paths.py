@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from rockwheel.core.findings import Finding
-from rockwheel.formats.wheel import installed_path, is_folder
+from rockwheel.formats.wheels.wheel import installed_path, is_folder
 from rockwheel.verification.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, WheelSet
 

@@ -7,7 +7,7 @@ from collections.abc import Set
 from packaging.tags import Tag
 
 from rockwheel.core.findings import Finding
-from rockwheel.formats.wheel import PLATFORM_MACHINES
+from rockwheel.formats.wheels.wheel import PLATFORM_MACHINES
 from rockwheel.verification.known_dlls import is_listed
 from rockwheel.verification.markers import tagged_minors
 from rockwheel.verification.wheel_set import Results, WheelSet

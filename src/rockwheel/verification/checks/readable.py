@@ -1,7 +1,7 @@
 """Every DLL, extension and Windows program is a readable PE file."""
 
 from rockwheel.core.findings import Finding, Skipped
-from rockwheel.formats.pe import NO_SIGNATURE
+from rockwheel.formats.pe.image import NO_SIGNATURE
 from rockwheel.verification.wheel_set import Results, WheelSet, some
 
 

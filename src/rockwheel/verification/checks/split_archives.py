@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.targets import processor
-from rockwheel.formats.device_wheels import device_project, host_project, is_device_project
-from rockwheel.formats.hip_sections import kpack_archive
-from rockwheel.formats.split_manifest import SplitManifest
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.gpu.hip_sections import kpack_archive
+from rockwheel.formats.gpu.split_manifest import SplitManifest
+from rockwheel.formats.wheels.device_wheels import device_project, host_project, is_device_project
+from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.split_set import (
     ArchiveKeys,

@@ -1,7 +1,7 @@
 """Each wrapper of a split binary leads to its marker, and each source file had code for the targets."""
 
 from rockwheel.core.findings import Finding
-from rockwheel.formats.split_manifest import MANIFEST_NAME
+from rockwheel.formats.gpu.split_manifest import MANIFEST_NAME
 from rockwheel.verification.gpu_code import bundle_lacks, runs_on
 from rockwheel.verification.split_set import manifest, split_binaries
 from rockwheel.verification.wheel_set import Results, WheelSet

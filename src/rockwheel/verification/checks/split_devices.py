@@ -5,9 +5,14 @@ from collections.abc import Iterator
 from packaging.utils import canonicalize_name
 
 from rockwheel.core.findings import Finding, Skipped
-from rockwheel.formats.device_wheels import ALL_DEVICES, device_project, host_project, is_device_project
-from rockwheel.formats.split_manifest import SplitManifest, content_digest
-from rockwheel.formats.wheel import installed_path
+from rockwheel.formats.gpu.split_manifest import SplitManifest, content_digest
+from rockwheel.formats.wheels.device_wheels import (
+    ALL_DEVICES,
+    device_project,
+    host_project,
+    is_device_project,
+)
+from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.pytorch import aotriton
 from rockwheel.verification.distribution import Distribution
 from rockwheel.verification.split_set import archives, devices_of, host_of, manifest, split_binaries

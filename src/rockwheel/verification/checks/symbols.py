@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from itertools import count
 
 from rockwheel.core.findings import Finding, Skipped
-from rockwheel.formats.demangle import overloads, plain_name, readable
-from rockwheel.formats.exports import Symbol
-from rockwheel.formats.pe import forwarded_to
+from rockwheel.formats.pe.demangle import overloads, plain_name, readable
+from rockwheel.formats.pe.exports import Symbol
+from rockwheel.formats.pe.image import forwarded_to
 from rockwheel.verification.import_graph import Edge, ImportGraph
 from rockwheel.verification.wheel_set import INSTALL_CPP_RUNTIME, INSTALL_DRIVER, Results, WheelSet, some
 

@@ -1,7 +1,7 @@
 """The members' own headers agree with the central directory. pip reads the directory; uv reads the headers."""
 
 from rockwheel.core.findings import Finding
-from rockwheel.formats.archive import unlisted_entry
+from rockwheel.formats.wheels.archive import unlisted_entry
 from rockwheel.verification.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, WheelSet
 

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
 
-from rockwheel.formats.cmake_api import InstallRule
-from rockwheel.formats.cmake_script import Command
+from rockwheel.formats.cmake.file_api import InstallRule
+from rockwheel.formats.cmake.script import Command
 
 _PREFIX = "${CMAKE_INSTALL_PREFIX}"
 _VARIABLE = re.compile(r"\$(?:ENV)?\{.*\}")

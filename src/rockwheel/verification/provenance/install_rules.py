@@ -9,9 +9,9 @@ from pathlib import Path
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import ShippedBy
-from rockwheel.formats.cmake_api import read_build_tree, read_manifest
+from rockwheel.formats.cmake.file_api import read_build_tree, read_manifest
+from rockwheel.formats.cmake.skbuild_settings import resolve_settings
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.skbuild_settings import resolve_settings
 from rockwheel.system.text import read_toml
 from rockwheel.verification.provenance import destinations
 from rockwheel.verification.provenance.destinations import Route, from_setting, relative

@@ -1,0 +1,1 @@
+"""Turns the settings, the recipes and the host into a plan with one job for each wheel."""

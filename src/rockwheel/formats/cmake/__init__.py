@@ -1,0 +1,1 @@
+"""Reads what CMake, ninja and scikit-build-core record about a build."""

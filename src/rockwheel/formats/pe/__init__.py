@@ -1,0 +1,1 @@
+"""Reads and edits Windows executables and DLLs, which are in the PE format."""

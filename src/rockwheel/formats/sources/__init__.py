@@ -1,0 +1,1 @@
+"""Reads source code and diffs without running them."""

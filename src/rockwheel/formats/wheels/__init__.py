@@ -1,0 +1,1 @@
+"""Reads and writes wheels: their names, their metadata and their ZIP archives."""
