@@ -107,15 +107,17 @@ def find_sdk(host: Host, pythons: Sequence[Path], site: Path | None = None) -> S
 
 def sdk_environment(sdk: Sdk) -> dict[str, str]:
     """What PyTorch and its extensions read to find the SDK."""
-    variables = {"CMAKE_PREFIX_PATH": str(sdk.cmake), "ROCM_HOME": str(sdk.root), "ROCM_PATH": str(sdk.root)}
+    # Forward slashes, since CMake code reads a backslash in these as an escape.
+    root = sdk.root.as_posix()
+    variables = {"CMAKE_PREFIX_PATH": sdk.cmake.as_posix(), "ROCM_HOME": root, "ROCM_PATH": root}
     bitcode, host_math = sdk.root / "lib/llvm/amdgcn/bitcode", sdk.root / "lib/host-math"
     # An SDK that is not there yet, in a dry run, is taken to be complete.
     if bitcode.exists() or not sdk.root.exists():
-        variables["HIP_DEVICE_LIB_PATH"] = str(bitcode)
+        variables["HIP_DEVICE_LIB_PATH"] = bitcode.as_posix()
     if host_math.exists() or not sdk.root.exists():
         variables |= {
             "BLAS": "OpenBLAS",
-            "OpenBLAS_HOME": str(host_math),
+            "OpenBLAS_HOME": host_math.as_posix(),
             "OpenBLAS_LIB_NAME": "rocm-openblas",
         }
     return variables

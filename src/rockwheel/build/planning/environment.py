@@ -1,6 +1,7 @@
 """Decides which variables a build sees."""
 
 import os
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from rockwheel.core.globs import matcher
 from rockwheel.system.host import Host
 from rockwheel.toolchain.discover import Toolchain
 from rockwheel.toolchain.sdk import sdk_environment
+from rockwheel.toolchain.virtual_env import Venv
 
 NINJA_STATUS = "[%f/%t] {%E} "
 """With the seconds left, which ninja works out from its log of the last build."""
@@ -38,6 +40,14 @@ class Environment:
         return {**self.neutral, **self.deciding}
 
 
+def _launcher_python(host: Host, venv: Venv) -> Path:
+    """Return the Python that runs the compiler launcher, which is the same for every target Python."""
+    if host.windows:
+        # A virtual environment's python.exe only starts this one, which costs each compile a second process.
+        return Path(sys._base_executable)  # type: ignore[attr-defined]
+    return venv.python
+
+
 def tool_variables(
     host: Host, toolchain: Toolchain, layout: Layout, targets: Sequence[str] | None
 ) -> dict[str, str]:
@@ -49,7 +59,7 @@ def tool_variables(
     variables = {**toolchain.environment, "_LINK_": "/Brepro"}  # a hash in place of the linker's time stamp
     if targets is not None:
         path.insert(0, str(toolchain.sdk.bin))
-        launcher = f"{venv.python.as_posix()};-I;-S;{layout.launcher.as_posix()}"
+        launcher = f"{_launcher_python(host, venv).as_posix()};-I;-S;{layout.launcher.as_posix()}"
         variables |= {
             **sdk_environment(toolchain.sdk),
             **dict.fromkeys(("CC", "CXX"), str(toolchain.llvm.tool("clang-cl"))),

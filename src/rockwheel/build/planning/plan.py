@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from rockwheel.build.backend.session import BackendCall
+from rockwheel.build.planning.cmake_arguments import config_settings
 from rockwheel.build.planning.configs import BuildConfig, BuiltWheel, choose_configs
 from rockwheel.build.planning.environment import (
     NINJA_STATUS,
@@ -105,7 +106,7 @@ class Plan:
             call=BackendCall(
                 project.backend,
                 layout,
-                _config_settings(project, layout, toolchain.python.tag),
+                config_settings(project, layout, toolchain.python.tag),
                 self._environment(config, project, layout, fields, epoch),
             ),
             compiler_cache=self.compiler_cache if recipe.rocm else None,
@@ -212,18 +213,6 @@ class Plan:
         return compose_environment(
             self.host.environment, composed | given, defaults, recipe.pass_environment, neutral, given
         )
-
-
-def _config_settings(project: PatchedProject, layout: Layout, tag: str) -> dict[str, str]:
-    if not project.backend.has_install_rules:
-        return {}
-    probe = features.probe_definitions(project.recipe.feature, layout.work)
-    return {
-        "build-dir": layout.cmake.as_posix(),
-        "install.strip": "false",  # a DLL has nothing to strip, and llvm-strip writes the time into it
-        "wheel.tags": tag,
-        **{f"cmake.define.{name}": value for name, value in probe.items()},
-    }
 
 
 def _check_named_dlls(settings: Settings, projects: list[PatchedProject]) -> None:
