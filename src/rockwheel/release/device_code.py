@@ -20,8 +20,8 @@ from rockwheel.formats.gpu.kpack_binary import FAT_SECTION, bundle_offsets, sect
 from rockwheel.formats.pe.image import Image
 from rockwheel.formats.span import Span
 from rockwheel.system.host import cores
-from rockwheel.verification.gpu_code import runs_on
-from rockwheel.verification.split_set import serves_every_card
+from rockwheel.verification.gpu.code import runs_on
+from rockwheel.verification.gpu.split_set import serves_every_card
 
 _BLOCK = 1 << 20
 _MAX_THREADS = 4  # each holds a bundle's buffers

@@ -16,7 +16,7 @@ from rockwheel.formats.wheels.packing import EarlierWheel, Member, write_wheel
 from rockwheel.formats.wheels.wheel import WheelArchive, is_folder
 from rockwheel.release.sbom import SBOM_NAME, sbom
 from rockwheel.system.host import cores
-from rockwheel.verification.scan import RECORD_ALGORITHMS
+from rockwheel.verification.distributions.scan import RECORD_ALGORITHMS
 
 
 class SourceWheel:

@@ -9,8 +9,8 @@ from xxhash import xxh3_128
 from rockwheel import formats
 from rockwheel.system import cache_file
 from rockwheel.system.snapshot import content_digest
-from rockwheel.verification import scan
-from rockwheel.verification.scan import Scanned
+from rockwheel.verification.distributions import scan
+from rockwheel.verification.distributions.scan import Scanned
 
 _ENTRIES = TypeAdapter(dict[bytes, Scanned])
 

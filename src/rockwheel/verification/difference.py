@@ -10,9 +10,9 @@ from rockwheel.core.errors import UsageError
 from rockwheel.core.versions import age
 from rockwheel.formats.pe.demangle import readable
 from rockwheel.formats.wheels.wheel import parse_name, wheels_in
-from rockwheel.verification.gpu_code import all_targets
+from rockwheel.verification.distributions.scan import Binary, Member
+from rockwheel.verification.gpu.code import all_targets
 from rockwheel.verification.run_checks import Expectations, read_wheel, run_checks
-from rockwheel.verification.scan import Binary, Member
 from rockwheel.verification.wheel_set import WheelSet
 
 

@@ -14,12 +14,12 @@ from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
 from rockwheel.toolchain.gpus import parse_arch
 from rockwheel.verification.allowances import unused
-from rockwheel.verification.companions import companions, wheels_that_go_with
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.environment import read_environment
+from rockwheel.verification.distributions.companions import companions, wheels_that_go_with
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.environment import read_environment
+from rockwheel.verification.distributions.markers import audience
 from rockwheel.verification.expectations import Expectations
-from rockwheel.verification.gpu_code import all_targets
-from rockwheel.verification.markers import audience
+from rockwheel.verification.gpu.code import all_targets
 from rockwheel.verification.run_checks import open_sibling, read_wheel, run_checks, wheel_set
 from rockwheel.verification.wheel_set import WheelSet
 

@@ -13,14 +13,14 @@ from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import WheelReport
 from rockwheel.verification import checks
 from rockwheel.verification.allowances import waive
-from rockwheel.verification.companions import companions
-from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.distributions.companions import companions
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.on_disk import Folder, InstalledDistribution
+from rockwheel.verification.distributions.wheel_file import WheelFile
 from rockwheel.verification.expectations import Expectations
-from rockwheel.verification.gpu_code import all_targets
-from rockwheel.verification.links import links
-from rockwheel.verification.on_disk import Folder, InstalledDistribution
+from rockwheel.verification.gpu.code import all_targets
+from rockwheel.verification.loading.links import links
 from rockwheel.verification.shipped_files import trace
-from rockwheel.verification.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
 __all__ = ["Expectations", "check_wheel", "check_wheels", "read_wheel", "run_checks"]

@@ -6,13 +6,13 @@ from functools import cached_property
 
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.targets import processor
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.environment import Environment
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.environment import Environment
+from rockwheel.verification.distributions.neighbours import Neighbours
+from rockwheel.verification.distributions.scan import Binary
 from rockwheel.verification.expectations import Expectations
-from rockwheel.verification.import_graph import ImportGraph
-from rockwheel.verification.loader import resolve_imports
-from rockwheel.verification.neighbours import Neighbours
-from rockwheel.verification.scan import Binary
+from rockwheel.verification.loading.import_graph import ImportGraph
+from rockwheel.verification.loading.loader import resolve_imports
 
 Results = Iterator[Finding | Skipped]
 

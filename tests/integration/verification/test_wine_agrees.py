@@ -7,7 +7,7 @@ import pytest
 
 import rockwheel
 from rockwheel.formats.pe.image import Image, read_linkage
-from rockwheel.verification.known_dlls import python_exporters
+from rockwheel.verification.loading.known_dlls import python_exporters
 from support.wheels import make_wheel, summary, write_tree
 
 ADDS_LIB = "import os\nos.add_dll_directory(os.path.join(os.path.dirname(__file__), 'lib'))\n"

@@ -3,8 +3,8 @@ import tracemalloc
 
 import pytest
 
+from rockwheel.verification.distributions.wheel_file import WheelFile
 from rockwheel.verification.run_checks import check_wheel
-from rockwheel.verification.wheel_file import WheelFile
 from support.binaries import CALL, JUMP, LOAD, dll
 from support.wheels import make_wheel, skipped, summary, write_tree
 

@@ -3,7 +3,8 @@
 import pytest
 
 from rockwheel.core.errors import UsageError
-from rockwheel.verification import content_cache, scan
+from rockwheel.verification import content_cache
+from rockwheel.verification.distributions import scan
 from rockwheel.verification.run_checks import Expectations, check_wheel
 from support.binaries import CALL, bundle, dll
 from support.wheels import make_wheel, summary

@@ -4,7 +4,7 @@ from rockwheel import data
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.pytorch import aotriton
-from rockwheel.verification.gpu_code import files_at_run_time, runs_on, targets_by_file
+from rockwheel.verification.gpu.code import files_at_run_time, runs_on, targets_by_file
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.scan import LARGE_BYTES
+from rockwheel.verification.distributions.scan import LARGE_BYTES
 from rockwheel.verification.wheel_set import Results, WheelSet, some
 
 _ABSOLUTE = re.compile(r"""(?:^|(?<=[\s"';(=>,])|(?<=-[IL]))(?:[A-Za-z]:[/\\]|/(?=\w))[^"';)>\n$*]{0,300}""")

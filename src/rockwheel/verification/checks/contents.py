@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rockwheel.core.findings import Finding
 from rockwheel.pytorch.aotriton import family_of, serves
-from rockwheel.verification.scan import LIBRARY_SUFFIXES
+from rockwheel.verification.distributions.scan import LIBRARY_SUFFIXES
 from rockwheel.verification.shipped_files import required_paths
 from rockwheel.verification.wheel_set import Results, WheelSet
 

@@ -6,8 +6,8 @@ From toolset 14.40 a std::mutex is initialised by the compiler, and an older msv
 from collections.abc import Iterator
 
 from rockwheel.formats.pe.image import Linkage
-from rockwheel.verification.import_graph import Edge
-from rockwheel.verification.known_dlls import matches
+from rockwheel.verification.loading.import_graph import Edge
+from rockwheel.verification.loading.known_dlls import matches
 from rockwheel.verification.wheel_set import INSTALL_CPP_RUNTIME, Results, WheelSet
 
 _BREAK = (14, 40)

@@ -1,6 +1,6 @@
 """No binary needs a runtime that only Visual Studio installs."""
 
-from rockwheel.verification.known_dlls import is_listed
+from rockwheel.verification.loading.known_dlls import is_listed
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 

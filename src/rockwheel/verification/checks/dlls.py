@@ -6,10 +6,10 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from rockwheel.core.findings import Finding, Severity
-from rockwheel.verification.declared_providers import maker_of
-from rockwheel.verification.import_graph import Edge, ImportGraph
-from rockwheel.verification.known_dlls import group_of, is_listed
-from rockwheel.verification.load_time import loaded_at_import
+from rockwheel.verification.loading.declared_providers import maker_of
+from rockwheel.verification.loading.import_graph import Edge, ImportGraph
+from rockwheel.verification.loading.known_dlls import group_of, is_listed
+from rockwheel.verification.loading.load_time import loaded_at_import
 from rockwheel.verification.wheel_set import (
     INSTALL_CPP_RUNTIME,
     INSTALL_DRIVER,

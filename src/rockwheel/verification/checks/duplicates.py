@@ -5,8 +5,8 @@ from collections import defaultdict
 from rockwheel.core.findings import Finding, Severity
 from rockwheel.formats.pe.exports import Symbol
 from rockwheel.formats.pe.image import Linkage
-from rockwheel.verification.known_dlls import is_listed
-from rockwheel.verification.scan import Binary
+from rockwheel.verification.distributions.scan import Binary
+from rockwheel.verification.loading.known_dlls import is_listed
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
 
 _CLASH = "and an import of that name gets whichever was loaded first"

@@ -1,7 +1,7 @@
 """On the Windows machine itself: AMD's driver is there for a distribution that uses HIP."""
 
-from rockwheel.verification.known_dlls import matches
-from rockwheel.verification.load_time import loaded_at_import
+from rockwheel.verification.loading.known_dlls import matches
+from rockwheel.verification.loading.load_time import loaded_at_import
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
 _HIP = ["amdhip64*.dll"]

@@ -3,7 +3,7 @@
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.targets import processor
 from rockwheel.formats.wheels.device_wheels import device_project, host_project, is_device_project
-from rockwheel.verification.gpu_code import bundle_lacks, runs_on, targets_by_file
+from rockwheel.verification.gpu.code import bundle_lacks, runs_on, targets_by_file
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
 
 

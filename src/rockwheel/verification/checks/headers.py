@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.scan import LARGE_BYTES
+from rockwheel.verification.distributions.scan import LARGE_BYTES
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)

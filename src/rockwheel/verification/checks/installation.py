@@ -1,7 +1,7 @@
 """A distribution is installed once, for Windows, with metadata that can be read."""
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.on_disk import InstalledDistribution, UnlistedPackage
+from rockwheel.verification.distributions.on_disk import InstalledDistribution, UnlistedPackage
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
 

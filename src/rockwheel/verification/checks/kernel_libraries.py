@@ -5,7 +5,7 @@ import posixpath
 from rockwheel import data
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.formats.wheels.wheel import installed_path
-from rockwheel.verification.gpu_code import files_at_run_time
+from rockwheel.verification.gpu.code import files_at_run_time
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 

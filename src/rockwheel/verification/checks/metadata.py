@@ -12,8 +12,8 @@ from packaging.version import InvalidVersion
 from rockwheel.core.findings import Finding
 from rockwheel.formats.sources.rocm_init import RocmInit
 from rockwheel.formats.wheels.wheel import MAX_METADATA_BYTES, parse_fields
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.markers import requirements
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.markers import requirements
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _REBUILD = "Build the wheel again; do not rename it or edit its metadata afterwards."

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from rockwheel.core.findings import Finding
-from rockwheel.verification.known_dlls import group_of
+from rockwheel.verification.loading.known_dlls import group_of
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet, some
 
 

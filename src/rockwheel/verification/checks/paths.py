@@ -6,7 +6,7 @@ from functools import cache
 
 from rockwheel.core.findings import Finding
 from rockwheel.formats.wheels.wheel import installed_path, is_folder
-from rockwheel.verification.wheel_file import WheelFile
+from rockwheel.verification.distributions.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _MAX_PATH = 259

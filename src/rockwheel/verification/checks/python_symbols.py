@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from rockwheel.core.findings import Severity, Skipped
-from rockwheel.verification.known_dlls import python_exporters
-from rockwheel.verification.markers import tagged_minors
+from rockwheel.verification.distributions.markers import tagged_minors
+from rockwheel.verification.loading.known_dlls import python_exporters
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _PYTHON_DLL = re.compile(r"python3(\d\d)?(t?)\.dll", re.IGNORECASE)

@@ -8,8 +8,8 @@ from packaging.tags import Tag
 
 from rockwheel.core.findings import Finding
 from rockwheel.formats.wheels.wheel import PLATFORM_MACHINES
-from rockwheel.verification.known_dlls import is_listed
-from rockwheel.verification.markers import tagged_minors
+from rockwheel.verification.distributions.markers import tagged_minors
+from rockwheel.verification.loading.known_dlls import is_listed
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _NAME_TAG = re.compile(r"\.cp(\d+t?)-(\w+)\.pyd$", re.IGNORECASE)

@@ -5,8 +5,8 @@ from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 
 from rockwheel.core.findings import Finding, Severity
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.scan import LIBRARY_SUFFIXES, RECORD_ALGORITHMS
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.scan import LIBRARY_SUFFIXES, RECORD_ALGORITHMS
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
 _FIX = "Pack the wheel again after its last change, as `wheel pack` does. If you downloaded it, do so again."

@@ -7,8 +7,8 @@ from packaging.utils import canonicalize_name
 
 from rockwheel.core.findings import Finding, Severity
 from rockwheel.core.targets import processor
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.markers import requirements
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.markers import requirements
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 

@@ -9,8 +9,8 @@ from rockwheel.formats.gpu.hip_sections import kpack_archive
 from rockwheel.formats.gpu.split_manifest import SplitManifest
 from rockwheel.formats.wheels.device_wheels import device_project, host_project, is_device_project
 from rockwheel.formats.wheels.wheel import installed_path
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.split_set import (
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.gpu.split_set import (
     ArchiveKeys,
     archives,
     devices_of,

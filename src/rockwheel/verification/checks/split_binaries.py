@@ -2,8 +2,8 @@
 
 from rockwheel.core.findings import Finding
 from rockwheel.formats.gpu.split_manifest import MANIFEST_NAME
-from rockwheel.verification.gpu_code import bundle_lacks, runs_on
-from rockwheel.verification.split_set import manifest, split_binaries
+from rockwheel.verification.gpu.code import bundle_lacks, runs_on
+from rockwheel.verification.gpu.split_set import manifest, split_binaries
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _FIX = "Split the fat wheel again with `rockwheel split`, and change no file afterwards."

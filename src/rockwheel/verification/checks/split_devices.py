@@ -14,8 +14,8 @@ from rockwheel.formats.wheels.device_wheels import (
 )
 from rockwheel.formats.wheels.wheel import installed_path
 from rockwheel.pytorch import aotriton
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.split_set import archives, devices_of, host_of, manifest, split_binaries
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.gpu.split_set import archives, devices_of, host_of, manifest, split_binaries
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _FIX = "Take the host wheel and its device wheels from one run of `rockwheel split`."

@@ -8,7 +8,7 @@ from rockwheel.core.findings import Finding, Skipped
 from rockwheel.formats.pe.demangle import overloads, plain_name, readable
 from rockwheel.formats.pe.exports import Symbol
 from rockwheel.formats.pe.image import forwarded_to
-from rockwheel.verification.import_graph import Edge, ImportGraph
+from rockwheel.verification.loading.import_graph import Edge, ImportGraph
 from rockwheel.verification.wheel_set import INSTALL_CPP_RUNTIME, INSTALL_DRIVER, Results, WheelSet, some
 
 # Each search for another signature walks all exports, and a wrong DLL lacks thousands of symbols.

@@ -1,6 +1,6 @@
 """No binary needs a DLL that some supported releases of Windows lack."""
 
-from rockwheel.verification.known_dlls import group_of
+from rockwheel.verification.loading.known_dlls import group_of
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
 

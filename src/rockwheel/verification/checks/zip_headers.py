@@ -2,7 +2,7 @@
 
 from rockwheel.core.findings import Finding
 from rockwheel.formats.wheels.archive import unlisted_entry
-from rockwheel.verification.wheel_file import WheelFile
+from rockwheel.verification.distributions.wheel_file import WheelFile
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 _FIX = "Unpack the wheel and pack it afresh; do not copy entries from one archive to another."

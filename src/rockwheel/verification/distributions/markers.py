@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from rockwheel.formats.wheels.wheel import windows_markers
-from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.distributions.distribution import Distribution
 
 _PYTHON_WHEN_ANY = 12
 _QUOTED = re.compile(r'"([^"]*)"')

@@ -23,8 +23,15 @@ from rockwheel.formats.wheels.wheel import (
     installed_path,
     refuse_above,
 )
-from rockwheel.verification.python_code import PythonCode
-from rockwheel.verification.scan import LIBRARY_SUFFIXES, Binary, Member, Scanned, Scanner, read_binary
+from rockwheel.verification.distributions.python_code import PythonCode
+from rockwheel.verification.distributions.scan import (
+    LIBRARY_SUFFIXES,
+    Binary,
+    Member,
+    Scanned,
+    Scanner,
+    read_binary,
+)
 
 
 class Distribution(ABC):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from packaging.utils import canonicalize_name
 
-from rockwheel.verification.distribution import Distribution
+from rockwheel.verification.distributions.distribution import Distribution
 
 
 class Neighbours:

@@ -6,7 +6,7 @@ from rockwheel import data
 from rockwheel.core.targets import processor
 from rockwheel.formats.gpu.hip_sections import kpack_archive
 from rockwheel.formats.wheels.wheel import installed_path
-from rockwheel.verification.known_dlls import matches
+from rockwheel.verification.loading.known_dlls import matches
 from rockwheel.verification.wheel_set import WheelSet
 
 

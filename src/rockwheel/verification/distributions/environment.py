@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel.core.errors import UsageError
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.on_disk import Folder, InstalledDistribution, UnlistedPackage
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.on_disk import Folder, InstalledDistribution, UnlistedPackage
 
 _WINDOWS_SITE = "[Ll]ib/site-packages"
 _SITES = (_WINDOWS_SITE, "lib/python3*/site-packages")

@@ -14,8 +14,8 @@ from rockwheel.formats.gpu.split_manifest import MANIFEST_NAME, SplitManifest
 from rockwheel.formats.pe.image import Image
 from rockwheel.formats.span import Span, spooled
 from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.gpu_code import runs_on
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.gpu.code import runs_on
 from rockwheel.verification.wheel_set import WheelSet
 
 Value = TypeVar("Value")

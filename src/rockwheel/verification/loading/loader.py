@@ -9,11 +9,11 @@ from rockwheel.core.errors import UsageError
 from rockwheel.formats.pe.exports import Symbol
 from rockwheel.formats.pe.image import Import, Linkage, forwarded_to
 from rockwheel.formats.wheels.wheel import installed_path
-from rockwheel.verification.declared_providers import DeclaredProvider, declared_providers, maker_of
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.import_graph import Edge, ImportGraph, Provider, ProviderKind
-from rockwheel.verification.known_dlls import api_set_exists, is_listed, matches
-from rockwheel.verification.neighbours import Neighbours
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.neighbours import Neighbours
+from rockwheel.verification.loading.declared_providers import DeclaredProvider, declared_providers, maker_of
+from rockwheel.verification.loading.import_graph import Edge, ImportGraph, Provider, ProviderKind
+from rockwheel.verification.loading.known_dlls import api_set_exists, is_listed, matches
 
 # Folders that packages put on the DLL search path, by custom.
 _LIBRARY_FOLDERS = ("*.libs", "*/lib", "*/libs", "*/library/bin")

@@ -26,8 +26,8 @@ from rockwheel.formats.wheels.wheel import (
     refuse_above,
 )
 from rockwheel.system.files import any_length
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.scan import LARGE_BYTES, LIBRARY_SUFFIXES, Scanned, Scanner
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.scan import LARGE_BYTES, LIBRARY_SUFFIXES, Scanned, Scanner
 
 _NO_METADATA = Metadata("", "", (), b"")
 

@@ -8,8 +8,8 @@ from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import canonicalize_name
 
 from rockwheel.formats.wheels.wheel import WheelName, parse_name, wheels_in
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.markers import audience
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.markers import audience
 
 
 def wheels_that_go_with(wheel: Distribution, folder: Path) -> list[Path]:

@@ -10,8 +10,8 @@ from zipfile import ZipInfo
 from rockwheel.formats.span import spooled
 from rockwheel.formats.wheels.archive import MemberReader
 from rockwheel.formats.wheels.wheel import RecordRow, WheelArchive, is_folder, parse_name, reading
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.scan import LARGE_BYTES, Scanned, Scanner
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.scan import LARGE_BYTES, Scanned, Scanner
 
 
 class WheelFile(Distribution):

@@ -1,9 +1,9 @@
 """Which binaries are loaded by importing a package, and not later, on demand."""
 
 from rockwheel.formats.wheels.wheel import installed_path
-from rockwheel.verification.known_dlls import is_listed
-from rockwheel.verification.loader import folder_of
-from rockwheel.verification.scan import Binary
+from rockwheel.verification.distributions.scan import Binary
+from rockwheel.verification.loading.known_dlls import is_listed
+from rockwheel.verification.loading.loader import folder_of
 from rockwheel.verification.wheel_set import WheelSet
 
 

@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 
 from rockwheel import data
 from rockwheel.formats.sources.rocm_init import FILE_NAME
-from rockwheel.verification.distribution import Distribution
-from rockwheel.verification.known_dlls import matches
-from rockwheel.verification.markers import requirements
+from rockwheel.verification.distributions.distribution import Distribution
+from rockwheel.verification.distributions.markers import requirements
+from rockwheel.verification.loading.known_dlls import matches
 
 Entry = Mapping[str, Any]
 _PRELOADS = rb"initialize_process|preload_libraries"

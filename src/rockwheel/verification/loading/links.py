@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import Link
-from rockwheel.verification.import_graph import ImportGraph
+from rockwheel.verification.loading.import_graph import ImportGraph
 
 
 def links(graph: ImportGraph, findings: Iterable[Finding]) -> tuple[Link, ...]:
