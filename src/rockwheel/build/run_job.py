@@ -1,176 +1,222 @@
-"""One job, step by step."""
+"""Runs the steps of one job, in order."""
 
-import time
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 
-from rockwheel.build.backend.session import ninja_folders, start_backend
-from rockwheel.build.outcome import Outcome
+from pydantic import TypeAdapter
+
+from rockwheel.build.backend.session import RunningBackend, start_backend
+from rockwheel.build.facts import CacheUse, Installed, Timings
+from rockwheel.build.job_run import JobRun
 from rockwheel.build.steps.compile import Meter, compile_targets
 from rockwheel.build.steps.configure import configure
 from rockwheel.build.steps.pack import pack
-from rockwheel.build.steps.patch import patch
-from rockwheel.build.steps.preflight import check_import_can_run, open_state, preflight
+from rockwheel.build.steps.patch import run_patch
+from rockwheel.build.steps.preflight import check_import_can_run, preflight
 from rockwheel.build.steps.publish import publish
 from rockwheel.build.steps.stage import clear_leftovers, stage_files, stage_tools
-from rockwheel.build.steps.verify import load_checks, verify
-from rockwheel.build.work_folder import reuse
-from rockwheel.build.work_folder.cmake_folder import DEVICE, HOST, Tools, discard_outdated, note_files_read
+from rockwheel.build.steps.verify import has_passed, load_checks, run_verify
+from rockwheel.build.work_folder import reuse, upkeep
+from rockwheel.build.work_folder.cmake_folder import DEVICE, HOST
 from rockwheel.build.work_folder.install_tree import kept_install_tree
-from rockwheel.build.work_folder.state import State, WheelRecord
-from rockwheel.build.work_folder.user_paths import DATABASE, UserPaths
+from rockwheel.build.work_folder.state import PackedWheel, WheelRecord
+from rockwheel.build.work_folder.user_paths import DATABASE
 from rockwheel.build.work_folder.venv import prepare_build_venv
 from rockwheel.core.errors import RefusedError, RockwheelError
 from rockwheel.core.report import Report
 from rockwheel.core.required_checks import unmet_requirement
-from rockwheel.source.sync import Sync
-from rockwheel.source.sync_git import has_uncommitted_changes
 from rockwheel.system.faults import blame_full_disk, explain_os_error
-from rockwheel.system.host import Host
 from rockwheel.toolchain.libuv import provide_libuv
 from rockwheel.toolchain.llvm import compiler_version
 
 
-def run_job(outcome: Outcome, host: Host, *, clean: bool) -> list[Path]:
-    """Fills in the outcome. Returns the verified wheels as they lie in the work folder."""
+def run_job(run: JobRun) -> list[Path]:
+    """Run the job and fill in its outcome. Return the verified wheels, as they lie in the work folder."""
+    outcome = run.outcome
     try:
-        with ExitStack() as held:
-            return _run(outcome, host, held, clean)
+        with run.resources:
+            return _run_steps(run)
     except RefusedError as refusal:
-        outcome.status, outcome.findings = "refused", outcome.findings + refusal.findings
+        outcome.status = "refused"
+        outcome.findings += refusal.findings
     except RockwheelError as error:
-        outcome.status, outcome.error = "failed", blame_full_disk(error, outcome.job.layout.work)
+        outcome.status = "failed"
+        outcome.error = blame_full_disk(error, run.job.layout.work)
     except OSError as error:
-        outcome.status, outcome.error = "failed", explain_os_error(error)
+        outcome.status = "failed"
+        outcome.error = explain_os_error(error)
     return []
 
 
-def _run(outcome: Outcome, host: Host, held: ExitStack, clean: bool) -> list[Path]:
-    job = outcome.job
-    goal, layout, patched = job.goal, job.layout, job.project.patched
-    with outcome.step("preflight"):
-        if not goal.until:
-            check_import_can_run(job.checks, job.title, host)
-        destinations = [job.output] * goal.publish + ([goal.install.site] if goal.install else [])
-        preflight(job.project.source, destinations, layout.work)
-        held.enter_context(host.lock(layout.work / "lock", f"the work folder {layout.work}"))
-        state = open_state(layout, host.progress, clean=clean)
-    with outcome.step("patch"):
-        outcome.findings = patched.findings
-        sync = patch(job.project, layout, state, host, ours=job.ours, staged=job.payload.staged_paths)
-        kept = None if goal.until else reuse.current_record(job, state)
-    if kept:
-        outcome.reused("stage", "configure", "compile", "pack")
-    if not (record := kept or _build(outcome, host, held, state, sync)):
+def _run_steps(run: JobRun) -> list[Path]:
+    job, outcome = run.job, run.outcome
+    with run.step("preflight"):
+        run_preflight(run)
+        upkeep.open_work_folder(run)
+    with run.step("patch"):
+        run_patch(run)
+        reusable_record = reuse.current_record(job, run.state)
+
+    record = _reuse(run, reusable_record) if reusable_record else _build(run)
+    if record is None:
         outcome.status = "stopped"
-        if (layout.work / DATABASE).exists():
-            outcome.facts["compile_commands"] = str(layout.work / DATABASE)
+        if (job.layout.work / DATABASE).exists():
+            outcome.compile_commands = job.layout.work / DATABASE
         return []
 
-    outcome.facts, outcome.findings = dict(record.facts), (*patched.findings, *record.findings)
-    if job.checks.have_passed(record):
+    if has_passed(job.checks, record):
         outcome.wheels = tuple(record.final.reports)
-        outcome.reused("verify")
+        run.skip_steps("verify")
     else:
-        with outcome.step("verify"):
-            try:
-                outcome.wheels = verify(job.checks, record, job.call, job.payload, host)
-            finally:
-                state.save(layout.work)
+        with run.step("verify"):
+            run_verify(run, record)
     if not outcome.verified:
         outcome.status = "refused"
         return []
-    if unmet := unmet_requirement(job.checks.require, outcome.wheels):
-        raise unmet
+    if error := unmet_requirement(job.checks.require, outcome.wheels):
+        raise error
 
-    wheels = [layout.wheels / name for name in record.result]
-    if goal.publish:
-        with outcome.step("publish"):
-            details = {"build": job.published_facts() | record.facts}
-            report = Report(None, None, patched.results, outcome.findings, outcome.wheels, details)
-            outcome.wheels = publish(record, report, layout, job.output, host)
-    if goal.install:
-        from rockwheel.build.steps.install import install  # other builds need not wait for its imports
+    if job.layout.symbols.exists():
+        outcome.symbols = job.layout.symbols
+    if job.goal.publish:
+        with run.step("publish"):
+            run_publish(run, record)
+    if job.goal.install:
+        with run.step("install"):
+            run_install(run, record)
+    outcome.status = "reused" if reusable_record else "built"
+    return [job.layout.wheels / name for name in record.result]
 
-        with outcome.step("install"):
-            outcome.facts["installed"] = install(wheels, goal.install, job.checks.index, host)
-    if layout.symbols.exists():
-        beside = job.output / f"{wheels[0].stem}.symbols"
-        outcome.facts["symbols"] = str(beside if goal.publish else layout.symbols)
-    outcome.status = "reused" if kept else "built"
+
+def _build(run: JobRun) -> WheelRecord | None:
+    """Make the wheels and return their record, or None if --until stops the job before that."""
+    until = run.job.goal.until
+    with run.step("stage"):
+        upkeep.discard_outdated(run)
+        run_stage(run)
+    with upkeep.recording_the_build(run):
+        with run.step("configure"):
+            backend = launch_backend(run)
+            if not until:
+                load_checks()
+            run_configure(run, backend)
+            upkeep.note_configured(run)
+        if until == "configure":
+            return None
+        with run.step("compile"):
+            run_compile(run, backend)
+        if until == "compile":
+            return None
+        with run.step("pack"):
+            wheels = run_pack(run, backend)
+    return upkeep.record_wheels(run, wheels)
+
+
+def _reuse(run: JobRun, record: WheelRecord) -> WheelRecord:
+    """Report an earlier run's wheels as if this run had made them."""
+    run.skip_steps("stage", "configure", "compile", "pack")
+    run.outcome.facts = record.facts
+    run.outcome.findings += tuple(record.findings)
+    return record
+
+
+def run_preflight(run: JobRun) -> None:
+    """Refuse a job that cannot succeed, and claim its work folder."""
+    job = run.job
+    if not job.goal.until:
+        check_import_can_run(job.checks, job.title, run.host)
+    destinations = [job.output] if job.goal.publish else []
+    if job.goal.install:
+        destinations.append(job.goal.install.site)
+    preflight(job.project.source, destinations, job.layout.work)
+
+
+def run_stage(run: JobRun) -> None:
+    """Prepare the copy of the tree and the build environment for this job's targets."""
+    job, host = run.job, run.host
+    clear_leftovers(job.payload, job.layout, job.call.environment.deciding, run.state.cmake)
+    run.sync.repair()
+    stage_tools(job.payload, job.layout)
+    prepare_build_venv(job.requirements, job.toolchain, job.call, host)
+    provide_libuv(host, job.call.environment.whole)
+    upkeep.note_inputs(run)
+    stage_files(job.payload.files, job.layout.source)
+    run.user_paths.write_debug_maps(job.layout.work, run.state.source.inputs)
+    run.save_state()
+    if job.project.recipe.rocm:
+        run.outcome.facts.compiler = compiler_version(host, job.toolchain.llvm)
+
+
+def launch_backend(run: JobRun) -> RunningBackend:
+    """Start the build backend, which lives until the job ends."""
+    cache, tools = run.job.compiler_cache, run.state.cmake.tools
+    identity = cache.identity(tools[HOST], tools[DEVICE]) if cache else {}
+    _METERS[id(run)] = Meter(run.job.layout.cmake, cache, run.host)
+    return run.resources.enter_context(start_backend(run.job.call, run.host, run.user_paths, identity))
+
+
+_METERS: dict[int, Meter] = {}
+
+
+def run_configure(run: JobRun, backend: RunningBackend) -> None:
+    """Let CMake configure, and refuse the job if its wheel would lack a feature or a required file."""
+    job = run.job
+    run.outcome.facts.features, run.allowed_findings = configure(
+        backend, job.call, job.payload, job.checks.allow
+    )
+    run.outcome.findings += tuple(run.allowed_findings)
+    system_folders = job.call.environment.deciding.get("INCLUDE", "")
+    run.user_paths.write_database(job.layout.cmake, job.layout.work, system_folders)
+
+
+def run_compile(run: JobRun, backend: RunningBackend) -> None:
+    """Run ninja, measure it, and stage the files that the build itself provides."""
+    job = run.job
+    for finding in job.project.patched.findings:
+        if finding.subject != "lint":  # That finding only counts the warnings.
+            run.host.progress.warn(f"{finding.file}: {finding.message}")
+    compile_targets(backend, job.layout.cmake, job.goal.cmake_targets, stop=bool(job.goal.until))
+    measured = _METERS.pop(id(run)).facts()
+    run.outcome.facts.timings = TypeAdapter(Timings).validate_python(measured["timings"])
+    if measured["compiler_cache"]:
+        run.outcome.facts.compiler_cache = CacheUse(**measured["compiler_cache"])
+    if not job.goal.until:
+        run.staged = stage_files(job.payload.files, job.layout.source)
+
+
+def run_pack(run: JobRun, backend: RunningBackend) -> dict[str, PackedWheel]:
+    """Let the backend install, and pack the files that it chose."""
+    job, layout = run.job, run.job.layout
+    if job.project.backend.has_install_rules:  # setuptools may only now compile, into the tree.
+        run.sync.expect_install()
+    previous = reuse.previous_wheel(layout.wheels, job.wheel.packer, run.state)
+    with ExitStack() as stack:
+        changed: list[str] = []
+        if not job.goal.publish:  # A wheel for others always comes from an install into an empty folder.
+            changed = stack.enter_context(
+                kept_install_tree(layout.cmake, layout.wheels / "tree", layout.scratch)
+            )
+        wheels = pack(backend, job.wheel, layout, run.host, previous, run.state.sums, changed)
+    backend.release()  # The backend deletes its copies while the wheels are verified.
     return wheels
 
 
-def _build(outcome: Outcome, host: Host, held: ExitStack, state: State, sync: Sync) -> WheelRecord | None:
-    """None where the user asked to stop before there is a wheel."""
-    job = outcome.job
-    goal, layout, project, payload, cache = job.goal, job.layout, job.project, job.payload, job.compiler_cache
-    variables = job.call.environment.deciding
-    with outcome.step("stage"):
-        tools, configuration = Tools.of(job.toolchain, variables), reuse.configuration_digest(job, state)
-        discard_outdated(layout.cmake, state.cmake, tools, configuration, host.progress.warn)
-        clear_leftovers(payload, layout, variables, state.cmake)
-        sync.repair()
-        stage_tools(payload, layout)
-        prepare_build_venv(job.requirements, job.toolchain, job.call, host)
-        provide_libuv(host, job.call.environment.whole)
-        inputs = reuse.inputs_digest(job, state)
-        stage_files(payload.files, layout.source)
-        paths = UserPaths(project.source, layout.source, state.source.hip_copies)
-        paths.write_debug_maps(layout.work, state.source.inputs)
-        state.save(layout.work)
-        changes = has_uncommitted_changes(host, project.source, job.ours) if project.commit else None
-        compiler = compiler_version(host, job.toolchain.llvm) if project.recipe.rocm else None
-        outcome.facts = {"uncommitted_changes": changes, "compiler": compiler}
-    started = time.time_ns()
-    try:
-        with outcome.step("configure"):
-            meter = Meter(layout.cmake, cache, host)
-            identity = cache.identity(state.cmake.tools[HOST], state.cmake.tools[DEVICE]) if cache else {}
-            backend = held.enter_context(start_backend(job.call, host, paths, identity))
-            if not goal.until:
-                load_checks(layout)
-            features, allowed = configure(backend, job.call, payload, job.checks.allow)
-            outcome.facts["features"] = features
-            outcome.findings += tuple(allowed)
-            paths.write_database(layout.cmake, layout.work, variables.get("INCLUDE", ""))
-            state.cmake.configuration = reuse.configuration_digest(job, state)
-            sync.accept_build_output()
-            state.save(layout.work)
-        if goal.until == "configure":
-            return None
-        for finding in project.patched.findings:
-            if finding.subject != "lint":  # that one only counts the warnings
-                host.progress.warn(f"{finding.file}: {finding.message}")
-        with outcome.step("compile"):
-            compile_targets(backend, layout.cmake, goal.cmake_targets, stop=bool(goal.until))
-            outcome.facts |= meter.facts()
-            if goal.until:
-                return None
-            staged = stage_files(payload.files, layout.source)
-        with outcome.step("pack"):
-            if project.backend.has_install_rules:  # setuptools may only now compile, into the tree
-                sync.expect_install()
-            # A wheel for others always comes from an install into an empty folder.
-            tree = kept_install_tree(layout.cmake, layout.wheels / "tree", layout.scratch)
-            previous = reuse.previous_wheel(layout.wheels, job.wheel.packer, state)
-            with ExitStack() as kept:
-                changed = [] if goal.publish else kept.enter_context(tree)
-                packed = pack(backend, job.wheel, layout, host, previous, state.sums, changed)
-            backend.release()  # it deletes its copies while we verify
-            state.cmake.per_target_owner = payload.owner(layout.source, variables)
-    finally:
-        sync.accept_build_output()
-        note_files_read(ninja_folders(layout), layout.work, state.cmake, started)
-        state.save(layout.work)
-    record = state.jobs[layout.wheels.name] = WheelRecord(
-        inputs,
-        state.cmake.outside,
-        packed,
-        job.wheel.packer,
-        state.cmake.ended,
-        outcome.facts,
-        staged,
-        allowed,
-    )
-    return record
+def run_publish(run: JobRun, record: WheelRecord) -> None:
+    """Put the wheels, their reports and their debug symbols into the output folder."""
+    job, outcome = run.job, run.outcome
+    details = {"build": job.published_facts() | asdict(record.facts)}
+    report = Report(None, None, job.project.patched.results, outcome.findings, outcome.wheels, details)
+    outcome.wheels = publish(record, report, job.layout, job.output, run.host)
+    if outcome.symbols:
+        outcome.symbols = Path(outcome.wheels[0].path).with_suffix(".symbols")
+
+
+def run_install(run: JobRun, record: WheelRecord) -> None:
+    """Install the wheels into the environment that --install names."""
+    from rockwheel.build.steps.install import install
+
+    job = run.job
+    assert job.goal.install
+    wheels = [job.layout.wheels / name for name in record.result]
+    run.outcome.installed = Installed(**install(wheels, job.goal.install, job.checks.index, run.host))

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rockwheel import data
-from rockwheel.build.outcome import Outcome
+from rockwheel.build.job_run import JobRun
 from rockwheel.build.planning.configs import BuildConfig, BuiltWheel
 from rockwheel.build.planning.host_check import examine_for_build, refusal
 from rockwheel.build.planning.job import Job
@@ -39,7 +39,7 @@ def run_plan(plan: Plan) -> Report:
             "Interrupted.", f"Run the same command to go on from here{caveat}."
         )
 
-    rows, outcomes = run.rows, run.outcomes
+    rows, outcomes = run.rows, [each.outcome for each in run.outcomes]
     for python, error in plan.unavailable.items():
         failure = {"status": "failed", "reason": error.message, "error": error.to_json()}
         rows += [
@@ -48,7 +48,7 @@ def run_plan(plan: Plan) -> Report:
             for each in plan.projects
         ]
     errors = [interrupted, *(each.error for each in outcomes), *plan.unavailable.values()]
-    patches = {each.job.project.source: each.job.project.patched.results for each in outcomes}
+    patches = {each.job.project.source: each.job.project.patched.results for each in run.outcomes}
     findings = list(dict.fromkeys(finding for each in outcomes for finding in each.findings))
     wheels = tuple(wheel for each in outcomes for wheel in each.wheels)
     if all(row["status"] in ("built", "reused") for row in rows) and not interrupted:
@@ -69,7 +69,7 @@ class _Run:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._progress = plan, plan.host.progress
         self._told: set[str] = set()
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[JobRun] = []
         """Those that decide the exit code."""
         self.rows: list[dict[str, Any]] = []
 
@@ -99,16 +99,18 @@ class _Run:
 
     def _run(self, job: Job, *, optional: bool) -> BuiltWheel | None:
         name = job.project.recipe.name
-        self.outcomes.append(outcome := Outcome(job, self._progress))
         self._progress.begin_job(job.title)
         for line in _stray_variables(job):
             if line not in self._told:
                 self._told.add(line)
                 self._progress.note(line)
         first = not any(row["project"] == name and row["status"] != "skipped" for row in self.rows)
-        wheels = run_job(outcome, self._plan.host, clean=self._plan.settings.clean and first)
+        run = JobRun(job, self._plan.host, clean=self._plan.settings.clean and first)
+        outcome = run.outcome
+        self.outcomes.append(run)
+        wheels = run_job(run)
         self._progress.end_job()
-        self.rows.append(_summary(outcome))
+        self.rows.append(_summary(run))
         if optional and not wheels:
             self.outcomes.pop()
             self._progress.warn(left_out(name, outcome.error.message if outcome.error else "It was refused."))
@@ -125,14 +127,22 @@ def _stray_variables(job: Job) -> list[str]:
     return lines
 
 
-def _summary(outcome: Outcome) -> dict[str, Any]:
+def _summary(run: JobRun) -> dict[str, Any]:
+    outcome = run.outcome
     error = outcome.error
-    return {
-        **outcome.job.identity(),
+    row = {
+        **run.job.identity(),
         "status": outcome.status,
         "seconds": round(sum(step.seconds for step in outcome.steps), 2),
         "wheel": outcome.wheels[0].path if outcome.wheels else None,
-        "log": str(outcome.job.layout.log) if outcome.job.layout.log.exists() else None,
+        "log": str(run.job.layout.log) if run.job.layout.log.exists() else None,
         "error": error.to_json() if error else None,
-        **outcome.facts,
+        **asdict(outcome.facts),
     }
+    if outcome.installed:
+        row["installed"] = asdict(outcome.installed)
+    if outcome.symbols:
+        row["symbols"] = str(outcome.symbols)
+    if outcome.compile_commands:
+        row["compile_commands"] = str(outcome.compile_commands)
+    return row

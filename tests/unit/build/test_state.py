@@ -1,5 +1,6 @@
 import random
 
+from rockwheel.build.facts import BuildFacts
 from rockwheel.build.work_folder.state import FILE, Checked, PackedWheel, State, WheelRecord
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
@@ -12,7 +13,7 @@ def filled():
     finding = Finding("code", "warning", "file", "subject", "message", "fix")
     checked = Checked("inputs", [WheelReport("a.whl", findings=(finding,))])
     state.jobs["gfx1201"] = WheelRecord(
-        "", {}, {"a.whl": PackedWheel("1", "2")}, "", 3, {}, {}, [finding], checked
+        "", {}, {"a.whl": PackedWheel("1", "2")}, "", 3, BuildFacts(), {}, [finding], checked
     )
     return state
 

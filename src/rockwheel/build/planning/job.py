@@ -1,21 +1,27 @@
-"""Everything that decides one wheel, in a part for each step."""
+"""Defines a job: everything that decides one project's wheels, for one Python and one choice of targets."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rockwheel import data
 from rockwheel.build.backend.session import BackendCall
 from rockwheel.build.planning.install_target import InstallTarget
 from rockwheel.build.planning.patched_project import PatchedProject
-from rockwheel.build.steps.pack import WheelSpec
-from rockwheel.build.steps.stage import Payload
-from rockwheel.build.steps.verify import Checks
+from rockwheel.build.planning.payload import Payload
 from rockwheel.build.work_folder.layout import Layout
 from rockwheel.build.work_folder.venv import Requirements
+from rockwheel.config.recipe_schema import Recipe
+from rockwheel.core.findings import Allowance
 from rockwheel.core.secrets import mask_environment, publishable
 from rockwheel.core.targets import Arch
+from rockwheel.formats.wheels.packing import PACKER
+from rockwheel.system.files import size_and_time
+from rockwheel.system.pip import Index
+from rockwheel.system.snapshot import fingerprint, snapshot
 from rockwheel.toolchain.compiler_cache import CompilerCache
 from rockwheel.toolchain.discover import Toolchain
+from rockwheel.toolchain.sdk import Sdk
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,62 @@ class Goal:
 
 
 @dataclass(frozen=True)
+class WheelSpec:
+    """What the pack step adds to the backend's choice of files."""
+
+    tag: str
+    epoch: int
+    pins: tuple[str, ...]
+    targets: tuple[str, ...]
+    sdk: Sdk
+    split: bool
+    compressed: bool
+    """False for a wheel that is only installed, since compressing it would waste time."""
+
+    @property
+    def packer(self) -> str:
+        """Return a name for the way in which the members are stored."""
+        return PACKER if self.compressed else f"uncompressed, dated {self.epoch}"
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What the verify step checks the job's wheels against."""
+
+    recipe: Recipe
+    toolchain: Toolchain
+    targets: tuple[str, ...]
+    siblings: tuple[Path, ...]
+    """The wheels of this run that the job's wheel depends on."""
+    index: Index
+    allow: tuple[Allowance, ...]
+    require: tuple[str, ...]
+    imports: bool
+    """Whether the import check runs."""
+
+    def static_inputs(self) -> str:
+        """Return a digest of what the static checks depend on, besides the wheels."""
+        siblings = [(wheel.name, size_and_time(wheel)) for wheel in self.siblings]
+        runtime = [snapshot(package) for package in self.toolchain.sdk.runtime_packages]
+        return fingerprint([siblings, self.allow, runtime])
+
+    def import_inputs(self) -> str | None:
+        """Return a digest of what the import check depends on, or None if it must run every time.
+
+        That is so for a user's own smoke test, which may read any file.
+        """
+        if not (self.imports and self.toolchain.launcher):
+            return fingerprint([self.imports])
+        bundled = data.bundled("recipes").resolve()
+        if not all(smoke.script.resolve().is_relative_to(bundled) for smoke in self.recipe.smoke):
+            return None
+        return fingerprint([snapshot(bundled), self.index, self.require])
+
+
+@dataclass(frozen=True)
 class Job:
+    """The frozen inputs of one build, in a part for each step."""
+
     project: PatchedProject
     arch: Arch
     toolchain: Toolchain
@@ -43,15 +104,15 @@ class Job:
     checks: Checks
     goal: Goal
     output: Path
-    ours: tuple[Path, ...]
-    """The work and output folders, which may lie inside the tree."""
+    foreign_folders: tuple[Path, ...]
+    """The work folder, the output folder and the other checkouts. They are no sources, even inside the tree."""
 
     @property
     def title(self) -> str:
         return f"{self.project.recipe.name} {self.arch.label} {self.toolchain.python.abi}"
 
     def identity(self) -> dict[str, Any]:
-        """For the user's own eyes."""
+        """Return the JSON that names this job in the console's report, which is never published."""
         return {
             "project": self.project.recipe.name,
             "arch": self.arch.label,
@@ -61,6 +122,7 @@ class Job:
         }
 
     def published_facts(self) -> dict[str, Any]:
+        """Return the JSON that describes this job in the report that is published beside its wheel."""
         return {
             "project": self.project.recipe.name,
             "source_commit": self.project.commit,

@@ -19,11 +19,9 @@ from rockwheel.build.planning.environment import (
     tool_variables,
 )
 from rockwheel.build.planning.install_target import find_install_target
-from rockwheel.build.planning.job import Goal, Job
+from rockwheel.build.planning.job import Checks, Goal, Job, WheelSpec
 from rockwheel.build.planning.patched_project import PatchedProject, read_patched
-from rockwheel.build.steps.pack import WheelSpec
-from rockwheel.build.steps.stage import Payload, Staging
-from rockwheel.build.steps.verify import Checks, headers_to_add
+from rockwheel.build.planning.payload import Payload, Staging
 from rockwheel.build.work_folder.layout import SOURCE, Layout
 from rockwheel.build.work_folder.venv import Requirements
 from rockwheel.config.projects import choose_projects, left_out_on_failure
@@ -128,11 +126,14 @@ class Plan:
                 allow,
                 require=tuple(name for name in settings.require if name not in pointless),
                 imports=settings.import_check,
-                dead_import_fix=headers_to_add(project.patched.findings, project.source),
             ),
             goal=self.goal,
             output=config.output,
-            ours=(settings.work_dir, settings.output_dir, *(other.source for other in self.projects)),
+            foreign_folders=(
+                settings.work_dir,
+                settings.output_dir,
+                *(other.source for other in self.projects),
+            ),
         )
 
     def preview(self) -> list[Job]:

@@ -1,156 +1,137 @@
-"""Runs the static checks, then the import check, and remembers what passed."""
+"""Runs the static checks and then the import check, and remembers which wheels passed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from rockwheel import data
-from rockwheel.build.backend.session import BackendCall
-from rockwheel.build.steps.stage import Payload
-from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.job_run import JobRun
+from rockwheel.build.planning.job import Checks, Job
 from rockwheel.build.work_folder.state import Checked, WheelRecord
-from rockwheel.config.recipe_schema import Recipe
-from rockwheel.core.findings import Allowance, Finding, Skipped
+from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import WheelReport
 from rockwheel.release.import_check import CHECK, check_import
-from rockwheel.system.files import size_and_time
-from rockwheel.system.host import Host
-from rockwheel.system.pip import Index
-from rockwheel.system.snapshot import fingerprint, snapshot
-from rockwheel.toolchain.discover import Toolchain
 from rockwheel.verification.allowances import waive
 
+__all__ = ["TURNED_OFF", "Checks", "has_passed", "load_checks", "run_verify"]
+
 TURNED_OFF = Skipped(CHECK, "turned off by --no-import-check")
+_PROVENANCE = "provenance"
 
 
-@dataclass(frozen=True)
-class Checks:
-    recipe: Recipe
-    toolchain: Toolchain
-    targets: tuple[str, ...]
-    siblings: tuple[Path, ...]
-    """Wheels of this run that this one depends on."""
-    index: Index
-    allow: tuple[Allowance, ...]
-    require: tuple[str, ...]
-    imports: bool
-    dead_import_fix: str
-
-    def static_inputs(self) -> str:
-        """What the static checks depend on, besides the wheels."""
-        siblings = [(wheel.name, size_and_time(wheel)) for wheel in self.siblings]
-        return fingerprint([siblings, self.allow, list(map(snapshot, self.toolchain.sdk.runtime_packages))])
-
-    def import_inputs(self) -> str | None:
-        """None for a user's smoke test: nobody knows what it reads, so it runs every time."""
-        if not (self.imports and self.toolchain.launcher):
-            return fingerprint([self.imports])
-        ours = data.bundled("recipes").resolve()
-        if not all(smoke.script.resolve().is_relative_to(ours) for smoke in self.recipe.smoke):
-            return None
-        return fingerprint([snapshot(ours), self.index, self.require])
-
-    def have_passed(self, record: WheelRecord) -> bool:
-        """Whether checking again could tell nothing new."""
-        return (record.static.inputs, record.final.inputs) == (self.static_inputs(), self.import_inputs())
+def has_passed(checks: Checks, record: WheelRecord) -> bool:
+    """Return whether these very wheels have passed the same checks before."""
+    return record.static.inputs == checks.static_inputs() and record.final.inputs == checks.import_inputs()
 
 
-def load_checks(layout: Layout) -> None:
-    """Ahead of their use, at a time when we only wait for CMake."""
-    from rockwheel.verification import content_cache, run_checks
+def load_checks() -> None:
+    """Import the checks ahead of their use, while rockwheel only waits for CMake."""
+    from rockwheel.verification import run_checks
 
     run_checks.every_check()
-    content_cache.load(layout.verify_cache)
 
 
-def verify(
-    checks: Checks, record: WheelRecord, call: BackendCall, payload: Payload, host: Host
-) -> tuple[WheelReport, ...]:
+def run_verify(run: JobRun, record: WheelRecord) -> None:
+    """Check the wheels, and put their reports into the outcome."""
+    try:
+        run.outcome.wheels = _verify(run, record)
+    finally:
+        run.save_state()
+
+
+def _verify(run: JobRun, record: WheelRecord) -> tuple[WheelReport, ...]:
+    checks = run.job.checks
     record.final = Checked()
-    if record.static.inputs != (inputs := checks.static_inputs()):
-        reports = _check_statically(checks, record, call, payload)
-        if not all(report.ok for report in reports):
-            return _with_results(reports, [Skipped(CHECK, "the wheel was already refused")])
-        record.static = Checked(inputs, reports)
+    static_inputs = checks.static_inputs()
+    if record.static.inputs != static_inputs:
+        static_reports = _check_statically(run.job, record)
+        if not all(report.ok for report in static_reports):
+            return _add_to_main_report(static_reports, [Skipped(CHECK, "the wheel was already refused")])
+        record.static = Checked(static_inputs, static_reports)
 
-    wheel, *devices = (call.layout.wheels / name for name in record.result)
-    before = checks.import_inputs()
-    results: Sequence[Finding | Skipped] = [TURNED_OFF]
-    if checks.imports:
-        results = check_import(
-            host,
-            wheel,
-            checks.recipe,
-            python=checks.toolchain.python,
-            folder=call.layout.work / "clean",
-            log=call.layout.log,
-            index=checks.index,
-            targets=checks.targets,
-            siblings=(*devices, *checks.siblings),
-            sdk=checks.toolchain.sdk,
-            features=record.facts["features"],
-        )
-    waived = [waive(each, checks.allow) if isinstance(each, Finding) else each for each in results]
-    final = _with_results(record.static.reports, waived)
-    # A required check that could not run may be able to next time.
-    if before and final[0].ok and not any(each.check in checks.require for each in final[0].skipped):
-        record.final = Checked(before, list(final))
-    return final
+    import_inputs = checks.import_inputs()
+    reports = _add_to_main_report(record.static.reports, _check_import(run, record))
+    # A required check that could not run this time may be able to run next time.
+    missed_required_check = any(skipped.check in checks.require for skipped in reports[0].skipped)
+    if import_inputs and reports[0].ok and not missed_required_check:
+        record.final = Checked(import_inputs, list(reports))
+    return reports
 
 
-def _with_results(
+def _check_import(run: JobRun, record: WheelRecord) -> list[Finding | Skipped]:
+    checks, layout = run.job.checks, run.job.layout
+    if not checks.imports:
+        return [TURNED_OFF]
+    wheel, *device_wheels = (layout.wheels / name for name in record.result)
+    results = check_import(
+        run.host,
+        wheel,
+        checks.recipe,
+        python=checks.toolchain.python,
+        folder=layout.work / "clean",
+        log=layout.log,
+        index=checks.index,
+        targets=checks.targets,
+        siblings=(*device_wheels, *checks.siblings),
+        sdk=checks.toolchain.sdk,
+        features=record.facts.features,
+    )
+    return [waive(result, checks.allow) if isinstance(result, Finding) else result for result in results]
+
+
+def _add_to_main_report(
     reports: Sequence[WheelReport], results: Sequence[Finding | Skipped]
 ) -> tuple[WheelReport, ...]:
     main, *others = reports
-    findings = (*main.findings, *(each for each in results if isinstance(each, Finding)))
-    skipped = (*main.skipped, *(each for each in results if isinstance(each, Skipped)))
+    findings = (*main.findings, *(result for result in results if isinstance(result, Finding)))
+    skipped = (*main.skipped, *(result for result in results if isinstance(result, Skipped)))
     return (replace(main, findings=findings, skipped=skipped), *others)
 
 
-def _check_statically(
-    checks: Checks, record: WheelRecord, call: BackendCall, payload: Payload
-) -> list[WheelReport]:
+def _check_statically(job: Job, record: WheelRecord) -> list[WheelReport]:
+    """Check the packed wheel against the build that made it, and then the wheels that it was split into."""
     from rockwheel.verification.run_checks import Expectations, check_wheel, check_wheels
 
-    packed, *split = (call.layout.wheels / name for name in record.wheels)
+    checks, call = job.checks, job.call
+    packed_wheel, *split_wheels = (job.layout.wheels / name for name in record.wheels)
     general = Expectations(
         targets=checks.targets if checks.recipe.gpu_code else (),
         siblings=(*checks.siblings, *checks.toolchain.sdk.runtime_packages),
         allow=checks.allow,
     )
-    report = check_wheel(
-        packed,
-        replace(
-            general,
-            build_dir=call.layout.cmake if call.backend.has_install_rules else None,
-            config_settings=call.config_settings,
-            build_env=call.environment.whole,
-            required=payload.required,
-            forbidden=payload.forbidden,
-            staged=record.staged,
-            cache=call.layout.verify_cache,
-            explain_dead_imports=lambda: checks.dead_import_fix,
-        ),
+    from_the_build = replace(
+        general,
+        build_dir=job.layout.cmake if call.backend.has_install_rules else None,
+        config_settings=call.config_settings,
+        build_env=call.environment.whole,
+        required=job.payload.required,
+        forbidden=job.payload.forbidden,
+        staged=record.staged,
+        explain_dead_imports=lambda: _headers_to_add(job.project.patched.findings, job.project.source),
     )
-    why = Skipped(
-        "provenance", f"{call.backend.name} packs whole folders, so there are no install rules to check"
-    )
-    report = replace(report, skipped=tuple(why if it.check == why.check else it for it in report.skipped))
-    if not (split and report.ok):
+    report = check_wheel(packed_wheel, from_the_build)
+    reason = f"{call.backend.name} packs whole folders, so there are no install rules to check"
+    skipped = [Skipped(_PROVENANCE, reason) if skip.check == _PROVENANCE else skip for skip in report.skipped]
+    report = replace(report, skipped=tuple(skipped))
+    if not (split_wheels and report.ok):
         return [report]
-
-    def traced(part: WheelReport) -> WheelReport:
-        """How each file was shipped is known from the wheel that was split."""
-        skipped = (*(it for it in part.skipped if it.check != why.check), *[why] * (why in report.skipped))
-        ways = {binary.path: binary.shipped_by for binary in report.binaries}
-        binaries = tuple(replace(it, shipped_by=ways.get(it.path, it.shipped_by)) for it in part.binaries)
-        return replace(part, skipped=skipped, binaries=binaries)
-
-    main, *devices = map(traced, check_wheels(split, general))
+    main, *devices = (_with_provenance(part, report) for part in check_wheels(split_wheels, general))
     return [replace(main, required=report.required), *devices]
 
 
-def headers_to_add(lint: Iterable[Finding], checkout: Path) -> str:
-    """The binary no longer knows which function it lost; the source does."""
-    advice = [f"{each.subject}: {each.fix}" for each in lint if each.subject != "lint"]
-    return " ".join([*advice, f'`rockwheel lint --fix "{checkout}"` does that.']) if advice else ""
+def _with_provenance(part: WheelReport, whole: WheelReport) -> WheelReport:
+    """Return a split wheel's report with the provenance of the wheel that it was split from."""
+    skipped = [skip for skip in part.skipped if skip.check != _PROVENANCE]
+    skipped += [skip for skip in whole.skipped if skip.check == _PROVENANCE]
+    shipped_by = {binary.path: binary.shipped_by for binary in whole.binaries}
+    binaries = [
+        replace(binary, shipped_by=shipped_by.get(binary.path, binary.shipped_by)) for binary in part.binaries
+    ]
+    return replace(part, skipped=tuple(skipped), binaries=tuple(binaries))
+
+
+def _headers_to_add(lint_findings: Iterable[Finding], checkout: Path) -> str:
+    """Return the lint's advice for a dead import. Only the source shows which function the binary lost."""
+    advice = [f"{finding.subject}: {finding.fix}" for finding in lint_findings if finding.subject != "lint"]
+    if not advice:
+        return ""
+    return " ".join([*advice, f'`rockwheel lint --fix "{checkout}"` does that.'])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rockwheel import data
 from rockwheel.build.planning.job import Job
-from rockwheel.build.steps.stage import candidates
+from rockwheel.build.planning.payload import candidates
 from rockwheel.build.work_folder.cmake_folder import Tools, is_configuration
 from rockwheel.build.work_folder.state import State, WheelRecord
 from rockwheel.formats.wheels.packing import PACKER
@@ -49,7 +49,7 @@ def current_record(job: Job, state: State) -> WheelRecord | None:
     """Of the wheels that these inputs gave before, if they are undamaged."""
     folder = job.layout.wheels
     record = state.jobs.get(folder.name)
-    if not (record and record.inputs == inputs_digest(job, state)):
+    if job.goal.until or not (record and record.inputs == inputs_digest(job, state)):
         return None
     if any(signature(path) != mark for path, mark in record.outside.items()):
         return None

@@ -3,10 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import TypeAdapter
 
+from rockwheel.build.facts import BuildFacts
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
 from rockwheel.formats.wheels.packing import Sums
@@ -58,7 +59,7 @@ class WheelRecord:
     """By their paths in the job's folder: the backend's wheel, then those that it was split into."""
     packer: str
     ended: int
-    facts: dict[str, Any]
+    facts: BuildFacts
     """For the report."""
     staged: dict[str, str]
     """The SHA-256 of each file that the build staged."""
