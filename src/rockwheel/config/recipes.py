@@ -1,67 +1,104 @@
-"""Reads the built-in recipes and the user's, and puts them in build order."""
+"""Reads the built-in recipes and the user's, and puts their projects in build order."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from rockwheel import data
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.core.errors import UsageError, did_you_mean
 from rockwheel.system.text import canonical_key, read_model, read_toml, validate
 
+# rockwheel's own flags are tied to these keys, so only a built-in recipe can have them.
+_BUILT_IN_KEYS = ("main", "tree-setting", "switch-setting")
+
 
 def load_recipes(files: Sequence[Path] = ()) -> dict[str, Recipe]:
-    """A user's recipe with a built-in's name replaces just the keys that it gives."""
-    built_in = (read_model(path, Recipe) for path in sorted(data.bundled("recipes").glob("*.toml")))
-    recipes = {recipe.name: recipe for recipe in built_in}
+    """Return the built-in recipes and those in `files`, by the names of their projects."""
+    recipes = {}
+    for path in sorted(data.bundled("recipes").glob("*.toml")):
+        recipe = read_model(path, Recipe)
+        recipes[recipe.name] = recipe
     for path in files:
-        table = {canonical_key(key): value for key, value in read_toml(path).items()}
-        if base := recipes.get(str(table.get("name")).strip().lower()):
-            inherited = {canonical_key(key): value for key, value in base if key != "format"}
-            table = {**inherited, **table, "name": base.name}
-        recipe = validate(table, Recipe, path)
-        if not (base or recipe.source or recipe.folder):
-            raise UsageError(
-                f"{path} adds the project '{recipe.name}' but does not say where its tree is.",
-                f"{did_you_mean(recipe.name, recipes)}Add `source = 'FOLDER'`.",
-            )
+        recipe = _read_user_recipe(path, recipes)
         recipes[recipe.name] = recipe
     return recipes
 
 
-def build_order(recipes: Mapping[str, Recipe], chosen: Iterable[str]) -> list[str]:
-    names = list(chosen)
-    before = {
-        name: [each for each in (*recipes[name].needs, *recipes[name].pins) if each in names]
-        for name in names
-    }
-    try:
-        return list(TopologicalSorter(before).static_order())
-    except CycleError as error:
+def _read_user_recipe(path: Path, known_recipes: Mapping[str, Recipe]) -> Recipe:
+    """Read a recipe. One with a known project's name replaces just the keys that it gives."""
+    table = _migrate(read_toml(path))
+    for key in _BUILT_IN_KEYS:
+        if key in table:
+            raise UsageError(f"{path} has the key '{key}', which is for built-in recipes only.", "Remove it.")
+    base = known_recipes.get(str(table.get("name")).strip().lower())
+    if base:
+        inherited = {canonical_key(key): value for key, value in base if key != "format"}
+        return validate({**inherited, **table, "name": base.name}, Recipe, path)
+    recipe = validate(table, Recipe, path)
+    if not (recipe.source or recipe.folder):
         raise UsageError(
-            f"Recipes need each other: {' -> '.join(error.args[1])}.", "Drop one `needs`."
-        ) from None
+            f"{path} adds the project '{recipe.name}' but does not say where its tree is.",
+            f"{did_you_mean(recipe.name, known_recipes)}Add `source = 'FOLDER'`.",
+        )
+    return recipe
+
+
+def _migrate(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a recipe's table with today's keys. Format 1 also allows `generated` and `hipify.witness`."""
+    table = {canonical_key(key): value for key, value in stored.items()}
+    table.pop("generated", None)  # What a build writes stays in its own copy of the tree.
+    if isinstance(table.get("hipify"), dict):
+        hipify = {canonical_key(key): value for key, value in table["hipify"].items()}
+        if "witness" in hipify:
+            hipify["sentinel"] = hipify.pop("witness")
+        table["hipify"] = hipify
+    return table
+
+
+def main_recipe(recipes: Mapping[str, Recipe]) -> Recipe:
+    """Return the recipe of the project that the others are built around, which is PyTorch."""
+    return next(recipe for recipe in recipes.values() if recipe.main)
+
+
+def build_order(recipes: Mapping[str, Recipe], chosen: Iterable[str]) -> list[str]:
+    """Return the chosen projects, each after those that it needs or pins."""
+    names = list(chosen)
+    predecessors = {}
+    for name in names:
+        recipe = recipes[name]
+        predecessors[name] = [other for other in (*recipe.needs, *recipe.pins) if other in names]
+    try:
+        return list(TopologicalSorter(predecessors).static_order())
+    except CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise UsageError(f"Recipes need each other: {cycle}.", "Remove one of those `needs`.") from None
 
 
 def check_tree(recipe: Recipe, tree: Path) -> None:
+    """Raise UsageError unless `tree` is the top folder of the recipe's project."""
     if not tree.is_dir():
         raise UsageError(f"{tree} is not a folder.", f"Give the top of a {recipe.name} source tree.")
-    if missing := [marker for marker in recipe.markers if not (tree / marker).exists()]:
-        inner = [
-            each
-            for each in sorted(tree.iterdir())
-            if all(os.access(each / it, os.F_OK) for it in recipe.markers)
-        ]
-        hint = f"Did you mean {inner[0]}? " if inner else ""
-        raise UsageError(
-            f"{tree} is not a {recipe.title or recipe.name} source tree: it has no {missing[0]}.",
-            f"{hint}Give the top folder of a checkout. `rockwheel checkout DIR` makes one.",
-        )
+    missing = _missing_markers(recipe, tree)
+    if not missing:
+        return
+    nested_trees = [folder for folder in sorted(tree.iterdir()) if not _missing_markers(recipe, folder)]
+    hint = f"Did you mean {nested_trees[0]}? " if nested_trees else ""
+    raise UsageError(
+        f"{tree} is not a {recipe.title or recipe.name} source tree: it has no {missing[0]}.",
+        f"{hint}Give the top folder of a checkout. `rockwheel checkout DIR` makes one.",
+    )
+
+
+def _missing_markers(recipe: Recipe, folder: Path) -> list[str]:
+    # Path.exists() would raise for a folder that we may not read.
+    return [marker for marker in recipe.markers if not os.access(folder / marker, os.F_OK)]
 
 
 def expand(template: str, values: Mapping[str, object]) -> str:
-    """Fill a recipe's `{name}` fields."""
+    """Fill the `{name}` fields in a text from a recipe."""
     try:
         return template.format_map(values)
     except (KeyError, IndexError, ValueError, AttributeError, TypeError) as error:
