@@ -15,6 +15,7 @@ from rockwheel.toolchain.python import find_python
 
 _TOOLS = "VC/Tools/MSVC/14.44.0"
 _KIT = "Windows Kits/10/{}/10.0.0.0"
+LIBRARIES = f"{_TOOLS}/lib/x64"
 REDIST = "VC/Redist/MSVC/14.44.0"
 _OPENMP = "libomp140.x86_64.dll"
 _SYSTEM_LIBRARIES = (
@@ -51,7 +52,7 @@ def assemble_sysroot(host: Host, debian: Debian, sysroot: Path) -> None:
             linker.dll(into / "c++.dll", into / "c++.lib", *objects, *runtime)
 
     sources = [Path(__file__), HERE / "linker.py", HERE / "runtime", stamp_of(libcxx)]
-    built = assemble(sysroot / _TOOLS / "lib/x64", sources, libraries)
+    built = assemble(sysroot / LIBRARIES, sources, libraries)
 
     def redistributables(into: Path) -> None:
         copy(openmp / "bin/libomp.dll", into / "debug_nonredist/x64/Microsoft.VC143.OpenMP.LLVM" / _OPENMP)

@@ -10,6 +10,8 @@ from real_build.sysroot import assemble_sysroot
 from real_build.tree import assemble_patches, assemble_tree
 from rockwheel.system.host import Host
 
+_CROSS_SETTINGS = 'winsysroot = "sysroot"\nsdk-site = "sdk"\nwork-dir = "work"\n'
+
 
 def assemble_workspace(host: Host, folder: Path) -> Path:
     debian = Debian(folder / "debian")
@@ -21,7 +23,8 @@ def assemble_workspace(host: Host, folder: Path) -> Path:
         assemble(folder / "protoc", [Path(__file__)], lambda into: _protoc(debian, into))
         copy(HERE / "recipe.toml", folder / "recipe.toml")
         protoc = json.dumps(str(folder / "protoc/protoc"), ensure_ascii=True)
-        write(folder / "rockwheel.toml", f"{(HERE / 'settings.toml').read_text()}PROTOC = {protoc}\n")
+        settings = (HERE / "settings.toml").read_text()
+        write(folder / "rockwheel.toml", f"{_CROSS_SETTINGS}{settings}PROTOC = {protoc}\n")
         write(folder / "versions.txt", "".join(f"{name}\n" for name in debian.versions))
     return folder
 

@@ -12,7 +12,10 @@ file(COPY aten/src/ATen/native/native_functions.yaml aten/src/ATen/native/tags.y
 file(COPY aten/src/ATen/templates DESTINATION "${PROJECT_SOURCE_DIR}/torchgen/packaged/ATen")
 file(COPY tools/autograd DESTINATION "${PROJECT_SOURCE_DIR}/torchgen/packaged" PATTERN __pycache__ EXCLUDE)
 
-set(CAFFE2_CUSTOM_PROTOC_EXECUTABLE "$ENV{PROTOC}")
+# On Windows, the build runs the protoc that it has compiled.
+if(CMAKE_CROSSCOMPILING)
+  set(CAFFE2_CUSTOM_PROTOC_EXECUTABLE "$ENV{PROTOC}")
+endif()
 set(ENV{MIOPEN_PATH} "$ENV{ROCM_PATH}")
 
 # Unoptimised, with one copy of each CPU kernel and no exported inline functions: all for a short compile.

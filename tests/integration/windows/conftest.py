@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from support.windows.machine import windows_machine
@@ -7,5 +9,7 @@ from support.windows.machine import windows_machine
 def machine(host, request, tmp_path_factory):
     if host.windows or not (host.which("wine") or host.which("wine64")):
         pytest.skip("needs Wine to run Windows Python (on Debian: apt-get install wine wine64)")
-    with windows_machine(host, request.getfixturevalue("llvm"), tmp_path_factory.mktemp("win")) as made:
-        yield made
+    folder = tmp_path_factory.mktemp("win")
+    with windows_machine(host, request.getfixturevalue("llvm"), folder) as started:
+        yield started
+    shutil.rmtree(folder, ignore_errors=True)

@@ -33,7 +33,11 @@ def installed(machine, llvm, stubs):
     machine.rockwheel("sample", "py torch")
     # The stub C runtime cannot compile the real libuv.
     machine.launcher.environment["libuv_ROOT"] = windows_path(stubs.libuv)
-    return Installed(install_sdk(machine, llvm, stubs), install_visual_studio(machine, llvm, stubs))
+    compilers = install_sdk(machine, llvm, stubs.site)
+    msvc = stubs.folder / "msvc"
+    return Installed(
+        compilers, install_visual_studio(machine, llvm, msvc / "include", msvc / "lib", msvc / "redist")
+    )
 
 
 @pytest.fixture(scope="module")

@@ -41,6 +41,10 @@ class Machine:
     def site(self):
         return self.home / "venv/Lib/site-packages"
 
+    def install_script(self, name):
+        """Copy one of this folder's scripts to the machine, which may outlive this checkout, and return the copy."""
+        return Path(shutil.copy(HERE / name, self.drive_c))
+
     def _call(self, command, cwd, env):
         offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": f"file:///Z:{self.wheels.as_uri()[7:]}"}
         return {
@@ -70,19 +74,25 @@ def linux_path(path):
 
 
 @contextmanager
-def windows_machine(host, llvm, folder):
-    """Everything in it is new, the Wine prefix too, and goes when the block ends."""
+def windows_machine(host, llvm, folder, more_packages=()):
+    """Start the machine in this folder, with this checkout's rockwheel, and shut it down afterwards.
+
+    A folder that has been used before keeps its Wine prefix and its home folder. `more_packages` are
+    requirements that the machine must be able to install, since it has no network.
+    """
+    shutil.rmtree(folder / "dist", ignore_errors=True)
     wheel = build_rockwheel(folder / "dist")
     private = replace(host, cache=folder)
     launcher = find_launcher(private)
     python = find_python(host, PYTHON).executable
-    machine = Machine(host, launcher, folder / HOME, python, dependencies_folder(host, wheel))
-    machine.home.mkdir()
+    machine = Machine(host, launcher, folder / HOME, python, dependencies_folder(host, wheel, more_packages))
+    machine.home.mkdir(exist_ok=True)
     try:
         with ready(private, launcher):
             system = machine.drive_c / "windows/system32"
             if not (system / "bcryptprimitives.dll").exists():
                 write_bcryptprimitives(llvm, system)
+            shutil.rmtree(machine.site / "rockwheel", ignore_errors=True)
             made = machine.run(python, "-m", "venv", "--without-pip", machine.home / "venv")
             assert made.code == 0, made.stderr
             _install(machine, [*machine.wheels.glob("*.whl"), wheel])
@@ -91,7 +101,6 @@ def windows_machine(host, llvm, folder):
     finally:
         if server := host.which("wineserver"):
             subprocess.run([server, "--kill"], env=launcher.environment)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _install(machine, wheels):
@@ -99,7 +108,10 @@ def _install(machine, wheels):
     scripts = machine.python.parent
     scheme = {"purelib": machine.site, "platlib": machine.site, "scripts": scripts, "data": scripts.parent}
     destination = SchemeDictionaryDestination(
-        {name: str(path) for name, path in scheme.items()}, windows_path(machine.python), "win-amd64"
+        {name: str(path) for name, path in scheme.items()},
+        windows_path(machine.python),
+        "win-amd64",
+        overwrite_existing=True,
     )
     for wheel in wheels:
         with warnings.catch_warnings(), WheelFile.open(wheel) as source:

@@ -35,9 +35,9 @@ def build_rockwheel(folder):
     return wheel
 
 
-def dependencies_folder(host, wheel):
-    """Holds what this wheel and its tests need on Windows."""
-    wanted = [*map(str, read_metadata(wheel).requires), *_TEST_TOOLS]
+def dependencies_folder(host, wheel, more_packages):
+    """Return a folder with the Windows wheels that this wheel and its tests need, and those of `more_packages`."""
+    wanted = [*map(str, read_metadata(wheel).requires), *_TEST_TOOLS, *more_packages]
 
     def fill(folder):
         wishes = make_wheel(wheel.parent, {}, name="wishes", requires=wanted)

@@ -4,13 +4,15 @@
 @echo **********************************************************************
 @pushd "%~dp0..\.."
 @set "VCINSTALLDIR=%CD%\"
+@cd ..
+@set "WindowsSdkDir=%CD%\Kit\"
 @popd
 @set "VCToolsVersion=14.44.35207"
 @set "VCToolsInstallDir=%VCINSTALLDIR%Tools\MSVC\%VCToolsVersion%\"
 @set "VCToolsRedistDir=%VCINSTALLDIR%Redist\MSVC\14.44.35112\"
-@set "INCLUDE=%VCToolsInstallDir%include;%INCLUDE%"
+@set "INCLUDE=%VCToolsInstallDir%include;%WindowsSdkDir%Include\ucrt;%INCLUDE%"
 @set "LIB=%VCToolsInstallDir%lib\x64;%LIB%"
-@set "Path=%VCToolsInstallDir%bin\HostX64\x64;%PATH%"
+@set "Path=%VCToolsInstallDir%bin\HostX64\x64;%WindowsSdkDir%bin\x64;%PATH%"
 @set "Platform=x64"
 @set "VSCMD_ARG_HOST_ARCH=x64"
 @set "VSCMD_ARG_TGT_ARCH=x64"

@@ -1,0 +1,78 @@
+"""A Windows machine with the real build's sysroot, SDK and sources.
+
+As a program, it runs one rockwheel command on a machine that it keeps in FOLDER:
+
+    PYTHONPATH=tests python -m support.windows.real_machine FOLDER build --arch gfx1201
+"""
+
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from real_build.folders import HERE as REAL_BUILD
+from real_build.sysroot import LIBRARIES, REDIST, includes
+from real_build.workspace import assemble_workspace
+from rockwheel.system.host import Host
+from rockwheel.toolchain.llvm import find_llvm
+from support.windows.machine import windows_machine
+from support.windows.packages import ZIG_LLVM
+from support.windows.toolchain import install_sdk, install_visual_studio, kit_folder, toolset_folder
+
+# What the three projects need to build and to run, beside their requirements.txt.
+_PACKAGES = ["pillow", "setuptools>=77,<82", "wheel"]
+# The sysroot has no stack checks, libc++ forbids what PyTorch does to its traits, and this torch exports no
+# inline function. As the compiler's defaults, they hold for torchvision and torchaudio too.
+_CLANG_CL_FLAGS = ["/GS-", "-Wno-invalid-specialization", "/Zc:dllexportInlines-"]
+_HIP_FLAGS = ["-Wno-invalid-specialization", "-Xclang", "-fno-dllexport-inlines"]
+
+
+@contextmanager
+def real_machine(host, workspace, folder):
+    """Start the machine in `folder`. Its home folder has the sources and a rockwheel.toml that names them."""
+    llvm = find_llvm(host).bin
+    lines = (workspace / "pytorch/requirements.txt").read_text().splitlines()
+    requirements = [line for line in lines if not line.startswith("#")]
+    with windows_machine(host, llvm, folder, [*requirements, *_PACKAGES]) as machine:
+        if not toolset_folder(machine).exists():
+            _install_tools(machine, llvm, workspace)
+        for name in ("pytorch", "patches"):
+            if not (machine.home / name).exists():
+                shutil.copytree(workspace / name, machine.home / name)
+        shutil.copy(workspace / "recipe.toml", machine.home)
+        shutil.copy(REAL_BUILD / "settings.toml", machine.home / "rockwheel.toml")
+        yield machine
+
+
+def _install_tools(machine, llvm, workspace):
+    compilers = install_sdk(machine, llvm, workspace / "sdk", _CLANG_CL_FLAGS, _HIP_FLAGS)
+    # zig leaves out the headers that clang needs for HIP.
+    resources = Path("lib/clang", ZIG_LLVM, "include")
+    shutil.copytree(llvm.parent / resources, compilers.parent / resources, dirs_exist_ok=True)
+
+    sysroot = workspace / "sysroot"
+    cxx_headers, c_headers = includes(sysroot)
+    install_visual_studio(machine, llvm, cxx_headers, sysroot / LIBRARIES, sysroot / REDIST)
+    shutil.copytree(c_headers, kit_folder(machine) / "Include/ucrt")
+    toolset = toolset_folder(machine)
+    # CMake's probes link the debug runtime, and the programs that the build runs need the C++ one.
+    shutil.copy(toolset / "lib/x64/msvcrt.lib", toolset / "lib/x64/msvcrtd.lib")
+    shutil.copy(sysroot / REDIST / "x64/c++.dll", toolset / "bin/HostX64/x64")
+
+
+def main():
+    folder, *arguments = sys.argv[1:]
+    host = Host.here()
+    workspace = assemble_workspace(host, host.cache / "real")
+    with (
+        real_machine(host, workspace, Path(folder).resolve()) as machine,
+        machine.start(machine.python.with_name("rockwheel.exe"), *arguments) as process,
+    ):
+        for line in process.stdout:
+            os.write(sys.stdout.fileno(), line)
+        return process.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
