@@ -1,11 +1,5 @@
-"""Reads `CODE:SUBJECT`."""
+"""Forwards to the module that now reads allowances."""
 
-from rockwheel.core.errors import UsageError
-from rockwheel.core.findings import Allowance
+from rockwheel.core.required_checks import parse_allowance
 
-
-def parse_allowance(text: str) -> Allowance:
-    code, _, subject = text.partition(":")
-    if not subject.strip():
-        raise UsageError(f"Cannot allow '{text}'.", "Write CODE:SUBJECT, as in missing-dll:foo.dll.")
-    return Allowance(code.strip().lower(), subject.strip(), "allowed on the command line")
+__all__ = ["parse_allowance"]

@@ -1,18 +1,20 @@
-"""`--require CHECK`: a check that must run, and may not be skipped."""
+"""Reads the options that make the checks stricter or laxer: `--require CHECK` and `--allow CODE:SUBJECT`."""
 
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
 from rockwheel.core.errors import HostError, UsageError, did_you_mean
+from rockwheel.core.findings import Allowance, Skipped
 from rockwheel.core.report import WheelReport
 
-# Each check that can be skipped, and what lets it run.
+# This maps each check that can be skipped to the advice that makes it run.
 CHECKS = {
     "import": "Use `rockwheel build` or `rockwheel test`, on Windows or with Wine, without --no-import-check",
     "gpu": "Use `rockwheel build` or `rockwheel test` on a machine with a GPU of the wheel's targets",
     "smoke-test": "Test on a machine and a build that support every case of the smoke tests",
     "provenance": "Build with scikit-build-core, and give `verify` its --build-dir",
     "symbols": "Give the wheel's dependencies with --with or --with-deps",
+    "preloads": "Give the ROCm SDK's `rocm_sdk` folder with --with, or check an environment with --installed",
     "dependencies": "Name an index that has the wheel's dependencies with --index-url",
     "gpu-targets": "Give --arch, and the device wheels of a split wheel",
     "attention-images": "Give --arch, and the device wheels of a split wheel",
@@ -23,9 +25,20 @@ CHECKS = {
 }
 
 
-def parse_required(names: Iterable[str]) -> tuple[str, ...]:
-    """The checks that these words name. A word may be a comma list."""
-    checks = [check.strip().lower() for name in names for check in name.split(",") if check.strip()]
+def parse_allowance(text: str) -> Allowance:
+    """Return the allowance that `CODE:SUBJECT` spells."""
+    code, _, subject = text.partition(":")
+    if not subject.strip():
+        raise UsageError(
+            f"The allowance '{text}' has no subject.", "Write CODE:SUBJECT, as in missing-dll:foo.dll."
+        )
+    return Allowance(code.strip().lower(), subject.strip(), "allowed on the command line")
+
+
+def parse_required(values: Iterable[str]) -> tuple[str, ...]:
+    """Return the checks that the values of `--require` name. A value may be a list with commas."""
+    words = ",".join(values).lower().split(",")
+    checks = [word.strip() for word in words if word.strip()]
     for check in checks:
         if check not in CHECKS:
             raise UsageError(
@@ -36,11 +49,12 @@ def parse_required(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def unmet_requirement(required: Collection[str], wheels: Iterable[WheelReport]) -> HostError | None:
-    """The error for the first required check that was skipped. A refused wheel has failed already."""
+    """Return an error for the first required check that was skipped, or None if they all ran."""
     for wheel in wheels:
-        for skipped in wheel.skipped if wheel.ok else ():
-            # The GPU tests run after the import, so they go with it.
-            for check in (skipped.check, "gpu") if skipped.check == "import" else (skipped.check,):
+        if not wheel.ok:  # a refused wheel has failed already
+            continue
+        for skipped in wheel.skipped:
+            for check in _checks_lost_with(skipped):
                 if check in required:
                     return HostError(
                         f"The required check `{check}` did not run on {PurePath(wheel.path).name}: "
@@ -48,3 +62,8 @@ def unmet_requirement(required: Collection[str], wheels: Iterable[WheelReport]) 
                         f"{CHECKS[skipped.check]}, or leave out --require {check}.",
                     )
     return None
+
+
+def _checks_lost_with(skipped: Skipped) -> list[str]:
+    """Return the skipped check and those that depend on it: the GPU tests run only after the import."""
+    return ["import", "gpu"] if skipped.check == "import" else [skipped.check]

@@ -23,7 +23,5 @@ class Expectations:
     """The SHA-256, in hexadecimal, that the file at each of these paths must have."""
     forbidden: tuple[str, ...] = ()
     allow: Sequence[Allowance] = ()
-    cache: Path | None = None
-    """A file that keeps what was read from this wheel, for the next wheel of the same build."""
     explain_dead_imports: Callable[[], str] | None = None
     """Called only if there is a dead import. Text that is not empty replaces the general fix."""

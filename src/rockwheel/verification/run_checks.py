@@ -36,14 +36,14 @@ def check_wheel(path: Path, expect: Expectations = _NOTHING) -> WheelReport:
 
 def check_wheels(paths: Sequence[Path], expect: Expectations = _NOTHING) -> list[WheelReport]:
     """Each wheel among those of the others that would be installed with it."""
-    checked = [read_wheel(path, expect.cache) for path in paths]
+    checked = [read_wheel(path) for path in paths]
     siblings = cache(open_sibling)
     return [run_checks(wheel_set(wheel, expect, checked, siblings)) for wheel in checked]
 
 
-def read_wheel(path: Path, content_cache: Path | None = None) -> WheelFile:
+def read_wheel(path: Path) -> WheelFile:
     """With every member read, so that damage shows here."""
-    wheel = WheelFile(path, content_cache)
+    wheel = WheelFile(path)
     if platform := wheel.foreign_platform:
         message = f"{path.name} is a wheel for {platform}, and these checks know only Windows."
         raise UsageError(message, "Give a win_amd64, win_arm64 or win32 wheel.")

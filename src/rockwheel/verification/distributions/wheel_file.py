@@ -1,4 +1,4 @@
-"""A distribution in a `.whl` file."""
+"""Reads a distribution from a `.whl` file."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -15,14 +15,18 @@ from rockwheel.verification.distributions.scan import LARGE_BYTES, Scanned, Scan
 
 
 class WheelFile(Distribution):
+    """This distribution is a wheel. Opening it reads only its name, its list of files and its METADATA."""
+
     kind = "wheel"
 
-    def __init__(self, path: Path, cache: Path | None = None) -> None:
+    def __init__(self, path: Path) -> None:
         super().__init__()
-        self.path, self.label, self._cache = path, path.name, cache
+        self.path = path
+        self.label = path.name
         with reading(path):
             self.archive = WheelArchive(path)
-            self.name, self.metadata = parse_name(path), self.archive.metadata()
+            self.name = parse_name(path)
+            self.metadata = self.archive.metadata()
         self.dist_info = self.archive.dist_info
         self.files = {name: entry.file_size for name, entry in self.archive.files.items()}
 
@@ -44,29 +48,14 @@ class WheelFile(Distribution):
             yield content
 
     def _scan(self, scanner: Scanner) -> list[Scanned]:
-        earlier: dict[bytes, Scanned] = {}
-        kept: dict[bytes, Scanned] = {}
-
-        def scan_one(file: IO[bytes], entry: ZipInfo) -> Scanned:
-            reader, path = MemberReader(file, entry), entry.orig_filename
-            if self._cache is None:
-                return scanner.scan(path, reader.blocks(), reader.header_fault)
-            stated = (path, entry.file_size, entry.CRC, entry.compress_type, scanner.algorithms.get(path))
-            key = reader.packed_fingerprint(ascii((stated, reader.header_fault)).encode())
-            kept[key] = earlier.get(key) or scanner.scan(path, reader.blocks(), reader.header_fault)
-            return kept[key]
-
-        def scan(batch: list[ZipInfo]) -> list[Scanned]:
+        def scan_batch(entries: list[ZipInfo]) -> list[Scanned]:
+            results = []
             with self.path.open("rb", buffering=LARGE_BYTES) as file:
-                return [scan_one(file, entry) for entry in batch]
+                for entry in entries:
+                    reader = MemberReader(file, entry)
+                    results.append(scanner.scan(entry.orig_filename, reader.blocks(), reader.header_fault))
+            return results
 
-        if self._cache:
-            from rockwheel.verification import content_cache  # a plain verify does not wait for pydantic
-
-            earlier = content_cache.load(self._cache)
         entries = [entry for entry in self.archive.entries if not is_folder(entry)]
         entries.sort(key=lambda entry: entry.header_offset)
-        scanned = scanner.in_parallel(entries, lambda entry: entry.file_size, scan)
-        if self._cache and kept.keys() != earlier.keys():
-            content_cache.save(self._cache, kept)
-        return scanned
+        return scanner.in_parallel(entries, lambda entry: entry.file_size, scan_batch)
