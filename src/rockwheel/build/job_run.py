@@ -61,6 +61,8 @@ class JobRun:
     """The digest of the wheel's inputs, which the stage step takes before it reads them."""
     staged: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each staged file, by its path in the tree."""
+    packed_sources: list[str] = field(default_factory=list)
+    """The absolute paths of the files that the backend chose for the wheel."""
     allowed_findings: list[Finding] = field(default_factory=list)
     """The warnings of the configure step, which a reused wheel reports again."""
 

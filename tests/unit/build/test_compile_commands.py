@@ -31,19 +31,22 @@ def test_the_work_folder_leaves_the_command_but_for_definitions(root):
         f"{root}src/a.cpp",
     ]
     expected = ["clang-cl", "-I../src/a", "/Igen", words[3], "-I/sdk", "../src/a.cpp"]
-    assert compiler_launcher.command(words, root) == expected
+    assert compiler_launcher.portable_command(words, root) == expected
 
 
 def test_a_debug_compile_keeps_absolute_paths_and_gets_the_map(root):
-    words = compiler_launcher.command(["clang-cl.exe", "/Zi", f"{root}src/a.cpp"], root)
+    words = compiler_launcher.portable_command(["clang-cl.exe", "/Zi", f"{root}src/a.cpp"], root)
     assert words == ["clang-cl.exe", f"@{root}debug-paths.cl", "-Z7", f"{root}src/a.cpp"]
-    assert compiler_launcher.command(["clang-tools/cl.exe", "/Z7"], root) == ["clang-tools/cl.exe", "/Z7"]
+    assert compiler_launcher.portable_command(["clang-tools/cl.exe", "/Z7"], root) == [
+        "clang-tools/cl.exe",
+        "/Z7",
+    ]
 
 
 def test_a_generated_source_includes_its_original_by_a_relative_path(root):
     for name in ("K", "Other"):
         write_tree(Path(), {"cpu/K.AVX2.cpp": f'#include "{root}src/cpu/{name}.cpp"\n'})
-        *_, twin = compiler_launcher.command(["clang-cl", f"{root}build/cpu/K.AVX2.cpp"], root)
+        *_, twin = compiler_launcher.portable_command(["clang-cl", f"{root}build/cpu/K.AVX2.cpp"], root)
         assert Path(twin).read_text() == f'#include "../../src/cpu/{name}.cpp"\n'
 
 
@@ -93,7 +96,7 @@ def test_the_twin_of_a_generated_source_is_never_newer_than_that_source(root):
     for name in ("a", "b"):
         source.write_text(f'#include "{root}src/{name}.cpp"\n', encoding="utf-8")
         os.utime(source, (ord(name), ord(name)))
-        twin = Path(compiler_launcher.command(["clang-cl", str(source)], root)[-1])
+        twin = Path(compiler_launcher.portable_command(["clang-cl", str(source)], root)[-1])
         assert twin.read_text(encoding="utf-8").strip() == f'#include "../src/{name}.cpp"'
         assert twin.stat().st_mtime == ord(name)
 

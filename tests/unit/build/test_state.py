@@ -33,5 +33,5 @@ def test_any_damage_gives_no_record(tmp_path):
 
 
 def test_another_version_gives_no_record(tmp_path):
-    State(version=3).save(tmp_path)
+    State(version=2).save(tmp_path)
     assert State.load(tmp_path) is None

@@ -1,128 +1,210 @@
-"""CMake runs each compile through this script, which a build copies into its work folder.
+"""Runs one compile for CMake. A build copies this script into its work folder.
 
-It makes the work folder's paths relative. Objects then hold no trace of that folder, and ccache and sccache
-see the same command in every folder. The cache is named by the environment, so that turning one on changes
-no command that ninja knows. It starts for every compile, so it imports next to nothing.
+The launcher does three things:
+
+- It makes the work folder's paths relative. Objects then hold no trace of that folder, and a compiler cache
+  sees the same command in every folder.
+- It sends the compile through ccache or sccache. The environment names the cache, so turning one on changes
+  no command that ninja knows.
+- It tells ninja about the headers that the compiler's own dependency file would leave out.
+
+It starts for every compile, so it imports only `os` and `sys`. Even `subprocess` costs more than the rest.
 """
-# ruff: noqa: PTH100, PTH105, PTH113, PTH116, PTH119, PTH120, PTH122, PTH123, PTH202
+# ruff: noqa: PTH100, PTH105, PTH107, PTH113, PTH116, PTH119, PTH120, PTH122, PTH123
 
 import os
 import sys
 
 DEBUG_MAP = "debug-paths"
-_DEBUG = {"-g", "-g1", "-g2", "-g3", "-gcodeview", "-gline-tables-only", "-Z7", "/Z7"}
-_SHARED_PDB = {"-Zi", "/Zi", "-ZI", "/ZI"}  # no cache can store it
+"""The work folder's response files of this name map the copy's paths to the checkout's."""
+
+_DEBUG_FLAGS = {"-g", "-g1", "-g2", "-g3", "-gcodeview", "-gline-tables-only", "-Z7", "/Z7"}
+# These write into one .pdb file for many objects, which no cache can store.
+_SHARED_PDB_FLAGS = {"-Zi", "/Zi", "-ZI", "/ZI"}
 # ccache reads clang-cl's own spellings as "-o penmp", and compiles without OpenMP.
-_OPENMP = {
+_OPENMP_FLAGS = {
     "openmp": "-clang:-fopenmp",
     "openmp:experimental": "-clang:-fopenmp",
     "openmp-": "-clang:-fno-openmp",
 }
-_INCLUDE_ONLY = 4096
-_SCCACHE_GAVE_UP = 2  # as for "Compiler not supported"; a compile error is 1
-_NOTE = b"Note: including file:"
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".hip", ".cu")
+_LARGEST_WRAPPER_SOURCE = 4096
+_SCCACHE_GAVE_UP = 2  # sccache exits with 2 for "Compiler not supported", and with 1 for a compile error.
 
 
-def is_clang_cl(compiler: str) -> bool:
+def _is_clang_cl(compiler: str) -> bool:
     return os.path.basename(compiler).lower().startswith("clang-cl")
 
 
-def relative(word: str, root: str) -> str:
-    option, found, rest = word.replace("\\", "/").partition(root)
+def _with_relative_path(argument: str, work: str) -> str:
+    """Make a path into the work folder relative. A macro's value stays, since the program may open it."""
+    option, found, rest = argument.replace("\\", "/").partition(work)
     if not found or option.startswith(("-D", "/D")):
-        return word
-    return option + os.path.relpath(root + rest).replace("\\", "/")
+        return argument
+    return option + os.path.relpath(work + rest).replace("\\", "/")
 
 
-def with_relative_includes(source: str, root: str) -> str:
-    """CMake generates sources that only include another by its absolute path. Compile a twin of those."""
-    if source.startswith("..") or not os.path.isfile(source) or os.path.getsize(source) > _INCLUDE_ONLY:
+def _with_relative_includes(source: str, work: str) -> str:
+    """Return the file to compile for `source`.
+
+    CMake generates small sources that only include another by its absolute path. For such a source, write a
+    twin that includes it by a relative path, and return the twin.
+    """
+    if source.startswith("..") or not os.path.isfile(source):
+        return source
+    status = os.stat(source)
+    if status.st_size > _LARGEST_WRAPPER_SOURCE:
         return source
     with open(source, "rb") as file:
         text = file.read()
-    absolute = b'#include "' + root.encode()
-    if absolute not in text:
+    absolute_include = b'#include "' + work.encode()
+    if absolute_include not in text:
         return source
+
     stem, suffix = os.path.splitext(source)
-    up = os.path.relpath(root, os.path.dirname(source) or ".").replace("\\", "/")
-    twin, scratch = f"{stem}.rel{suffix}", f"{stem}.{os.getpid()}"
-    written = os.stat(source).st_mtime_ns
-    if not os.path.isfile(twin) or os.stat(twin).st_mtime_ns != written:
-        with open(scratch, "wb") as copy:
-            copy.write(text.replace(absolute, f'#include "{up}/'.encode()))
-        os.utime(scratch, ns=(written, written))  # or ninja would see an input newer than the compile's start
+    twin = f"{stem}.rel{suffix}"
+    if not os.path.isfile(twin) or os.stat(twin).st_mtime_ns != status.st_mtime_ns:
+        relative_work = os.path.relpath(work, os.path.dirname(source) or ".").replace("\\", "/")
+        scratch = f"{stem}.{os.getpid()}"
+        with open(scratch, "wb") as file:
+            file.write(text.replace(absolute_include, f'#include "{relative_work}/'.encode()))
+        # With today's date, ninja would take the twin for a file that was edited during the compile.
+        os.utime(scratch, ns=(status.st_mtime_ns, status.st_mtime_ns))
         os.replace(scratch, twin)
     return twin
 
 
-def command(words: list[str], root: str) -> list[str]:
-    compiler, *words = ("-Z7" if word in _SHARED_PDB else word for word in words)
-    if is_clang_cl(compiler):
-        words = [_OPENMP.get(word[1:], word) if word.startswith(("-", "/")) else word for word in words]
-    if not _DEBUG.isdisjoint(words):  # a debugger needs the absolute path of the user's file
-        style = "cl" if is_clang_cl(compiler) else "gnu"
-        return [
-            compiler,
-            *[f"@{root}{DEBUG_MAP}.{style}"] * ("clang" in os.path.basename(compiler).lower()),
-            *words,
-        ]
-    words = [relative(word, root) for word in words]
-    if words and words[-1].endswith((".c", ".cc", ".cpp", ".cxx", ".hip", ".cu")):
-        words[-1] = with_relative_includes(words[-1], root)
-    return [compiler, *words]
+def portable_command(command: list[str], work: str) -> list[str]:
+    """Rewrite CMake's compile command so that it is cacheable and the same in every work folder.
+
+    `work` is the work folder, with forward slashes and a final one. A compile with debug information keeps
+    its absolute paths, which a debugger needs, and gets the map that leads them to the checkout.
+    """
+    compiler = command[0]
+    arguments = []
+    for argument in command[1:]:
+        if argument in _SHARED_PDB_FLAGS:
+            arguments.append("-Z7")
+        elif argument[1:] in _OPENMP_FLAGS and argument[0] in "-/" and _is_clang_cl(compiler):
+            arguments.append(_OPENMP_FLAGS[argument[1:]])
+        else:
+            arguments.append(argument)
+
+    if _DEBUG_FLAGS.isdisjoint(arguments):
+        arguments = [_with_relative_path(argument, work) for argument in arguments]
+        if arguments and arguments[-1].endswith(_SOURCE_SUFFIXES):
+            arguments[-1] = _with_relative_includes(arguments[-1], work)
+    elif "clang" in os.path.basename(compiler).lower():
+        style = "cl" if _is_clang_cl(compiler) else "gnu"
+        arguments.insert(0, f"@{work}{DEBUG_MAP}.{style}")
+    return [compiler, *arguments]
 
 
-def run(words: list[str]) -> int:
+def quote_for_windows(argument: str) -> str:
+    """Quote an argument so that the C runtime of the started program reads it back unchanged."""
+    if argument and not any(character in argument for character in ' \t"'):
+        return argument
+    # Backslashes are doubled only before a quotation mark, and that includes the closing one.
+    pieces = [piece + piece[len(piece.rstrip("\\")) :] for piece in argument.split('"')]
+    return '"' + '\\"'.join(pieces) + '"'
+
+
+def _run(command: list[str]) -> int:
+    """Run a command and return its exit code."""
     if sys.platform == "win32":
-        import subprocess
-
-        return subprocess.call(words)
+        return os.spawnv(os.P_WAIT, command[0], [quote_for_windows(argument) for argument in command])
     else:
-        os.execvp(words[0], words)
+        return os.spawnvp(os.P_WAIT, command[0], command)
 
 
-def run_with_depfile(words: list[str]) -> int:
-    """CMake asks clang-cl for a depfile in a way that the caches overlook, so a hit would leave ninja
-    without the object's headers. They do replay /showIncludes, and the file is written from that."""
-    import subprocess
+def _configure_cache(command: list[str], is_kernel: bool) -> None:
+    """Set the variables with which ccache and sccache return the right object for this command."""
+    # In direct mode a cache trusts the headers of an earlier compile, and misses a new one that hides them.
+    os.environ.pop("CCACHE_DIRECT", None)
+    os.environ["CCACHE_NODIRECT"] = "1"
+    os.environ["SCCACHE_DIRECT"] = "false"
+    os.environ.pop("CCACHE_BASEDIR", None)  # It is set for hipcc, which does not come through here.
+    if not is_kernel:  # Host code does not depend on the device libraries.
+        compiler_identity = os.environ.get("CCACHE_COMPILERCHECK", "mtime")
+        os.environ["CCACHE_COMPILERCHECK"] = compiler_identity.partition("+device:")[0]
+    if _DEBUG_FLAGS.isdisjoint(command):  # Only debug information holds the folder's name.
+        os.environ["CCACHE_NOHASHDIR"] = "1"
+    if _is_clang_cl(command[0]):
+        os.environ["CCACHE_COMPILERTYPE"] = "clang-cl"  # ccache 4.7 would follow the link to clang.
 
-    options = {word[7:10]: word[10:] for word in words if word.startswith("-clang:-M")}
-    cache, compiler, *rest = (word for word in words if not word.startswith("-clang:-M"))
-    done = subprocess.run(
-        [cache, compiler, "/showIncludes", *rest], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
-    lines = done.stdout.splitlines(keepends=True)
-    sys.stdout.buffer.writelines(line for line in lines if not line.startswith(_NOTE))
-    headers = dict.fromkeys(line[len(_NOTE) :].strip() for line in lines if line.startswith(_NOTE))
-    names = b"\0".join([options["-MT"].encode() + b":", *headers]).replace(b"\\", b"/")
-    for plain, escaped in ((b" ", b"\\ "), (b"#", b"\\#"), (b"$", b"$$"), (b"\0", b" ")):
-        names = names.replace(plain, escaped)
-    with open(options["-MF"], "wb") as depfile:
-        depfile.write(names + b"\n")
-    return done.returncode
+
+def _compile(command: list[str], cache: str | None, is_kernel: bool) -> int:
+    """Run the compiler, through the cache if there is one, and return the exit code."""
+    if not cache:
+        return _run(command)
+    _configure_cache(command, is_kernel)
+    code = _run([cache, *command])
+    if code == _SCCACHE_GAVE_UP and is_kernel and os.path.basename(cache).lower().startswith("sccache"):
+        return _run(command)
+    return code
+
+
+def _compile_and_list_headers(command: list[str], cache: str | None, is_kernel: bool, depfile: str) -> int:
+    """Compile, and add every header that any pass of clang has read to the dependency file.
+
+    clang's own dependency file covers only the host pass of a kernel. But each pass appends its headers to
+    the file that CC_PRINT_HEADERS_FILE names. On a cache hit, the cache's preprocessor run does so.
+    """
+    header_list = os.path.abspath(depfile + ".headers")
+    if os.path.isfile(header_list):
+        os.remove(header_list)
+    os.environ["CC_PRINT_HEADERS"] = "1"
+    os.environ["CC_PRINT_HEADERS_FILE"] = header_list
+    code = _compile(command, cache, is_kernel)
+    if code != 0:
+        return code
+    if not os.path.isfile(header_list):
+        sys.stderr.write(
+            f"error: {command[0]} did not write {header_list}, so a later edit to a header would be missed. "
+            "Compile with clang, and with no wrapper that drops the CC_PRINT_HEADERS variables.\n"
+        )
+        return 1
+
+    with open(header_list, "rb") as file:
+        headers = dict.fromkeys(file.read().splitlines())
+    os.remove(header_list)
+    with open(depfile, "rb") as file:
+        rule = file.read().rstrip()
+    with open(depfile, "wb") as file:
+        file.write(b" \\\n  ".join([rule, *map(_escape_for_depfile, headers)]) + b"\n")
+    return 0
+
+
+def _escape_for_depfile(header: bytes) -> bytes:
+    """Turn a line of clang's header list, where backslashes are doubled, into a word of a Makefile rule."""
+    path = header.replace(b"\\\\", b"/")
+    return path.replace(b" ", b"\\ ").replace(b"#", b"\\#").replace(b"$", b"$$")
+
+
+def _value_of(command: list[str], option: str) -> str:
+    """Return the value that is joined to an option, as `a.d` is in `-clang:-MFa.d`."""
+    return next(argument.removeprefix(option) for argument in command if argument.startswith(option))
 
 
 def main() -> int:
-    words = command(sys.argv[1:], os.path.dirname(os.path.abspath(__file__)).replace("\\", "/") + "/")
-    is_kernel = "hip" in words or words[-1].endswith((".hip", ".cu"))
-    if not (cache := os.environ.get("HIP_CLANG_LAUNCHER" if is_kernel else "ROCKWHEEL_COMPILER_CACHE")):
-        return run(words)
-    os.environ.pop("CCACHE_BASEDIR", None)  # it serves hipcc, which does not come through here
-    if not is_kernel:  # host code does not depend on the device libraries
-        check = os.environ.get("CCACHE_COMPILERCHECK", "mtime")
-        os.environ["CCACHE_COMPILERCHECK"] = check.partition("+device:")[0]
-    if _DEBUG.isdisjoint(words):  # only debug information needs the folder's name
-        os.environ["CCACHE_NOHASHDIR"] = "1"
-    if is_clang_cl(words[0]):
-        os.environ["CCACHE_COMPILERTYPE"] = "clang-cl"  # ccache 4.7 follows the link to clang
-        if "-clang:-MD" in words:
-            return run_with_depfile([cache, *words])
-    if is_kernel and os.path.basename(cache).lower().startswith("sccache"):
-        import subprocess
+    """Run the compile that the arguments describe, and return its exit code."""
+    work = os.path.dirname(os.path.abspath(__file__)).replace("\\", "/") + "/"
+    command = portable_command(sys.argv[1:], work)
+    is_kernel = "hip" in command or command[-1].endswith((".hip", ".cu"))
+    cache = os.environ.get("HIP_CLANG_LAUNCHER" if is_kernel else "ROCKWHEEL_COMPILER_CACHE")
 
-        code = subprocess.call([cache, *words])
-        return run(words) if code == _SCCACHE_GAVE_UP else code
-    return run([cache, *words])
+    if "-clang:-MD" in command and (cache or is_kernel):
+        # The caches overlook these options, so a hit would leave no dependency file. Start one here.
+        depfile = _value_of(command, "-clang:-MF")
+        with open(depfile, "wb") as file:
+            file.write(
+                _escape_for_depfile(_value_of(command, "-clang:-MT").replace("\\", "/").encode()) + b":"
+            )
+        command = [argument for argument in command if not argument.startswith("-clang:-M")]
+        return _compile_and_list_headers(command, cache, is_kernel, depfile)
+    if "-MF" in command and is_kernel:
+        return _compile_and_list_headers(command, cache, is_kernel, command[command.index("-MF") + 1])
+    return _compile(command, cache, is_kernel)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ class WheelRecord:
 
 @dataclass
 class State:
-    version: Literal[2] = 2
+    version: Literal[3] = 3
     source: HipRecord = field(default_factory=HipRecord)
     cmake: CMakeRecord = field(default_factory=CMakeRecord)
     jobs: dict[str, WheelRecord] = field(default_factory=dict)

@@ -55,6 +55,11 @@ def read_graph(folder: Path) -> Graph:
     return graph
 
 
+def read_outputs(folder: Path) -> set[str]:
+    """Return every file that the folder's build.ninja knows how to make."""
+    return read_graph(folder).outputs()
+
+
 class LogEntry(NamedTuple):
     start: int
     """Milliseconds since that run of ninja began."""
