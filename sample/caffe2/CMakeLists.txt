@@ -14,7 +14,7 @@ if(USE_OPENMP)
 endif()
 if(USE_DISTRIBUTED)
   target_sources(torch_cpu PRIVATE "${TORCH_SRC_DIR}/csrc/distributed/TCPStore.cpp")
-  target_link_libraries(torch_cpu PRIVATE "${libuv_LIBRARY}")
+  target_link_libraries(torch_cpu PRIVATE uv)
 endif()
 
 install(TARGETS torch_cpu DESTINATION "${TORCH_INSTALL_LIB_DIR}")

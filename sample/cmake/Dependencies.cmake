@@ -8,6 +8,12 @@ if(USE_DISTRIBUTED AND NOT DEFINED ENV{libuv_ROOT})
 endif()
 if(USE_DISTRIBUTED)
   find_library(libuv_LIBRARY NAMES uv libuv PATHS "$ENV{libuv_ROOT}/lib" NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  # As in gloo, the headers' folder is written as a file's path with "/.." after it.
+  find_file(uv_HEADER_PATH uv.h PATHS "$ENV{libuv_ROOT}/include" NO_DEFAULT_PATH REQUIRED)
+  add_library(uv UNKNOWN IMPORTED)
+  set_target_properties(uv PROPERTIES
+    IMPORTED_LOCATION "${libuv_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${uv_HEADER_PATH}/.."
+  )
 endif()
 
 string(COMPARE EQUAL "$ENV{BLAS}" OpenBLAS USE_BLAS)

@@ -23,7 +23,7 @@ DLL_FLAGS = ["/dll", "/noentry", "/nodefaultlib", "/noimplib", "/Brepro"]
 
 
 def write_text(folder: Path, targets: list[str]) -> None:
-    for part in ("msvc", "sdk"):
+    for part in ("libuv", "msvc", "sdk"):
         ignore = shutil.ignore_patterns("__pycache__")
         shutil.copytree(HERE / part, folder / part, ignore=ignore)
     site, version = folder / "sdk/site", TABLE["sdk-version"]

@@ -10,25 +10,22 @@ from rockwheel.build.backend.session import RunningBackend, start_backend
 from rockwheel.build.facts import CacheUse, Installed, Timings
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.steps.compile import Meter, compile_targets
-from rockwheel.build.steps.configure import configure
+from rockwheel.build.steps.configure import run_configure
 from rockwheel.build.steps.pack import pack
 from rockwheel.build.steps.patch import run_patch
 from rockwheel.build.steps.preflight import check_import_can_run, preflight
 from rockwheel.build.steps.publish import publish
-from rockwheel.build.steps.stage import clear_leftovers, stage_files, stage_tools
+from rockwheel.build.steps.stage import run_stage, stage_files
 from rockwheel.build.steps.verify import has_passed, load_checks, run_verify
 from rockwheel.build.work_folder import reuse, upkeep
 from rockwheel.build.work_folder.cmake_folder import DEVICE, HOST
 from rockwheel.build.work_folder.install_tree import kept_install_tree
 from rockwheel.build.work_folder.state import PackedWheel, WheelRecord
 from rockwheel.build.work_folder.user_paths import DATABASE
-from rockwheel.build.work_folder.venv import prepare_build_venv
 from rockwheel.core.errors import RefusedError, RockwheelError
 from rockwheel.core.report import Report
 from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.system.faults import blame_full_disk, explain_os_error
-from rockwheel.toolchain.libuv import provide_libuv
-from rockwheel.toolchain.llvm import compiler_version
 
 
 def run_job(run: JobRun) -> list[Path]:
@@ -132,22 +129,6 @@ def run_preflight(run: JobRun) -> None:
     preflight(job.project.source, destinations, job.layout.work)
 
 
-def run_stage(run: JobRun) -> None:
-    """Prepare the copy of the tree and the build environment for this job's targets."""
-    job, host = run.job, run.host
-    clear_leftovers(job.payload, job.layout, job.call.environment.deciding, run.state.cmake)
-    run.sync.repair()
-    stage_tools(job.payload, job.layout)
-    prepare_build_venv(job.requirements, job.toolchain, job.call, host)
-    provide_libuv(host, job.call.environment.whole)
-    upkeep.note_inputs(run)
-    stage_files(job.payload.files, job.layout.source)
-    run.user_paths.write_debug_maps(job.layout.work, run.state.source.inputs)
-    run.save_state()
-    if job.project.recipe.rocm:
-        run.outcome.facts.compiler = compiler_version(host, job.toolchain.llvm)
-
-
 def launch_backend(run: JobRun) -> RunningBackend:
     """Start the build backend, which lives until the job ends."""
     cache, tools = run.job.compiler_cache, run.state.cmake.tools
@@ -157,17 +138,6 @@ def launch_backend(run: JobRun) -> RunningBackend:
 
 
 _METERS: dict[int, Meter] = {}
-
-
-def run_configure(run: JobRun, backend: RunningBackend) -> None:
-    """Let CMake configure, and refuse the job if its wheel would lack a feature or a required file."""
-    job = run.job
-    run.outcome.facts.features, run.allowed_findings = configure(
-        backend, job.call, job.payload, job.checks.allow
-    )
-    run.outcome.findings += tuple(run.allowed_findings)
-    system_folders = job.call.environment.deciding.get("INCLUDE", "")
-    run.user_paths.write_database(job.layout.cmake, job.layout.work, system_folders)
 
 
 def run_compile(run: JobRun, backend: RunningBackend) -> None:

@@ -132,6 +132,9 @@ class Recipe(Strict):
     environment: dict[str, str] = {}
     default_environment: dict[str, str] = {}
     pass_environment: tuple[str, ...] = ()
+    cmake_variables: tuple[str, ...] = ()
+    """The build's environment variables that match one of these patterns also go to CMake with -D."""
+    cmake_defines: dict[str, str] = {}
     feature: tuple[Feature, ...] = ()
     setuptools_cmake_dir: TreePath | None = None
 

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from rockwheel import data
@@ -14,8 +14,6 @@ from rockwheel.system.download import fetch_archive
 from rockwheel.system.files import link_or_copy, remove
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_text
-
-_STEERING = re.compile("_ARCH|^AOTRITON_|_ATTENTION$", re.IGNORECASE)
 
 
 def is_enabled(recipe: Recipe, targets: Sequence[str], asked: bool | None) -> bool:
@@ -82,8 +80,3 @@ def stage_prebuilt(prebuilt: Path | None, images: Collection[str], work: Path) -
     remove(staged)
     if prebuilt:
         shutil.copytree(prebuilt, staged, ignore=other_families, copy_function=link_or_copy)
-
-
-def steering_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """Those that decide what aotriton leaves in the tree."""
-    return {name: value for name, value in environment.items() if _STEERING.search(name)}

@@ -8,7 +8,8 @@ import pytest
 import cmake
 from rockwheel.config.recipes import load_recipes
 from rockwheel.core.errors import ToolError
-from rockwheel.pytorch.features import check_features, probe_definitions, wanted_features, write_probe
+from rockwheel.pytorch.cmake_probe import probe_definitions, read_variables, write_probe
+from rockwheel.pytorch.features import check_features, wanted_features
 from support.trees import write
 
 FEATURES = load_recipes()["torch"].feature
@@ -29,8 +30,8 @@ def configure(tmp_path):
     def configure(code, **environment):
         inner = "project(Inner NONE)\nset(USE_ROCM OFF)"
         write(tmp_path, {"CMakeLists.txt": PROJECT + code, "inner/CMakeLists.txt": inner})
-        write_probe(FEATURES, tmp_path)
-        flags = [f"-D{name}={value}" for name, value in probe_definitions(FEATURES, tmp_path).items()]
+        write_probe(tmp_path, [feature.option for feature in FEATURES])
+        flags = [f"-D{name}={value}" for name, value in probe_definitions(tmp_path).items()]
         # No build follows, so any program will do as its tool.
         program = Path(cmake.CMAKE_BIN_DIR, "cmake")
         flags += ["-GUnix Makefiles", f"-DCMAKE_MAKE_PROGRAM={program.as_posix()}"]
@@ -40,7 +41,8 @@ def configure(tmp_path):
             text=True,
             check=True,
         )
-        return check_features(FEATURES, ASKED | environment, tmp_path / "b", done.stdout + done.stderr)
+        variables = read_variables(tmp_path / "b")
+        return check_features(FEATURES, ASKED | environment, variables, done.stdout + done.stderr)
 
     return configure
 
@@ -99,4 +101,4 @@ def test_the_ways_to_turn_a_feature_off(environment, off):
 
 def test_a_probe_that_did_not_run_is_a_failure(tmp_path):
     with pytest.raises(ToolError, match="cannot be checked"):
-        check_features(FEATURES, {}, tmp_path, "")
+        read_variables(tmp_path)

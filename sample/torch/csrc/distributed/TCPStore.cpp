@@ -1,6 +1,5 @@
 #include <c10/macros/Export.h>
-
-extern "C" __declspec(dllimport) unsigned uv_version();
+#include <uv.h>
 
 namespace c10d {
 

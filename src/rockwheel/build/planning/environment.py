@@ -1,8 +1,8 @@
-"""Decides which variables a build sees."""
+"""Decides which environment variables a build sees."""
 
 import os
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,30 +14,68 @@ from rockwheel.toolchain.discover import Toolchain
 from rockwheel.toolchain.sdk import sdk_environment
 from rockwheel.toolchain.virtual_env import Venv
 
+LANGUAGES = ("C", "CXX", "HIP")
+"""These CMake languages are compiled through the launcher."""
+
 NINJA_STATUS = "[%f/%t] {%E} "
-"""With the seconds left, which ninja works out from its log of the last build."""
+"""This status line adds the seconds left, which ninja works out from its log of the last build."""
 
 
 @dataclass(frozen=True)
 class Environment:
+    """A build's variables, grouped by where they came from."""
+
     composed: Mapping[str, str]
-    """Set by rockwheel."""
+    """The variables that rockwheel, the recipe and --env set."""
     passed: Mapping[str, str]
-    """The caller's variables that can change the wheel."""
+    """The caller's variables that reach the build and can change the wheel."""
     dropped: tuple[str, ...]
-    """The caller's variables that would have changed it."""
+    """The caller's variables that would have changed the wheel, and are left out."""
     neutral: Mapping[str, str]
-    """Those that cannot: proxies, compiler caches, the job count."""
+    """The variables that cannot change the wheel, such as proxies, compiler caches and the job count."""
     safe: tuple[str, ...]
-    """Those whose values a published report may show."""
+    """The variables whose values a published report may show."""
 
     @property
-    def deciding(self) -> dict[str, str]:
+    def cache_key_variables(self) -> dict[str, str]:
+        """Return the variables that can change the wheel."""
         return {**self.passed, **self.composed}
 
     @property
+    def deciding(self) -> dict[str, str]:
+        return self.cache_key_variables
+
+    @property
     def whole(self) -> dict[str, str]:
-        return {**self.neutral, **self.deciding}
+        """Return every variable that the build sees."""
+        return {**self.neutral, **self.cache_key_variables}
+
+
+def tool_variables(
+    host: Host, toolchain: Toolchain, layout: Layout, targets: Sequence[str] | None
+) -> dict[str, str]:
+    """Return the variables by which a build finds its tools. `targets` is None for a project without ROCm."""
+    venv = layout.venv(host)
+    variables = dict(toolchain.environment)
+    variables["_LINK_"] = "/Brepro"  # The linker writes a hash in place of the time.
+    path = [str(venv.scripts)]
+    if targets is not None:
+        path.insert(0, str(toolchain.sdk.bin))
+        variables |= sdk_environment(toolchain.sdk)
+        variables["CC"] = variables["CXX"] = str(toolchain.llvm.tool("clang-cl"))
+        # The backend also passes these with -D. External projects, such as aotriton, see only the environment.
+        launcher = [_launcher_python(host, venv).as_posix(), "-I", "-S", layout.launcher.as_posix()]
+        for language in LANGUAGES:
+            variables[f"CMAKE_{language}_COMPILER_LAUNCHER"] = ";".join(launcher)
+        variables["PYTORCH_ROCM_ARCH"] = ";".join(targets)
+        variables["CMAKE_GENERATOR"] = "Ninja"
+        variables["CMAKE_EXPORT_COMPILE_COMMANDS"] = "ON"
+    if host.windows:
+        # aotriton unpacks with an option that Git Bash's tar rejects, so Windows' own tar comes first.
+        path.append(str(Path(host.variable("SystemRoot"), "System32")))
+    path += [folder for folder in toolchain.path if folder]
+    variables["PATH"] = os.pathsep.join(dict.fromkeys(path))
+    return variables
 
 
 def _launcher_python(host: Host, venv: Venv) -> Path:
@@ -48,29 +86,6 @@ def _launcher_python(host: Host, venv: Venv) -> Path:
     return venv.python
 
 
-def tool_variables(
-    host: Host, toolchain: Toolchain, layout: Layout, targets: Sequence[str] | None
-) -> dict[str, str]:
-    """How a build finds its tools. `targets` is None for a project that does not use ROCm."""
-    venv = layout.venv(host)
-    # aotriton unpacks with an option that Git Bash's tar rejects, so Windows' own comes first.
-    system = [str(Path(host.variable("SystemRoot"), "System32"))] if host.windows else []
-    path = [str(venv.scripts), *system, *toolchain.path]
-    variables = {**toolchain.environment, "_LINK_": "/Brepro"}  # a hash in place of the linker's time stamp
-    if targets is not None:
-        path.insert(0, str(toolchain.sdk.bin))
-        launcher = f"{_launcher_python(host, venv).as_posix()};-I;-S;{layout.launcher.as_posix()}"
-        variables |= {
-            **sdk_environment(toolchain.sdk),
-            **dict.fromkeys(("CC", "CXX"), str(toolchain.llvm.tool("clang-cl"))),
-            **{f"CMAKE_{language}_COMPILER_LAUNCHER": launcher for language in ("C", "CXX", "HIP")},
-            "PYTORCH_ROCM_ARCH": ";".join(targets),
-            "CMAKE_GENERATOR": "Ninja",
-            "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
-        }
-    return variables | {"PATH": os.pathsep.join(dict.fromkeys(filter(None, path)))}
-
-
 def compose_environment(
     caller: Mapping[str, str],
     composed: Mapping[str, str],
@@ -79,29 +94,40 @@ def compose_environment(
     neutral: Mapping[str, str],
     given_by_user: Collection[str],
 ) -> Environment:
-    """`composed` beats the caller, who beats `defaults`. What no list names never reaches the build."""
-    lists = data.load("environment")
+    """Merge rockwheel's variables with the caller's: `composed` beats the caller, who beats `defaults`.
 
-    def among(patterns: Sequence[str], variables: Mapping[str, str]) -> dict[str, str]:
-        match = matcher(patterns, ignore_case=True).match
-        return {name: value for name, value in sorted(variables.items()) if match(name)}
+    A variable of the caller reaches the build only if `also_passed`, `defaults` or a list in
+    data/environment.toml names it. Letter case is ignored, as on Windows.
+    """
+    patterns = data.load("environment")
+    fixed_values = {name.upper(): value for name, value in {**neutral, **composed}.items()}
+    candidates = {name: value for name, value in caller.items() if name.upper() not in fixed_values}
 
-    ours = {name.upper(): value for name, value in {**neutral, **composed}.items()}
-    theirs = {name: value for name, value in caller.items() if name.upper() not in ours}
-    passed = among([*lists["passed"], *also_passed, *defaults], theirs)
-    given = {name.upper() for name in passed}
-    harmless = {name: value for name, value in among(lists["neutral"], theirs).items() if name not in passed}
-    dropped = [
-        name
-        for name, value in among([*lists["dropped"], *also_passed], caller).items()
-        if name not in passed and name not in harmless and ours.get(name.upper()) != value
-    ]
-    # An empty value is how a recipe leaves a variable unset.
-    chosen = {name: value for name, value in defaults.items() if name.upper() not in given} | dict(composed)
+    passed = matching_variables(candidates, [*patterns["passed"], *also_passed, *defaults])
+    remaining = {name: value for name, value in candidates.items() if name not in passed}
+    neutral_of_caller = matching_variables(remaining, patterns["neutral"])
+
+    dropped = []
+    for name, value in matching_variables(caller, [*patterns["dropped"], *also_passed]).items():
+        reaches_build = name in passed or name in neutral_of_caller or fixed_values.get(name.upper()) == value
+        if not reaches_build:
+            dropped.append(name)
+
+    passed_names = {name.upper() for name in passed}
+    unopposed_defaults = {name: value for name, value in defaults.items() if name.upper() not in passed_names}
     return Environment(
-        composed={name: value for name, value in chosen.items() if value},
+        # An empty value is how a recipe leaves a variable unset.
+        composed={name: value for name, value in {**unopposed_defaults, **composed}.items() if value},
         passed=passed,
         dropped=tuple(dropped),
-        neutral={**harmless, **neutral},
-        safe=tuple(name for name in among(lists["safe"], composed) if name not in given_by_user),
+        neutral={**neutral_of_caller, **neutral},
+        safe=tuple(
+            name for name in matching_variables(composed, patterns["safe"]) if name not in given_by_user
+        ),
     )
+
+
+def matching_variables(variables: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
+    """Return the variables whose names match a shell pattern, in any letter case, sorted by name."""
+    pattern = matcher(patterns, ignore_case=True)
+    return {name: value for name, value in sorted(variables.items()) if pattern.match(name)}

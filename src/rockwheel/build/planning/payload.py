@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from rockwheel.build.planning.environment import matching_variables
 from rockwheel.config.recipe_schema import Recipe, StagedFile
-from rockwheel.pytorch import flash_attention
 from rockwheel.system.snapshot import fingerprint, snapshot
 
 
@@ -52,7 +52,7 @@ class Payload:
     def owner(self, tree: Path, variables: Mapping[str, str]) -> str:
         """Names the build that made the tree's per-target files, and the state it left them in."""
         listed = (*self.recipe.per_target, *filter(None, [self.recipe.images_list]))
-        steering = flash_attention.steering_variables(variables)
+        steering = matching_variables(variables, self.recipe.per_target_variables)
         return fingerprint([self.targets, self.files, [snapshot(tree / path) for path in listed], steering])
 
 

@@ -1,8 +1,5 @@
 """Turns settings, recipes and the host into jobs. Nothing reads the process environment after this."""
 
-import glob
-import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,33 +7,23 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from rockwheel.build.backend.session import BackendCall
-from rockwheel.build.planning.cmake_arguments import config_settings
 from rockwheel.build.planning.configs import BuildConfig, BuiltWheel, choose_configs
-from rockwheel.build.planning.environment import (
-    NINJA_STATUS,
-    Environment,
-    compose_environment,
-    tool_variables,
-)
 from rockwheel.build.planning.install_target import find_install_target
 from rockwheel.build.planning.job import Checks, Goal, Job, WheelSpec
 from rockwheel.build.planning.patched_project import PatchedProject, read_patched
-from rockwheel.build.planning.payload import Payload, Staging
+from rockwheel.build.planning.recipe_values import RecipeValues
 from rockwheel.build.work_folder.layout import SOURCE, Layout
 from rockwheel.build.work_folder.venv import Requirements
 from rockwheel.config.projects import choose_projects, left_out_on_failure
-from rockwheel.config.recipe_schema import StagedFile
-from rockwheel.config.recipes import expand
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, UsageError, did_you_mean
 from rockwheel.core.findings import Allowance
 from rockwheel.core.versions import TAGGED_WITH_COMMIT, build_version, sdk_suffix
 from rockwheel.formats.wheels.zip_writer import EARLIEST
-from rockwheel.pytorch import features, flash_attention
+from rockwheel.pytorch import flash_attention
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.compiler_cache import CompilerCache, find_compiler_cache
-from rockwheel.toolchain.libuv import find_libuv
 from rockwheel.toolchain.resources import default_jobs
 from rockwheel.toolchain.sdk import Sdk
 
@@ -60,31 +47,12 @@ class Plan:
         """`built` holds the config's earlier wheels, whose exact versions this one pins."""
         settings, recipe, toolchain = self.settings, project.recipe, config.toolchain
         layout, targets = self._layout(config, project), config.arch.targets
-        flash = flash_attention.is_enabled(recipe, targets, settings.enable_pytorch_flash_attention)
         version = self._version(project, toolchain.sdk)
         epoch = next(
             each for each in (settings.source_date_epoch, project.commit_time, EARLIEST) if each is not None
         )
-        asked = {**self.host.environment, **recipe.environment, **settings.env}
-        distributed = "USE_DISTRIBUTED" in features.wanted_features(recipe.feature, asked)
-        libuv = settings.env.get("libuv_ROOT", find_libuv(self.host, settings.winsysroot).as_posix())
-        fields = {
-            "version": version or "",
-            "build_number": str(settings.pytorch_build_number),
-            "sdk_version": toolchain.sdk.version,
-            "flash_attention": "ON" if flash else "OFF",
-            "pins": "".join(f"|{name}=={built[name].version}" for name in recipe.pins if name in built),
-            **{f"{name}_version": built[name].version for name in recipe.needs if name in built},
-            "redist": toolchain.environment.get("VCTOOLSREDISTDIR", ""),
-            "libuv": libuv if distributed else "",
-            "build": str(layout.cmake),
-            "aotriton": flash_attention.staged_prefix(layout.work) if flash and self.aotriton else "",
-            "sep": os.sep,
-            **{name: str(folder) for name, folder in project.downloads.items()},
-        }
-        aotriton = self.aotriton if flash else None
-        images = flash_attention.choose_images(recipe, project.source, aotriton, targets) if flash else ()
-        files = tuple(self._staging(it, fields) for it in recipe.stage if flash or not it.flash_attention)
+        values = RecipeValues(settings, self.host, project, config, layout, version, built, self.aotriton)
+        environment = values.environment(epoch, self.compilers, self.compiler_cache)
         siblings = tuple(
             it for name in built if name in self._below(recipe.name) for it in built[name].wheels
         )
@@ -97,16 +65,11 @@ class Plan:
             toolchain=toolchain,
             version=version,
             layout=layout,
-            payload=Payload(recipe, targets, files, flash, images, aotriton),
+            payload=values.payload(),
             requirements=Requirements(
                 recipe, project.backend.requires, siblings if recipe.needs else (), settings.index, allow
             ),
-            call=BackendCall(
-                project.backend,
-                layout,
-                config_settings(project, layout, toolchain.python.tag),
-                self._environment(config, project, layout, fields, epoch),
-            ),
+            call=BackendCall(project.backend, layout, values.config_settings(environment), environment),
             compiler_cache=self.compiler_cache if recipe.rocm else None,
             wheel=WheelSpec(
                 toolchain.python.tag,
@@ -171,48 +134,6 @@ class Plan:
         commit = project.commit if self.settings.release_type in TAGGED_WITH_COMMIT else None
         return build_version(
             project.base_version, self.settings.version_suffix or sdk_suffix(sdk.version), commit
-        )
-
-    def _staging(self, file: StagedFile, fields: Mapping[str, str]) -> Staging:
-        named = {name.lower(): path for name, path in self.settings.dll.items()}.get(file.name.lower())
-        if named:
-            return Staging(file.model_copy(update={"optional": False}), (glob.escape(str(named)),), None)
-        # A source that needs a folder which this job lacks does not apply.
-        usable = [
-            text
-            for text in file.sources
-            if all(value or f"{{{key}}}" not in text for key, value in fields.items())
-        ]
-        literal = {key: glob.escape(value.rstrip("\\/")) for key, value in fields.items()}
-        quoted = {**fields, "sdk_version": json.dumps(fields["sdk_version"])[1:-1]}  # it stands in a string
-        content = None if file.content is None else expand(file.content, quoted)
-        return Staging(file, tuple(expand(text, literal) for text in usable), content)
-
-    def _environment(
-        self,
-        config: BuildConfig,
-        project: PatchedProject,
-        layout: Layout,
-        fields: Mapping[str, str],
-        epoch: int,
-    ) -> Environment:
-        recipe, work = project.recipe, layout.work
-        composed = {"PYTHONUTF8": "1", "SOURCE_DATE_EPOCH": str(epoch)}
-        composed |= tool_variables(
-            self.host, config.toolchain, layout, config.arch.targets if recipe.rocm else None
-        )
-        if not project.backend.has_install_rules:  # setup.py forwards CMAKE_* variables
-            composed |= features.probe_definitions(recipe.feature, work)
-        composed |= {name: expand(text, fields) for name, text in recipe.environment.items()}
-        defaults = {name: expand(text, fields) for name, text in recipe.default_environment.items()}
-        neutral = dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(self.compilers))
-        neutral |= self.compiler_cache.environment(work) if self.compiler_cache and recipe.rocm else {}
-        # An older ninja stops at a placeholder that it does not know.
-        if any(each.startswith("ninja>=1.13") for each in recipe.build_requires):
-            neutral["NINJA_STATUS"] = NINJA_STATUS
-        given = self.settings.env
-        return compose_environment(
-            self.host.environment, composed | given, defaults, recipe.pass_environment, neutral, given
         )
 
 

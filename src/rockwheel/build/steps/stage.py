@@ -1,134 +1,119 @@
-"""Puts the recipe's files into the copy of the tree, and clears what another target left there."""
+"""Prepares the work folder for one job: the recipe's files, the build environment and rockwheel's scripts."""
 
-import glob
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from rockwheel.build.backend import compiler_launcher
-from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.job_run import JobRun
+from rockwheel.build.planning.cmake_arguments import forwarded_variables
+from rockwheel.build.planning.job import Job
+from rockwheel.build.planning.payload import Staging, candidates
+from rockwheel.build.work_folder import upkeep
 from rockwheel.build.work_folder.state import CMakeRecord
-from rockwheel.config.recipe_schema import Recipe, StagedFile
+from rockwheel.build.work_folder.venv import prepare_build_venv
 from rockwheel.core.errors import HostError, RefusedError
 from rockwheel.core.findings import Finding
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.pe.image import machine_of
-from rockwheel.pytorch import features, flash_attention
+from rockwheel.pytorch.cmake_probe import write_probe
+from rockwheel.pytorch.flash_attention import stage_prebuilt
 from rockwheel.system.files import remove, write_if_changed
-from rockwheel.system.snapshot import fingerprint, snapshot
+from rockwheel.toolchain.libuv import provide_libuv
+from rockwheel.toolchain.llvm import compiler_version
 
 _MACHINE = "x64"
 
 
-@dataclass(frozen=True)
-class Staging:
-    """A file of the recipe, with its fields filled for one job."""
-
-    file: StagedFile
-    sources: tuple[str, ...]
-    content: str | None
-
-
-@dataclass(frozen=True)
-class Payload:
-    """What one choice of targets needs in the tree besides the sources."""
-
-    recipe: Recipe
-    targets: tuple[str, ...]
-    files: tuple[Staging, ...]
-    flash_attention: bool
-    image_folders: tuple[str, ...]
-    aotriton: Path | None
-    """A prebuilt one, with the images of every family."""
-
-    @property
-    def staged_paths(self) -> list[str]:
-        return [each.file.path for each in self.files if each.sources or each.content is not None]
-
-    @property
-    def required(self) -> tuple[str, ...]:
-        """Wheel paths that must ship; a folder ends in a slash."""
-        files = [each.file.path for each in self.files if not each.file.optional]
-        return (*files, *(f"{self.recipe.images}/{name}/" for name in self.image_folders))
-
-    @property
-    def forbidden(self) -> tuple[str, ...]:
-        """Wheel paths that could only be left over from another target."""
-        if self.flash_attention:
-            return ()
-        files = [file.path for file in self.recipe.stage if file.flash_attention]
-        return (*files, f"{self.recipe.images}/") if self.recipe.images else tuple(files)
-
-    def owner(self, tree: Path, variables: Mapping[str, str]) -> str:
-        """Names the build that made the tree's per-target files, and the state it left them in."""
-        listed = (*self.recipe.per_target, *filter(None, [self.recipe.images_list]))
-        steering = flash_attention.steering_variables(variables)
-        return fingerprint([self.targets, self.files, [snapshot(tree / path) for path in listed], steering])
+def run_stage(run: JobRun) -> None:
+    """Prepare the copy of the tree and the build environment for this job's targets."""
+    job, host = run.job, run.host
+    _clear_other_targets(job, run.state.cmake)
+    run.sync.repair()
+    _stage_tools(job)
+    prepare_build_venv(job.requirements, job.toolchain, job.call, host)
+    provide_libuv(host, job.call.environment.whole)
+    upkeep.note_inputs(run)
+    stage_files(job.payload.files, job.layout.source)
+    run.user_paths.write_debug_maps(job.layout.work, run.state.source.inputs)
+    run.save_state()
+    if job.project.recipe.rocm:
+        run.outcome.facts.compiler = compiler_version(host, job.toolchain.llvm)
 
 
-def clear_leftovers(
-    payload: Payload, layout: Layout, variables: Mapping[str, str], record: CMakeRecord
-) -> None:
-    """Remove per-target files unless a job like this left them, with the stamps that would stop their return."""
-    if record.per_target_owner != payload.owner(layout.source, variables):
+def _clear_other_targets(job: Job, record: CMakeRecord) -> None:
+    """Remove the per-target files, unless a job like this one left them.
+
+    Their stamp files go too, or CMake would not make them again.
+    """
+    payload, layout = job.payload, job.layout
+    if record.per_target_owner != payload.owner(layout.source, job.call.environment.cache_key_variables):
         for pattern in payload.recipe.stamps:
             for stamp in list(layout.cmake.glob(pattern)):
                 remove(stamp)
         for path in (*payload.recipe.per_target, *record.staged):
             remove(layout.source / path)
-    record.staged, record.per_target_owner = payload.staged_paths, ""
+    record.staged = payload.staged_paths
+    record.per_target_owner = ""  # The files have no owner until this job has finished.
 
 
-def stage_tools(payload: Payload, layout: Layout) -> None:
-    """What the build reads from the work folder, beside the tree."""
-    flash_attention.stage_prebuilt(payload.aotriton, payload.image_folders, layout.work)
-    features.write_probe(payload.recipe.feature, layout.work)
+def _stage_tools(job: Job) -> None:
+    """Write what the build reads from the work folder, outside the tree."""
+    payload, layout = job.payload, job.layout
+    stage_prebuilt(payload.aotriton, payload.image_folders, layout.work)
+    options = [feature.option for feature in payload.recipe.feature]
+    write_probe(
+        layout.work,
+        [*options, *forwarded_variables(payload.recipe, job.call.environment.cache_key_variables)],
+    )
     write_if_changed(layout.launcher, Path(compiler_launcher.__file__).read_bytes())
 
 
-def candidates(staging: Staging) -> list[Path]:
-    """The files that the source patterns name, best first. PATH is never searched."""
-    return [Path(hit) for pattern in staging.sources for hit in sorted(glob.glob(pattern, recursive=True))]  # noqa: PTH207
+def stage_files(stagings: Sequence[Staging], tree: Path) -> dict[str, str]:
+    """Put each file whose source exists by now into the tree. Return their SHA-256 digests by their paths."""
+    digests = {}
+    for staging in stagings:
+        content = _read_content(staging)
+        if content is not None:
+            write_if_changed(tree / staging.file.path, content)
+            digests[staging.file.path] = hashlib.sha256(content).hexdigest()
+    return digests
 
 
-def choose_source(staging: Staging) -> Path | None:
-    """The first candidate that is built for our machine; a redist folder holds several machines' builds."""
-    found = candidates(staging)
-    if not found or not staging.file.path.lower().endswith((".dll", ".pyd")):
-        return next(iter(found), None)
-    faults = []
-    for path in found:
+def _read_content(staging: Staging) -> bytes | None:
+    """Return a staged file's bytes, or None if the build can go on without them for now."""
+    if staging.content is not None:
+        return staging.content.encode()
+    source = _choose_source(staging)
+    if source:
+        return source.read_bytes()
+    file = staging.file
+    if file.when == "after-compile" or (file.optional and not staging.sources):
+        return None
+    raise HostError(
+        f"{file.name} was not found at {' or '.join(staging.sources) or 'any known place'}.",
+        f"Install what provides it, or name the file with --dll {file.name}=PATH.",
+    )
+
+
+def _choose_source(staging: Staging) -> Path | None:
+    """Return the best candidate. A DLL must be for x64, since a redist folder holds several machines' builds."""
+    paths = candidates(staging)
+    if not paths:
+        return None
+    file = staging.file
+    if not file.name.lower().endswith((".dll", ".pyd")):
+        return paths[0]
+    fix = f"Name the {_MACHINE} build with --dll {file.name}=PATH."
+    findings = []
+    for path in paths:
         try:
             machine = machine_of(path)
         except FormatError as error:
-            faults.append(("bad-binary", f"{path} is not a DLL: {error}"))
-            continue
-        if machine == _MACHINE:
-            return path
-        faults.append(("wrong-machine", f"{path} is built for {machine}, not {_MACHINE}."))
-    code, message = faults[0]
-    name = staging.file.name
-    fix = f"Name the {_MACHINE} build with --dll {name}=PATH."
-    raise RefusedError([Finding(code, "error", staging.file.path, name, message, fix)])
-
-
-def stage_files(staged: Sequence[Staging], tree: Path) -> dict[str, str]:
-    """Stage each file whose source exists by now. Returns their SHA-256 by their paths."""
-    hashes = {}
-    for staging in staged:
-        file = staging.file
-        if staging.content is not None:
-            content = staging.content.encode()
-        elif source := choose_source(staging):
-            content = source.read_bytes()
-        elif file.when == "before-configure" and (staging.sources or not file.optional):
-            raise HostError(
-                f"{file.name} was not found at {' or '.join(staging.sources) or 'any known place'}.",
-                f"Install what provides it, or name the file with --dll {file.name}=PATH.",
-            )
+            code, message = "bad-binary", f"{path} is not a DLL: {error}"
         else:
-            continue
-        write_if_changed(tree / file.path, content)
-        hashes[file.path] = hashlib.sha256(content).hexdigest()
-    return hashes
+            if machine == _MACHINE:
+                return path
+            code, message = "wrong-machine", f"{path} is built for {machine}, not {_MACHINE}."
+        findings.append(Finding(code, "error", file.path, file.name, message, fix))
+    raise RefusedError(findings[:1])

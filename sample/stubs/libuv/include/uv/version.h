@@ -1,0 +1,3 @@
+#pragma once
+
+extern "C" __declspec(dllimport) unsigned uv_version();

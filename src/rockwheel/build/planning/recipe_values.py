@@ -1,0 +1,161 @@
+"""Fills a recipe's `{fields}` for one job, which gives its staged files, environment and CMake arguments."""
+
+import glob
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from rockwheel.build.planning.cmake_arguments import forwarded_variables, scikit_build_settings
+from rockwheel.build.planning.configs import BuildConfig, BuiltWheel
+from rockwheel.build.planning.environment import (
+    NINJA_STATUS,
+    Environment,
+    compose_environment,
+    matching_variables,
+    tool_variables,
+)
+from rockwheel.build.planning.patched_project import PatchedProject
+from rockwheel.build.planning.payload import Payload, Staging
+from rockwheel.build.work_folder.layout import Layout
+from rockwheel.config.recipe_schema import StagedFile
+from rockwheel.config.recipes import expand
+from rockwheel.config.settings import Settings
+from rockwheel.pytorch import cmake_probe, features, flash_attention
+from rockwheel.system.host import Host
+from rockwheel.toolchain import libuv
+from rockwheel.toolchain.compiler_cache import CompilerCache
+
+
+@dataclass(frozen=True)
+class RecipeValues:
+    """A project's recipe, applied to one configuration. docs/recipes.md lists the fields."""
+
+    settings: Settings
+    host: Host
+    project: PatchedProject
+    config: BuildConfig
+    layout: Layout
+    version: str | None
+    built: Mapping[str, BuiltWheel]
+    """The configuration's earlier wheels, by project."""
+    aotriton: Path | None
+    """The prebuilt aotriton that --aotriton names."""
+
+    def payload(self) -> Payload:
+        """Return what the job stages into its copy of the tree."""
+        recipe, targets = self.project.recipe, self.config.arch.targets
+        flash = self._has_flash_attention
+        files = tuple(self._staging(file) for file in recipe.stage if flash or not file.flash_attention)
+        if not flash:
+            return Payload(recipe, targets, files, flash_attention=False, image_folders=(), aotriton=None)
+        images = flash_attention.choose_images(recipe, self.project.source, self.aotriton, targets)
+        return Payload(
+            recipe, targets, files, flash_attention=True, image_folders=images, aotriton=self.aotriton
+        )
+
+    def environment(self, epoch: int, compilers: int, compiler_cache: CompilerCache | None) -> Environment:
+        """Return the job's environment. `compilers` is how many of them may run at once."""
+        recipe, layout = self.project.recipe, self.layout
+        targets = self.config.arch.targets if recipe.rocm else None
+        composed = {"PYTHONUTF8": "1", "SOURCE_DATE_EPOCH": str(epoch)}
+        composed |= tool_variables(self.host, self.config.toolchain, layout, targets)
+        if recipe.feature and not self.project.backend.has_install_rules:
+            composed |= cmake_probe.probe_definitions(
+                layout.work
+            )  # PyTorch's setup.py passes CMAKE_* with -D.
+        composed |= self._expand_all(recipe.environment)
+        composed |= self.settings.env
+
+        neutral = {"MAX_JOBS": str(compilers), "CMAKE_BUILD_PARALLEL_LEVEL": str(compilers)}
+        if compiler_cache and recipe.rocm:
+            neutral |= compiler_cache.environment(layout.work)
+        # An older ninja stops at a placeholder that it does not know.
+        if any(requirement.startswith("ninja>=1.13") for requirement in recipe.build_requires):
+            neutral["NINJA_STATUS"] = NINJA_STATUS
+        return compose_environment(
+            caller=self.host.environment,
+            composed=composed,
+            defaults=self._expand_all(recipe.default_environment),
+            also_passed=recipe.pass_environment,
+            neutral=neutral,
+            given_by_user=self.settings.env,
+        )
+
+    def config_settings(self, environment: Environment) -> dict[str, str]:
+        """Return the job's PEP 517 settings. Only scikit-build-core gets any."""
+        if not self.project.backend.has_install_rules:
+            return {}
+        recipe = self.project.recipe
+        definitions = {
+            name: expand(template, self._fields)
+            for name, template in recipe.cmake_defines.items()
+            if self._applies(template)
+        }
+        definitions |= forwarded_variables(recipe, environment.cache_key_variables)
+        return scikit_build_settings(self.layout, self.config.toolchain.python.tag, definitions)
+
+    @cached_property
+    def _has_flash_attention(self) -> bool:
+        requested = self.settings.enable_pytorch_flash_attention
+        return flash_attention.is_enabled(self.project.recipe, self.config.arch.targets, requested)
+
+    @cached_property
+    def _fields(self) -> dict[str, str]:
+        recipe, toolchain = self.project.recipe, self.config.toolchain
+        uses_prebuilt_aotriton = self._has_flash_attention and self.aotriton
+        fields = {
+            "version": self.version or "",
+            "build_number": str(self.settings.pytorch_build_number),
+            "sdk_version": toolchain.sdk.version,
+            "preloads": json.dumps(self._preloads()),
+            "flash_attention": "ON" if self._has_flash_attention else "OFF",
+            "pins": "".join(
+                f"|{name}=={self.built[name].version}" for name in recipe.pins if name in self.built
+            ),
+            "redist": toolchain.environment.get("VCTOOLSREDISTDIR", ""),
+            "libuv": self._libuv_folder(),
+            "build": str(self.layout.cmake),
+            "aotriton": flash_attention.staged_prefix(self.layout.work) if uses_prebuilt_aotriton else "",
+            "sep": os.sep,
+        }
+        for name in recipe.needs:
+            if name in self.built:
+                fields[f"{name}_version"] = self.built[name].version
+        for name, folder in self.project.downloads.items():
+            fields[name] = str(folder)
+        return fields
+
+    def _preloads(self) -> list[str]:
+        return list(self.project.recipe.preloads)
+
+    def _libuv_folder(self) -> str:
+        """Return libuv's folder, or an empty text for a build without torch.distributed, which alone needs it."""
+        recipe = self.project.recipe
+        passed = matching_variables(self.host.environment, recipe.pass_environment)
+        variables = {**passed, **recipe.environment, **self.settings.env}
+        if "USE_DISTRIBUTED" not in features.wanted_features(recipe.feature, variables):
+            return ""
+        default = libuv.find_libuv(self.host, self.settings.winsysroot)
+        return self.settings.env.get(libuv.VARIABLE, default.as_posix())
+
+    def _expand_all(self, templates: Mapping[str, str]) -> dict[str, str]:
+        return {name: expand(template, self._fields) for name, template in templates.items()}
+
+    def _applies(self, template: str) -> bool:
+        """Return False if a text uses a field that is empty for this job, such as a folder that the job lacks."""
+        return all(value for name, value in self._fields.items() if f"{{{name}}}" in template)
+
+    def _staging(self, file: StagedFile) -> Staging:
+        """Fill a staged file's source patterns and its content. --dll overrules both."""
+        for name, path in self.settings.dll.items():
+            if name.lower() == file.name.lower():
+                return Staging(file.model_copy(update={"optional": False}), (glob.escape(str(path)),), None)
+
+        templates = [source for source in file.sources if self._applies(source)]
+        escaped_fields = {name: glob.escape(value.rstrip("\\/")) for name, value in self._fields.items()}
+        patterns = tuple(expand(template, escaped_fields) for template in templates)
+        content = None if file.content is None else expand(file.content, self._fields)
+        return Staging(file, patterns, content)
