@@ -15,6 +15,7 @@ from rockwheel.config.recipes import build_order, check_tree, load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import RockwheelError, UsageError
 from rockwheel.core.progress import Progress
+from rockwheel.core.versions import Commit, compose_version
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_toml, validate
@@ -71,6 +72,26 @@ class Project:
     commit_time: int | None
     optional: bool
     """Nobody asked for it: it lay under --root-checkout-dir, and the others can do without it."""
+
+    def wheel_version(self, base_version: str, sdk_version: str, settings: Settings) -> str:
+        """Return the whole version of this project's wheel, with its build number."""
+        names_commit = settings.release_type in ("dev", "dev-bkc")
+        return compose_version(
+            base_version,
+            sdk_version,
+            suffix=settings.version_suffix,
+            commit=self._head() if names_commit else None,
+            build_number=settings.pytorch_build_number,
+            amd_labels=getattr(settings, "amd_version_labels", False),
+        )
+
+    def commit_suffix(self) -> str:
+        """Return the suffix for a project that makes its own version, which is higher for a later commit."""
+        head = self._head()
+        return f"+{head.sortable_name}" if head else ""
+
+    def _head(self) -> Commit | None:
+        return Commit(self.commit, self.commit_time or 0) if self.commit else None
 
 
 def choose_projects(settings: Settings, host: Host) -> list[Project]:

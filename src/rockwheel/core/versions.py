@@ -1,53 +1,183 @@
-"""The version of a wheel."""
+"""Spells the versions of wheels so that a later build wins an upgrade, and reads them back.
+
+PEP 440 compares the parts of a local label one by one: numbers as numbers, words as text, and any number
+above any word. AMD's `+rocm7.14.0rc1` therefore sorts `rc10` below `rc2`, and `rocm10` below `rocm7`.
+rockwheel gives each number a part of its own, and still starts with `+rocm`, which many tools look for.
+"""
 
 import re
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
 from rockwheel.core.errors import UsageError
 
-TAGGED_WITH_COMMIT = ("dev", "dev-bkc")
-_STAMP = re.compile(r"\b\d{14}\b")
+# As text, these sort in the order of PEP 440's phases: 0dev, a, b, rc, stable.
+_DEVELOPMENT, _STABLE = "0dev", "stable"
+_TIME_STAMP = re.compile(r"\b\d{14}\b")
+_BUILD_NUMBER = re.compile(r"[.+]post(?:9\.(\d\d+)|(\d+))$")
+_SDK_LABEL = re.compile(
+    r"""rocmv?(?P<release>\d+(?:\.\d+(?!dev))+)
+    (?:\.?(?P<phase>a|b|rc)\.?(?P<serial>\d+) | \.stable)?
+    (?:\.0?dev\.?(?P<dev>\d+))?
+    (?:\.\d{14}\.git[0-9a-f]+)?
+    (?:\.(?P<local>.+))?""",
+    re.VERBOSE,
+)
 
 
-def sdk_suffix(sdk_version: str) -> str:
-    """`+rocm7.10.0a20251124` for that SDK, or `+devrocm…` for a development one."""
-    return f"+{'devrocm' if 'dev' in sdk_version else 'rocm'}{sdk_version.replace('+', '.')}"
+@dataclass(frozen=True)
+class Commit:
+    """The commit that a development build names in its version."""
+
+    hash: str
+    time: int
+    """The committer's time, in seconds since 1970."""
+
+    @property
+    def name(self) -> str:
+        return f"git{self.hash[:8]}"
+
+    @property
+    def sortable_name(self) -> str:
+        """Return a name such as `20260701091700.git1a2b3c4d`, which is higher for a later commit."""
+        return f"{time_stamp(datetime.fromtimestamp(self.time, timezone.utc))}.{self.name}"
+
+
+def time_stamp(time: datetime) -> str:
+    return f"{time:%Y%m%d%H%M%S}"
+
+
+def amd_suffix(sdk_version: str) -> str:
+    """Return AMD's suffix for an SDK: `+rocm7.14.0rc1`, or `+devrocm…` for a development SDK."""
+    word = "devrocm" if "dev" in sdk_version else "rocm"
+    return f"+{word}{sdk_version.replace('+', '.')}"
+
+
+def sortable_suffix(sdk_version: str, commit: Commit | None = None) -> str:
+    """Return rockwheel's suffix for an SDK, such as `+rocm7.14.0.rc.1` or `+rocm7.14.0.stable`."""
+    sdk = _parse(sdk_version)
+    # `rocmv10` sorts above `rocm9`, because letters come after digits.
+    parts = [f"{'rocm' if sdk.major < 10 else 'rocmv'}{sdk.major}.{sdk.minor}.{sdk.micro}"]
+    parts += map(str, sdk.release[3:])
+    if sdk.pre:
+        parts += map(str, sdk.pre)
+    if sdk.dev is not None:
+        parts += [_DEVELOPMENT, str(sdk.dev)]
+    if not sdk.is_prerelease:
+        parts.append(_STABLE)
+    if commit:
+        parts.append(commit.sortable_name)
+    if sdk.local:  # it may be a hash, so it comes after all that has an order
+        parts.append(sdk.local)
+    return "+" + ".".join(parts)
 
 
 def stamped_suffix(sdk_version: str, time: datetime) -> str:
-    """`+20260701091700.rocm7.14.0`. PEP 440 sorts by the number first, whatever SDK or commit follows."""
-    return f"+{time:%Y%m%d%H%M%S}.{sdk_suffix(sdk_version)[1:]}"
+    """Return a night's suffix, such as `+20260701091700.rocm7.14.0`, which sorts by time on any SDK."""
+    return f"+{time_stamp(time)}.{amd_suffix(sdk_version)[1:]}"
 
 
-def build_version(base: str, suffix: str, commit: str | None) -> str:
-    """`commit`, if given, goes first in the local part, after any time stamp."""
-    if commit:
-        parts = suffix.lstrip("+").split(".")
-        parts.insert(bool(_STAMP.match(parts[0])), f"git{commit[:8]}")
-        suffix = "+" + ".".join(filter(None, parts))
+def is_stamped(suffix: str) -> bool:
+    """Return whether a suffix starts with a time, as a pinned plan's does."""
+    return bool(_TIME_STAMP.match(suffix.lstrip("+")))
+
+
+def compose_version(
+    base: str,
+    sdk_version: str,
+    *,
+    suffix: str | None = None,
+    commit: Commit | None = None,
+    build_number: int = 1,
+    amd_labels: bool = False,
+) -> str:
+    """Return a wheel's version. The user's `suffix`, if there is one, takes the place of the SDK's."""
+    if suffix or amd_labels:
+        suffix = suffix or amd_suffix(sdk_version)
+        if commit:
+            suffix = _with_commit(suffix, commit, amd_labels)
+    else:
+        suffix = sortable_suffix(sdk_version, commit)
+    version = _parse(base + suffix)
+    return str(with_build_number(version, build_number) if build_number > 1 else version)
+
+
+def _with_commit(suffix: str, commit: Commit, amd_labels: bool) -> str:
+    parts = suffix.lstrip("+").split(".")
+    if is_stamped(suffix):
+        parts.insert(1, commit.name)
+    else:
+        parts.insert(0, commit.name if amd_labels else commit.sortable_name)
+    return "+" + ".".join(filter(None, parts))
+
+
+def _parse(text: str) -> Version:
     try:
-        return str(Version(base + suffix))
+        return Version(text)
     except InvalidVersion:
         raise UsageError(
-            f"'{base + suffix}' is not a valid version.",
+            f"'{text}' is not a valid version.",
             "version.txt holds one version, such as 2.14.0a0, and --version-suffix looks like +rocm7.14.0.",
         ) from None
 
 
+def build_number(version: Version) -> int:
+    """Return the `--pytorch-build-number` that a version was built with."""
+    match = _BUILD_NUMBER.search(str(version))
+    return int(match[1] or match[2]) if match else 1
+
+
+def with_build_number(version: Version, number: int) -> Version:
+    """Return the version of that build: PyTorch's `.postN` from the second on, and nothing for the first."""
+    first_build = _BUILD_NUMBER.sub("", str(version))
+    if number <= 1:
+        return Version(first_build)
+    if number >= 10 and version.local:  # `post10` would sort below `post2` there
+        return Version(f"{first_build}.post9.{number}")
+    return Version(f"{first_build}.post{number}")
+
+
 def labelled_sdk(version: Version) -> str | None:
-    """`7.14.0rc1` for `2.14.0+rocm7.14.0rc1`."""
-    match = re.search(r"rocm(\d+(?:\.\d+)+(?:(?:a|b|rc)\d+)?(?:\.dev\d+)?)(?:\.(.+))?", version.local or "")
-    return "+".join(filter(None, match.groups())) if match else None
+    """Return the SDK's version that a wheel's version names, in AMD's spelling or in rockwheel's."""
+    match = _SDK_LABEL.search(with_build_number(version, 1).local or "")
+    if not match:
+        return None
+    sdk = match["release"]
+    if match["phase"]:
+        sdk += match["phase"] + match["serial"]
+    if match["dev"]:
+        sdk += f".dev{match['dev']}"
+    return f"{sdk}+{match['local']}" if match["local"] else sdk
 
 
-def age(version: Version) -> tuple[Version, int, Version, Version]:
-    """Sorts oldest first. Unlike PEP 440, it puts ROCm 10 after ROCm 7, and rc10 after rc2."""
-    stamp = _STAMP.search(version.local or "")  # triton puts its commit first
-    return (
+class Age(NamedTuple):
+    public_version: Version
+    time: int
+    sdk: Version
+    build_number: int
+    version: Version
+
+
+def age(version: Version) -> Age:
+    """Return a key that sorts versions oldest first, even those in AMD's spelling that PEP 440 misorders."""
+    stamp = _TIME_STAMP.search(version.local or "")
+    return Age(
         Version(version.public),
         int(stamp[0]) if stamp else 0,
         Version(labelled_sdk(version) or "0"),
+        build_number(version),
         version,
+    )
+
+
+TAGGED_WITH_COMMIT = ("dev", "dev-bkc")
+sdk_suffix = amd_suffix
+
+
+def build_version(base: str, suffix: str, commit: str | None) -> str:
+    return compose_version(
+        base, "", suffix=suffix, commit=Commit(commit, 0) if commit else None, amd_labels=True
     )

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import zstandard
-from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.gpu.zstd_stream import unpack_zstd
 from rockwheel.formats.span import Span, spooled
-from rockwheel.formats.wheels.archive import IsalError
 
 _PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
 _COMPRESSED = b"CCOB"
@@ -111,14 +110,14 @@ class _CompressedBundle:
 
     def _in_steps(self) -> Iterator[bytes]:
         decoder: Any = (
-            isal_zlib.decompressobj()
+            zlib_ng.decompressobj()
             if self._method == _ZLIB
             else zstandard.ZstdDecompressor(max_window_size=1 << zstandard.WINDOWLOG_MAX).decompressobj()
         )
         for offset, block in self._payload.blocks(_STEP):
             try:
                 yield decoder.decompress(block)
-            except (IsalError, zstandard.ZstdError) as error:
+            except (zlib_ng.error, zstandard.ZstdError) as error:
                 raise FormatError(f"a compressed offload bundle is damaged ({error})") from error
             if decoder.eof:
                 self.size = self.size or self._header_size + offset + len(block) - len(decoder.unused_data)

@@ -2,7 +2,6 @@ import pytest
 
 from rockwheel import data
 from rockwheel.core.errors import UsageError
-from rockwheel.core.versions import build_version, sdk_suffix
 
 TABLE = data.target_table()
 
@@ -35,22 +34,3 @@ def test_a_target_that_only_the_sdk_knows_is_accepted():
 def test_other_text_is_refused(text):
     with pytest.raises(UsageError):
         TABLE.parse(text)
-
-
-@pytest.mark.parametrize(
-    ("sdk", "commit", "version"),
-    [
-        ("7.10.0a20251124", None, "2.10.0a0+rocm7.10.0a20251124"),
-        ("7.10.0.dev0+abc", None, "2.10.0a0+devrocm7.10.0.dev0.abc"),
-        ("7.10.0", "1a2b3c4d5e6f", "2.10.0a0+git1a2b3c4d.rocm7.10.0"),
-    ],
-)
-def test_versions(sdk, commit, version):
-    assert build_version("2.10.0a0", sdk_suffix(sdk), commit) == version
-
-
-def test_a_bad_version_names_both_of_its_sources():
-    with pytest.raises(UsageError) as caught:
-        build_version("2.10", "rocm 7", None)
-    assert "version.txt" in caught.value.fix
-    assert "--version-suffix" in caught.value.fix
