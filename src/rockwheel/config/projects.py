@@ -82,13 +82,16 @@ class Project:
             suffix=settings.version_suffix,
             commit=self._head() if names_commit else None,
             build_number=settings.pytorch_build_number,
-            amd_labels=getattr(settings, "amd_version_labels", False),
+            amd_labels=getattr(settings, "version_label", None) == "amd",
         )
 
-    def commit_suffix(self) -> str:
-        """Return the suffix for a project that makes its own version, which is higher for a later commit."""
-        head = self._head()
-        return f"+{head.sortable_name}" if head else ""
+    def version_variables(self, settings: Settings) -> dict[str, str]:
+        """Return the variable that gives a suffix to a project that makes its own version, as triton does."""
+        variable, head = self.recipe.version_suffix_variable, self._head()
+        if not variable or not head:
+            return {}
+        amd_labels = getattr(settings, "version_label", None) == "amd"
+        return {variable: f"+{head.name if amd_labels else head.sortable_name}"}
 
     def _head(self) -> Commit | None:
         return Commit(self.commit, self.commit_time or 0) if self.commit else None
@@ -96,10 +99,6 @@ class Project:
 
 def choose_projects(settings: Settings, host: Host) -> list[Project]:
     """In build order."""
-    if settings.build_apex:
-        raise UsageError("apex does not build on Windows.", "Drop --build-apex.")
-    if settings.apex_dir and settings.build_apex is None:
-        host.progress.warn("apex does not build on Windows, so --apex-dir is ignored.")
     recipes = load_recipes(settings.recipe)
     if settings.recipe:
         _warn_of_lost_variables(recipes, host.progress)

@@ -86,12 +86,6 @@ download = [{{ name = "llvm", key-file = "hash.txt", url = "{url}/llvm-{{key:.8}
     assert len(sample.published) == 2
 
 
-def test_apex_is_refused_by_name(tmp_path):
-    assert (
-        "apex does not build on Windows" in rockwheel("build", "--build-apex", cwd=tmp_path, code=2).message
-    )
-
-
 @pytest.mark.parametrize(
     ("name", "text", "archive", "checksum"),
     [

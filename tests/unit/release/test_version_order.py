@@ -70,7 +70,7 @@ def test_every_label_in_amds_spelling_is_upgraded_from(commit):
 
 def test_amds_spelling_still_sorts_by_age():
     versions = [version(sdk, amd_labels=True, build_number=number) for sdk in SDKS for number in (1, 2)]
-    assert sorted(versions[::-1], key=age) == versions
+    assert sorted(set(versions), key=age) == versions
 
 
 @pytest.mark.parametrize("commits", [[None] * 3, COMMITS[::-1]])
