@@ -1,4 +1,4 @@
-"""The machine, as read once at the start."""
+"""Describes the machine that rockwheel runs on, as it was when the command started."""
 
 import os
 import shutil
@@ -18,28 +18,34 @@ SETTINGS_FILE = "rockwheel.toml"
 
 
 def default_settings_file() -> Path | None:
-    """The one that ROCKWHEEL_CONFIG names, or the current folder's in any letter case."""
-    if named := os.environ.get("ROCKWHEEL_CONFIG", "").strip():
-        return Path(named)
+    """Return the file that ROCKWHEEL_CONFIG names, or else this folder's rockwheel.toml in any letter case."""
+    named_file = os.environ.get("ROCKWHEEL_CONFIG", "").strip()
+    if named_file:
+        return Path(named_file)
     return next((path for path in Path().iterdir() if path.name.lower() == SETTINGS_FILE), None)
 
 
 def cores() -> int:
-    """Those that this process may use."""
-    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+    """Return the number of processor cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
 class Host:
+    """Gives access to the machine: its programs, its environment, rockwheel's cache and the progress display."""
+
     runner: Runner
     cache: Path
     windows: bool
     progress: Progress
     may_fetch: bool = True
-    """False in a dry run: tools are named by where they would be."""
+    """A dry run sets this to False. Nothing is downloaded then, and a tool's path is where it would be."""
 
     @classmethod
     def here(cls, progress: Progress | None = None) -> "Host":
+        """Describe the current machine, with a copy of the process's environment."""
         remember_secrets(os.environ)
         cache = os.environ.get("ROCKWHEEL_CACHE_DIR") or platformdirs.user_cache_dir("rockwheel", False)
         return cls(Runner(dict(os.environ)), Path(cache).resolve(), os.name == "nt", progress or Progress())
@@ -49,17 +55,20 @@ class Host:
         return self.runner.environment
 
     def variable(self, name: str) -> str:
-        """Windows reports every name in upper case."""
+        """Return a variable's value, or "" if it is unset. Windows reports every name in upper case."""
         return self.environment.get(name) or self.environment.get(name.upper(), "")
 
     def with_variables(self, variables: Mapping[str, str]) -> "Host":
-        named = {name.upper() for name in variables}
-        kept = {name: value for name, value in self.environment.items() if name.upper() not in named}
-        return replace(self, runner=replace(self.runner, environment={**kept, **variables}))
+        """Return a host that has these variables in place of any with the same name in any letter case."""
+        replaced = {name.upper() for name in variables}
+        unchanged = {name: value for name, value in self.environment.items() if name.upper() not in replaced}
+        return replace(self, runner=replace(self.runner, environment={**unchanged, **variables}))
 
     def which(self, program: str) -> Path | None:
+        """Find a program on this host's PATH."""
         found = shutil.which(program, path=self.variable("PATH"))
         return Path(found).absolute() if found else None
 
     def lock(self, path: Path, what: str) -> AbstractContextManager[None]:
+        """Hold a lock file for the block. If another process has it, warn that we wait for `what`."""
         return locked(path, what, self.progress.warn)

@@ -1,4 +1,4 @@
-"""Checks a machine's facts. Each fault comes with the command that fixes it."""
+"""Judges whether a machine can build PyTorch. Each fault comes with the command that fixes it."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,10 @@ from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
 from rockwheel.toolchain import libuv
 from rockwheel.toolchain.gpus import find_gpus
-from rockwheel.toolchain.host_facts import HostFacts, WindowsFacts
-from rockwheel.toolchain.resources import GIB
+from rockwheel.toolchain.host_facts import GIB, HostFacts, WindowsFacts
 
 Status = Literal["ok", "warning", "error", "skipped"]
-_ON = ("true", "yes", "on", "1")
+_TRUE_IN_GIT = ("true", "yes", "on", "1")
 _WINDOWS_CHECKS = (
     "long-paths",
     "symlinks",
@@ -23,6 +22,7 @@ _WINDOWS_CHECKS = (
     "git-symlinks",
     "code-page",
     "linker",
+    "windows-sdk",
     "tar",
     "driver-hip",
     "antivirus",
@@ -32,204 +32,302 @@ _WINDOWS_CHECKS = (
 
 @dataclass(frozen=True)
 class HostCheck:
+    """Holds the result of one check. An error stops a build before it starts, and a warning does not."""
+
     name: str
     status: Status
     message: str
     fix: str = ""
 
 
-def _check(
-    name: str, faulty: object, fine: str, fault: str, fix: str, status: Status = "warning"
-) -> HostCheck:
-    return HostCheck(name, status, fault, fix) if faulty else HostCheck(name, "ok", fine)
-
-
-def _numbers(version: str, count: int) -> str:
-    return ".".join(re.findall(r"\d+", version)[:count])
-
-
-def _comes_with_git(program: Path) -> bool:
-    return [part.lower() for part in program.parts[-3:-1]] == ["usr", "bin"]
-
-
 def diagnose(facts: HostFacts) -> list[HostCheck]:
-    checks = [*_resources(facts), *_tools(facts)]
-    if facts.windows:
-        return [*checks, *_windows(facts, facts.windows)]
-    return [*checks, *(HostCheck(name, "skipped", "this is not Windows") for name in _WINDOWS_CHECKS)]
+    """Run the checks that both `doctor` and the start of a build make."""
+    checks = [
+        _check_disk(facts),
+        _check_memory(facts),
+        *_check_git(facts),
+        _check_python_paths(facts),
+        _check_ninja(facts),
+        _check_other_hip_sdk(facts),
+        _check_msvc_toolset(facts),
+    ]
+    if facts.windows is None:
+        return checks + [HostCheck(name, "skipped", "this is not Windows") for name in _WINDOWS_CHECKS]
+    return [
+        *checks,
+        _check_long_paths(facts.windows),
+        _check_symlinks(facts.windows),
+        _check_git_setting_is_on(facts, "git-long-paths", "core.longpaths"),
+        _check_git_setting_is_on(facts, "git-symlinks", "core.symlinks"),
+        _check_code_page(facts.windows),
+        _check_linker(facts.windows),
+        _check_windows_sdk(facts, facts.windows),
+        _check_tar(facts.windows),
+        _check_driver_hip(facts.windows),
+        _check_antivirus(facts, facts.windows),
+        _check_smart_app_control(facts.windows),
+    ]
 
 
 def check_gpu() -> HostCheck:
-    """A build needs none, so it does not wait for the driver's answer."""
+    """Name this machine's AMD GPUs. Only `doctor` asks, since the driver is slow and a build needs no GPU."""
     try:
-        found = find_gpus()
+        targets = find_gpus()
     except HostError as error:
         return HostCheck("gpu", "warning", error.message, error.fix)
-    if not found:
-        return HostCheck("gpu", "skipped", "no AMD GPU; builds work, and skip the GPU tests")
+    if not targets:
+        return HostCheck("gpu", "skipped", "there is no AMD GPU, so builds skip the GPU tests")
     known = data.target_table().targets
-    return HostCheck(
-        "gpu", "ok", "; ".join(f"{it} ({known[it].cards})" if it in known else it for it in found)
-    )
+    described = [f"{target} ({known[target].cards})" if target in known else target for target in targets]
+    return HostCheck("gpu", "ok", "; ".join(described))
 
 
 def check_libuv(host: Host, winsysroot: Path | None) -> HostCheck:
+    """Check that a build has a libuv for `torch.distributed`, or will compile one."""
     root = libuv.find_libuv(host, winsysroot)
     if libuv.is_complete(root):
         return HostCheck("libuv", "ok", str(root))
     if not host.variable(libuv.VARIABLE):
         return HostCheck("libuv", "ok", f"the first build of PyTorch compiles libuv {libuv.VERSION}")
-    message = f"{libuv.VARIABLE} is {root}, which has no bin/uv.dll for torch.distributed."
-    return HostCheck("libuv", "warning", message, f"Unset {libuv.VARIABLE}, and rockwheel compiles its own.")
+    return HostCheck(
+        "libuv",
+        "warning",
+        f"{libuv.VARIABLE} is {root}, which has no bin/uv.dll for torch.distributed.",
+        f"Unset {libuv.VARIABLE}, and rockwheel compiles its own libuv.",
+    )
 
 
-def _resources(facts: HostFacts) -> Iterator[HostCheck]:
-    limits = data.load("hosts")
-    free, memory = facts.free_disk / GIB, facts.memory / GIB
-    yield _check(
+def _check_disk(facts: HostFacts) -> HostCheck:
+    free, needed = facts.free_disk / GIB, data.load("hosts")["disk-gib"]
+    if free >= needed:
+        return HostCheck("disk", "ok", f"{free:.0f} GiB free for {facts.work_folder}")
+    return HostCheck(
         "disk",
-        free < limits["disk-gib"],
-        f"{free:.0f} GiB free for {facts.folder}",
-        f"{free:.1f} GiB is free for {facts.folder}; allow {limits['disk-gib']} for PyTorch.",
+        "warning",
+        f"Only {free:.1f} GiB is free for {facts.work_folder}, and PyTorch needs about {needed}.",
         "Free some space, or pass --work-dir on a larger disk.",
     )
-    yield _check(
+
+
+def _check_memory(facts: HostFacts) -> HostCheck:
+    installed, needed = round(facts.memory / GIB), data.load("hosts")["memory-gib"]
+    if installed >= needed:
+        return HostCheck("memory", "ok", f"{installed} GiB")
+    return HostCheck(
         "memory",
-        round(memory) < limits["memory-gib"],
-        f"{memory:.0f} GiB",
-        f"The machine has {memory:.0f} GiB of memory; allow {limits['memory-gib']} for PyTorch.",
+        "warning",
+        f"The machine has {installed} GiB of memory, and PyTorch needs about {needed}.",
         "Pass --jobs 2, and enlarge the page file.",
     )
 
 
-def _tools(facts: HostFacts) -> Iterator[HostCheck]:
-    known = data.load("hosts")
-    install_git = "winget install Git.Git" if facts.windows else "apt-get install git"
-    yield _check("git", facts.git is None, "installed", "git is not on PATH.", install_git)
-    if facts.git is None:
-        yield HostCheck("git-autocrlf", "skipped", "no git")
-    else:
-        yield _check(
+def _check_git(facts: HostFacts) -> Iterator[HostCheck]:
+    """Check that git is installed, and that it leaves line ends alone."""
+    if facts.git_settings is None:
+        install = "winget install Git.Git" if facts.windows else "apt-get install git"
+        yield HostCheck("git", "warning", "git is not on PATH.", install)
+        yield HostCheck("git-autocrlf", "skipped", "git is not installed")
+        return
+    yield HostCheck("git", "ok", "installed")
+    if facts.git_settings.get("core.autocrlf") in _TRUE_IN_GIT:
+        yield HostCheck(
             "git-autocrlf",
-            facts.git.get("core.autocrlf") in _ON,
-            "off",
+            "warning",
             "git rewrites line ends (core.autocrlf), which breaks third-party patches and scripts.",
             "git config --global core.autocrlf false",
         )
-    spaced = [str(path) for path in facts.pythons if " " in str(path)]
-    yield _check(
+    else:
+        yield HostCheck("git-autocrlf", "ok", "off")
+
+
+def _check_git_setting_is_on(facts: HostFacts, name: str, setting: str) -> HostCheck:
+    if facts.git_settings is None:
+        return HostCheck(name, "skipped", "git is not installed")
+    if facts.git_settings.get(setting) in _TRUE_IN_GIT:
+        return HostCheck(name, "ok", "on")
+    return HostCheck(name, "warning", f"git's {setting} is off.", f"git config --global {setting} true")
+
+
+def _check_python_paths(facts: HostFacts) -> HostCheck:
+    with_spaces = [str(path) for path in facts.pythons if " " in str(path)]
+    if not with_spaces:
+        return HostCheck("python-path", "ok", "no space in it")
+    return HostCheck(
         "python-path",
-        spaced,
-        "no space in it",
-        f"{', '.join(spaced)} has a space in its path, which breaks torchvision's build (vision#9165).",
+        "warning",
+        f"{', '.join(with_spaces)} has a space in its path, which breaks torchvision's build (vision#9165).",
         r"winget install Python.Python.3.12 --location C:\Python312",
     )
-    if facts.ninja is None:
-        yield HostCheck("ninja", "skipped", "none on PATH; each build environment gets its own")
-    else:
-        yield _check(
-            "ninja",
-            _numbers(facts.ninja, 3) in known["broken-ninja"],
-            facts.ninja,
-            f"ninja {facts.ninja} on PATH fails on Windows, and a sub-build may pick it up.",
-            'python -m pip install "ninja>=1.13.2"',
-        )
-    hip_sdk = facts.hip_path or (facts.windows and facts.windows.installed_hip_sdk)
-    yield _check(
+
+
+def _check_ninja(facts: HostFacts) -> HostCheck:
+    version = facts.ninja_version
+    if version is None:
+        return HostCheck("ninja", "skipped", "there is none on PATH, and each build environment gets its own")
+    broken_versions = [_version_numbers(broken) for broken in data.load("hosts")["broken-ninja"]]
+    if _version_numbers(version)[:3] not in broken_versions:
+        return HostCheck("ninja", "ok", version)
+    return HostCheck(
+        "ninja",
+        "warning",
+        f"ninja {version} on PATH fails on Windows, and a sub-build may pick it up.",
+        'python -m pip install "ninja>=1.13.2"',
+    )
+
+
+def _check_other_hip_sdk(facts: HostFacts) -> HostCheck:
+    other_sdk = facts.hip_path or (facts.windows and facts.windows.installed_hip_sdk)
+    if not other_sdk:
+        return HostCheck("hip-sdk", "ok", "no other HIP SDK")
+    return HostCheck(
         "hip-sdk",
-        hip_sdk,
-        "no other HIP SDK",
-        f"Another HIP SDK is at {hip_sdk}; a sub-build may use its files (TheRock#651).",
+        "warning",
+        f"Another HIP SDK is at {other_sdk}, and a sub-build may use its files (TheRock#651).",
         'Uninstall it, and run `setx HIP_PATH ""`.' if facts.windows else "unset HIP_PATH",
     )
-    yield _toolset(facts.toolset)
 
 
-def _toolset(toolset: str | None) -> HostCheck:
+def _check_msvc_toolset(facts: HostFacts) -> HostCheck:
+    """Check that Visual Studio's headers are new enough, and are not of a series that clashes with HIP."""
+    toolset, limits = facts.msvc_toolset, data.load("hosts")
     if toolset is None:
         return HostCheck("msvc", "skipped", "no Visual Studio toolset is in use")
-    known, series = data.load("hosts"), _numbers(toolset, 2)
-    if tuple(map(int, series.split("."))) < tuple(map(int, known["oldest-toolset"].split("."))):
-        message = f"MSVC toolset {toolset} is older than {known['oldest-toolset']} (compiler 19.43)."
-        return HostCheck("msvc", "error", message, "winget upgrade Microsoft.VisualStudio.2022.BuildTools")
-    return _check(
-        "msvc",
-        series in known["clashing-toolsets"],
-        f"toolset {toolset}",
-        f"The <cmath> of toolset {toolset} clashes with HIP's (ROCm/llvm-project#2669).",
-        "vcvars64.bat -vcvars_ver=14.44",
-    )
+    series = _version_numbers(toolset)[:2]
+    if series < _version_numbers(limits["oldest-toolset"]):
+        return HostCheck(
+            "msvc",
+            "error",
+            f"MSVC toolset {toolset} is older than {limits['oldest-toolset']} (compiler 19.43).",
+            "winget upgrade Microsoft.VisualStudio.2022.BuildTools",
+        )
+    if series in [_version_numbers(clashing) for clashing in limits["clashing-toolsets"]]:
+        return HostCheck(
+            "msvc",
+            "warning",
+            f"The <cmath> of toolset {toolset} clashes with HIP's (ROCm/llvm-project#2669).",
+            "vcvars64.bat -vcvars_ver=14.44",
+        )
+    return HostCheck("msvc", "ok", f"toolset {toolset}")
 
 
-def _windows(facts: HostFacts, windows: WindowsFacts) -> Iterator[HostCheck]:
-    def set_to_one(key: str, name: str) -> str:
-        return rf"reg add HKLM\{key} /v {name} /t REG_DWORD /d 1 /f"
-
-    yield _check(
+def _check_long_paths(windows: WindowsFacts) -> HostCheck:
+    if windows.long_paths:
+        return HostCheck("long-paths", "ok", "on")
+    return HostCheck(
         "long-paths",
-        not windows.long_paths,
-        "on",
+        "warning",
         "Windows limits paths to 260 characters.",
-        set_to_one(r"SYSTEM\CurrentControlSet\Control\FileSystem", "LongPathsEnabled"),
+        _command_to_turn_on(r"SYSTEM\CurrentControlSet\Control\FileSystem", "LongPathsEnabled"),
     )
-    yield _check(
+
+
+def _check_symlinks(windows: WindowsFacts) -> HostCheck:
+    if windows.symlinks:
+        return HostCheck("symlinks", "ok", "allowed")
+    return HostCheck(
         "symlinks",
-        not windows.symlinks,
-        "allowed",
-        "This user cannot make symbolic links; Developer Mode allows it.",
-        set_to_one(
+        "warning",
+        "This user cannot make symbolic links. Developer Mode allows them.",
+        _command_to_turn_on(
             r"SOFTWARE\Microsoft\Windows\CurrentVersion\AppModelUnlock", "AllowDevelopmentWithoutDevLicense"
         ),
     )
-    for name, key in (("git-long-paths", "core.longpaths"), ("git-symlinks", "core.symlinks")):
-        if facts.git is None:
-            yield HostCheck(name, "skipped", "no git")
-        else:
-            off = facts.git.get(key) not in _ON
-            yield _check(name, off, "on", f"git's {key} is off.", f"git config --global {key} true")
-    yield _check(
+
+
+def _check_code_page(windows: WindowsFacts) -> HostCheck:
+    if windows.code_page not in data.load("hosts")["multibyte-code-pages"]:
+        return HostCheck("code-page", "ok", str(windows.code_page))
+    return HostCheck(
         "code-page",
-        windows.code_page in data.load("hosts")["multibyte-code-pages"],
-        str(windows.code_page),
+        "warning",
         f"Under code page {windows.code_page}, tools misread UTF-8 sources and each other's output.",
         "Run `intl.cpl`; under Administrative, Change system locale, tick 'Use Unicode UTF-8'.",
     )
+
+
+def _check_linker(windows: WindowsFacts) -> HostCheck:
+    """Check that `link.exe` is not Git Bash's program of that name, which makes hard links."""
     if windows.link is None:
-        yield HostCheck("linker", "skipped", "no link.exe on PATH")
-    else:
-        yield _check(
-            "linker",
-            _comes_with_git(windows.link),
-            str(windows.link),
-            f"The first link.exe on PATH is {windows.link}, which is not a linker (TheRock#827).",
-            "Build from cmd.exe or PowerShell, or run `set PATH=%VCToolsInstallDir%bin\\Hostx64\\x64;%PATH%`.",
-        )
-    yield _check(
+        return HostCheck("linker", "skipped", "there is no link.exe on PATH")
+    if not _comes_with_git(windows.link):
+        return HostCheck("linker", "ok", str(windows.link))
+    return HostCheck(
+        "linker",
+        "warning",
+        f"The first link.exe on PATH is {windows.link}, which is not a linker (TheRock#827).",
+        r"Build from cmd.exe or PowerShell, or run `set PATH=%VCToolsInstallDir%bin\Hostx64\x64;%PATH%`.",
+    )
+
+
+def _check_windows_sdk(facts: HostFacts, windows: WindowsFacts) -> HostCheck:
+    """Check for `rc` and `mt`. Visual Studio can be installed without the Windows SDK, which has them."""
+    if facts.msvc_toolset is None:
+        return HostCheck("windows-sdk", "skipped", "no Visual Studio toolset is in use")
+    tools = {"rc.exe": windows.resource_compiler, "mt.exe": windows.manifest_tool}
+    missing = [name for name, path in tools.items() if path is None]
+    if not missing:
+        return HostCheck("windows-sdk", "ok", f"{windows.resource_compiler}, {windows.manifest_tool}")
+    return HostCheck(
+        "windows-sdk",
+        "error",
+        f"The developer prompt's PATH has no {' and no '.join(missing)}, so CMake cannot link a program.",
+        "Add the Windows SDK under Individual components in the Visual Studio Installer.",
+    )
+
+
+def _check_tar(windows: WindowsFacts) -> HostCheck:
+    if windows.tar and not _comes_with_git(windows.tar):
+        return HostCheck("tar", "ok", str(windows.tar))
+    return HostCheck(
         "tar",
-        not windows.tar or _comes_with_git(windows.tar),
-        str(windows.tar),
+        "warning",
         f"aotriton's images need Windows' own tar.exe, and a build would get {windows.tar or 'none'}.",
         "Update Windows: System32 has tar.exe from Windows 10 version 1803 on.",
     )
-    yield _check(
+
+
+def _check_driver_hip(windows: WindowsFacts) -> HostCheck:
+    if windows.driver_hip is None:
+        return HostCheck("driver-hip", "ok", "none in System32")
+    return HostCheck(
         "driver-hip",
-        windows.driver_hip,
-        "none in System32",
+        "warning",
         f"{windows.driver_hip} is the GPU driver's, and may be loaded in place of the SDK's.",
         "Keep `_rocm_init.py` in the wheel, and check a crash with `where amdhip64_7.dll`.",
     )
-    yield _check(
+
+
+def _check_antivirus(facts: HostFacts, windows: WindowsFacts) -> HostCheck:
+    if not windows.scanned_by_defender:
+        return HostCheck("antivirus", "ok", "Defender is not scanning")
+    quoted_folder = str(facts.work_folder).replace("'", "''")
+    return HostCheck(
         "antivirus",
-        windows.scanned_by_defender,
-        "Defender is not scanning",
-        "Defender scans new files; unless the work folder is exempt, that slows the build and may hold files open.",
-        f"powershell Add-MpPreference -ExclusionPath '{facts.folder}'",
+        "warning",
+        "Defender scans new files. Unless the work folder is exempt, that slows the build and may hold files open.",
+        f"powershell Add-MpPreference -ExclusionPath '{quoted_folder}'",
     )
-    yield _check(
+
+
+def _check_smart_app_control(windows: WindowsFacts) -> HostCheck:
+    if not windows.smart_app_control:
+        return HostCheck("smart-app-control", "ok", "off")
+    return HostCheck(
         "smart-app-control",
-        windows.smart_app_control,
-        "off",
+        "error",
         "Smart App Control blocks newly built programs and DLLs (WinError 4551).",
         "Turn it off on the page that `start windowsdefender://smartapp` opens.",
-        "error",
     )
+
+
+def _version_numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", version))
+
+
+def _comes_with_git(program: Path) -> bool:
+    """Return whether the program lies in a `usr/bin` folder, as Git for Windows' Unix tools do."""
+    return program.parent.as_posix().lower().endswith("/usr/bin")
+
+
+def _command_to_turn_on(registry_key: str, name: str) -> str:
+    return rf"reg add HKLM\{registry_key} /v {name} /t REG_DWORD /d 1 /f"

@@ -1,4 +1,4 @@
-"""Asks `python -m rocm_sdk` about the ROCm SDK."""
+"""Finds the ROCm SDK by asking `python -m rocm_sdk`, and tells a build where the SDK's parts are."""
 
 import json
 import re
@@ -15,109 +15,128 @@ from rockwheel.formats.wheels.wheel import parse_fields
 from rockwheel.system.host import Host
 
 _QUESTIONS = ("path --root", "path --bin", "path --cmake", "version", "targets")
-_NOT_INSTALLED = 86
-# `python -m rocm_sdk` for each question, in one launch: five would take a third of a rebuild.
-_ASK = f"""
+_EXIT_NOT_INSTALLED = 86
+# This script runs `python -m rocm_sdk` for every question in one process, since five processes would take
+# a third of a rebuild's time. It prints a JSON list: the module's file, and then each answer's last line.
+_ASK_SDK = f"""
 import contextlib, importlib.util, io, json, runpy, sys
 spec = importlib.util.find_spec("rocm_sdk")
-answers = [spec and spec.origin or sys.exit({_NOT_INSTALLED})]
+if not (spec and spec.origin):
+    sys.exit({_EXIT_NOT_INSTALLED})
+answers = [spec.origin]
 for question in sys.argv[1:]:
     sys.argv[1:] = question.split()
-    with contextlib.redirect_stdout(io.StringIO()) as said:
+    with contextlib.redirect_stdout(io.StringIO()) as output:
         try:
             runpy.run_module("rocm_sdk", run_name="__main__")
         except SystemExit as end:
             if end.code:
                 raise
-    answers.append(said.getvalue().strip().rpartition(chr(10))[2])
+    answers.append(output.getvalue().strip().rpartition("\\n")[2])
 print(json.dumps(answers))
 """
 
 
 @dataclass(frozen=True)
 class Sdk:
+    """Describes an installed ROCm SDK: its version, the GPU targets that it supports, and its folders."""
+
     version: str
     targets: tuple[str, ...]
     root: Path
     bin: Path
     cmake: Path
     site: Path
-    """The folder that holds `rocm_sdk` and its `_rocm_sdk_*` packages."""
+    """This folder holds `rocm_sdk` and its `_rocm_sdk_*` packages."""
 
     @property
     def runtime_packages(self) -> tuple[Path, ...]:
-        """What `rocm[libraries]` gives to a user: all but the development files."""
-        return tuple(
-            path
-            for path in sorted(self.site.glob("_rocm_sdk_*"))
-            if path.is_dir() and "devel" not in path.name
-        )
+        """Return the folders that a user gets with `rocm[libraries]`: all but the development files."""
+        packages = sorted(self.site.glob("_rocm_sdk_*"))
+        return tuple(path for path in packages if path.is_dir() and "devel" not in path.name)
 
     @property
     def device_targets(self) -> tuple[str, ...]:
-        """Those whose kernels come in a package of their own, `rocm-sdk-device-gfxN`. Older SDKs have none."""
-        files = self.site.glob("rocm-*.dist-info/METADATA")
-        extras = [
-            name for file in files for name in parse_fields(file.read_bytes()).get("provides-extra", ())
-        ]
-        return tuple(name.removeprefix("device-") for name in extras if name.startswith("device-gfx"))
+        """Return the targets whose kernels come in a `rocm-sdk-device-gfxN` package. Older SDKs have none."""
+        extras: list[str] = []
+        for metadata in self.site.glob("rocm-*.dist-info/METADATA"):
+            extras += parse_fields(metadata.read_bytes()).get("provides-extra", ())
+        return tuple(extra.removeprefix("device-") for extra in extras if extra.startswith("device-gfx"))
 
-    def satisfies(self, wanted: Requirement) -> bool:
-        """Whether this SDK, as installed, meets a requirement on `rocm` or one of its packages."""
-        named = [canonicalize_name(wanted.name).removeprefix("rocm-sdk-"), *wanted.extras]
-        return wanted.specifier.contains(self.version, prereleases=True) and all(
-            any(self.site.glob(f"rocm_sdk_device_{target}-*.dist-info"))
-            for target in self.device_targets
-            if f"device-{target}" in named
-        )
+    def satisfies(self, requirement: Requirement) -> bool:
+        """Return whether this SDK has the version and the device packages that a requirement asks for.
+
+        The requirement is on `rocm`, perhaps with extras, or on one of the `rocm-sdk-*` packages.
+        """
+        if not requirement.specifier.contains(self.version, prereleases=True):
+            return False
+        required_parts = [canonicalize_name(requirement.name).removeprefix("rocm-sdk-"), *requirement.extras]
+        required_targets = [target for target in self.device_targets if f"device-{target}" in required_parts]
+        return all(self._has_device_package(target) for target in required_targets)
+
+    def _has_device_package(self, target: str) -> bool:
+        return any(self.site.glob(f"rocm_sdk_device_{target}-*.dist-info"))
 
 
 def find_sdk(host: Host, pythons: Sequence[Path], site: Path | None = None) -> Sdk:
-    """The SDK in the folder `site`, or else that of the first of these Pythons to have one."""
-    env = {**host.environment, "PYTHONIOENCODING": "utf-8"}
+    """Return the SDK in the folder `site`, or else the SDK of the first of these Pythons that has one."""
+    environment = {**host.environment, "PYTHONIOENCODING": "utf-8"}
     if site:
-        env["PYTHONPATH"] = str(site)
+        environment["PYTHONPATH"] = str(site)
     for python in pythons:
-        # The first `path` unpacks the development files, and two at once can fail.
+        # The first `path` question unpacks the development files, and two of those at once can fail.
         with host.lock(host.cache / "sdk.lock", "the ROCm SDK"):
-            done = host.runner.capture([python, "-c", _ASK, *_QUESTIONS], env=env)
-        if done.code == _NOT_INSTALLED:
+            result = host.runner.capture([python, "-c", _ASK_SDK, *_QUESTIONS], env=environment)
+        if result.code == _EXIT_NOT_INSTALLED:
             continue
-        if done.code:
-            raise HostError(
-                f"`python -m rocm_sdk` fails in {python}: {done.complaint}",
-                "Install the whole SDK again with `rockwheel install-rocm`.",
-            )
-        module, root, binaries, cmake, version, targets = json.loads(done.text.rpartition("\n")[2])
-        try:
-            Version(version)  # it goes into the wheel's name, its requirements and its code
-        except InvalidVersion:
-            raise HostError(
-                f"The ROCm SDK in {Path(module).parents[1]} gives {version!r}, which is not a valid version.",
-                "Install it again with `rockwheel install-rocm`.",
-            ) from None
-        listed = tuple(filter(None, re.split(r"[\s;,]+", targets)))
-        return Sdk(version, listed, Path(root), Path(binaries), Path(cmake), Path(module).parents[1])
+        if result.code:
+            raise HostError(f"`python -m rocm_sdk` fails in {python}: {result.complaint}", _how_to_get(host))
+        return _parse_answers(host, result.text.rpartition("\n")[2])
     raise HostError(
         f"The ROCm SDK is not installed in {site or ' or '.join(map(str, pythons))}.",
-        "On Windows, run `rockwheel install-rocm --index-url URL` with AMD's index. "
-        "To try rockwheel without the SDK, use --sample.",
+        f"{_how_to_get(host)} To try rockwheel without the SDK, use --sample.",
+    )
+
+
+def _parse_answers(host: Host, answers: str) -> Sdk:
+    module, root, binaries, cmake, version, targets = json.loads(answers)
+    site = Path(module).parents[1]
+    try:
+        Version(version)  # The version goes into the wheel's name, its requirements and its code.
+    except InvalidVersion:
+        raise HostError(
+            f"The ROCm SDK in {site} gives {version!r}, which is not a valid version.", _how_to_get(host)
+        ) from None
+    target_names = tuple(re.findall(r"[^\s;,]+", targets))
+    return Sdk(version, target_names, Path(root), Path(binaries), Path(cmake), site)
+
+
+def _how_to_get(host: Host) -> str:
+    """Return the advice for a missing or broken SDK. On Linux, pip would install the SDK for Linux."""
+    if host.windows:
+        return "Run `rockwheel install-rocm --index-url URL` with AMD's index."
+    return (
+        "Run `rockwheel install-rocm --index-url URL` with AMD's index on a Windows machine, "
+        "and name a copy of its site-packages with --sdk-site."
     )
 
 
 def sdk_environment(sdk: Sdk) -> dict[str, str]:
-    """What PyTorch and its extensions read to find the SDK."""
-    # Forward slashes, since CMake code reads a backslash in these as an escape.
+    """Return the variables by which PyTorch and its extensions find the SDK.
+
+    The paths have forward slashes, since CMake code reads a backslash in them as an escape.
+    """
     root = sdk.root.as_posix()
     variables = {"CMAKE_PREFIX_PATH": sdk.cmake.as_posix(), "ROCM_HOME": root, "ROCM_PATH": root}
-    bitcode, host_math = sdk.root / "lib/llvm/amdgcn/bitcode", sdk.root / "lib/host-math"
-    # An SDK that is not there yet, in a dry run, is taken to be complete.
-    if bitcode.exists() or not sdk.root.exists():
-        variables["HIP_DEVICE_LIB_PATH"] = bitcode.as_posix()
-    if host_math.exists() or not sdk.root.exists():
+    is_placeholder = not sdk.root.exists()  # A dry run without an SDK shows a complete one's variables.
+    device_libraries = sdk.root / "lib/llvm/amdgcn/bitcode"
+    if is_placeholder or device_libraries.exists():
+        variables["HIP_DEVICE_LIB_PATH"] = device_libraries.as_posix()
+    openblas = sdk.root / "lib/host-math"
+    if is_placeholder or openblas.exists():
         variables |= {
             "BLAS": "OpenBLAS",
-            "OpenBLAS_HOME": host_math.as_posix(),
+            "OpenBLAS_HOME": openblas.as_posix(),
             "OpenBLAS_LIB_NAME": "rocm-openblas",
         }
     return variables

@@ -87,17 +87,28 @@ def test_a_stray_variable_is_shown_and_never_reaches_cmake(sample):
     assert "USE_FOO:STRING=1" in cache
 
 
-def test_without_wine_the_import_check_is_skipped_with_the_way_to_get_it(sample, tmp_path):
+def test_without_wine_a_build_is_refused_at_the_start_but_the_plain_sample_builds(sample, tmp_path):
     tools = tmp_path / "bin"
     tools.mkdir()
     for folder in ("/usr/bin", "/bin"):
         for program in Path(folder).iterdir():
             if not program.name.startswith("wine") and not os.path.lexists(tools / program.name):
                 (tools / program.name).symlink_to(program)
-    run = sample.build(imports=True, env={"PATH": str(tools)})
-    (skipped,) = run.json["wheels"][0]["skipped"]
+    without_wine = {"PATH": str(tools)}
+    run = sample.build("--import-check", imports=True, env=without_wine, code=3)
+    assert run.steps == {"preflight": "failed"}
+    assert "apt-get install wine" in run.message
+    assert "--no-import-check" in run.message
+
+    (skipped,) = sample.build(imports=True, env=without_wine).json["wheels"][0]["skipped"]
     assert skipped["check"] == "import"
-    assert "apt-get install wine" in skipped["reason"]
+
+
+@pytest.mark.parametrize("name", ["w[1]", "a;b"])
+def test_a_work_folder_that_cmake_would_misread_is_refused_at_the_start(sample, tmp_path, name):
+    run = sample.build("--work-dir", tmp_path / name, code=2)
+    assert run.steps == {"preflight": "failed"}
+    assert "which CMake cannot handle" in run.message
 
 
 def test_the_sample_is_not_written_over_a_folder_in_use(tmp_path):

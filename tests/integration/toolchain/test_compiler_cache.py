@@ -42,8 +42,8 @@ def compile_with(tmp_path):
         """The exit code, and how many compiles the cache saw."""
         before, env = cache.counts(host), {**host.environment, **cache.environment(work)}
         done = host.runner.capture([sys.executable, launcher, *command], cwd=work, env=env)
-        counts = cache.since(host, before)
-        return done.code, counts["hits"] + counts["misses"]
+        use = cache.use_since(host, before)
+        return done.code, use.hits + use.misses
 
     return run
 

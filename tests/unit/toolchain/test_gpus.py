@@ -1,8 +1,11 @@
+import os
+
 import pytest
 
 from rockwheel import data
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, UsageError
+from rockwheel.toolchain import gpus
 from rockwheel.toolchain.gpus import parse_arch
 from rockwheel.toolchain.install_rocm import install_command
 
@@ -33,6 +36,20 @@ def test_an_unknown_card_gets_no_guess_and_a_bare_number_does():
 def test_native_prefers_the_graphics_card(host, monkeypatch, present, label):
     monkeypatch.setenv("ROCM_BOOTSTRAP_FORCE_GFX_ARCH", present)
     assert parse_arch(host, "Native").label == label
+
+
+def test_native_finds_a_card_that_the_driver_names_with_features(host, monkeypatch, tmp_path):
+    (tmp_path / "devices.txt").write_text(
+        "  Platform Name:\t\t AMD Accelerated Parallel Processing\n"
+        "  Board name:\t\t AMD Radeon RX 5700 XT\n  Name:\t\t\t gfx1010:xnack-\n"
+        "  Name:\t\t\t gfx1036\n  Name:\t\t\t gfx906:sramecc+:xnack-\n  Name:\t\t\t Intel(R) UHD\n"
+    )
+    (tmp_path / "clinfo.bat").write_text('@type "%~dp0devices.txt"')
+    (tmp_path / "clinfo").write_text(f'#!/bin/sh\ncat "{tmp_path}/devices.txt"')
+    (tmp_path / "clinfo").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setattr(gpus, "_LINUX_DRIVER", tmp_path / "absent")
+    assert parse_arch(host, "native").label == "gfx1010,gfx906"
 
 
 def test_native_without_a_gpu_is_exit_3(host, monkeypatch):

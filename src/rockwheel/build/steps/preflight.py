@@ -2,88 +2,114 @@
 
 import re
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
-from rockwheel.build.steps.verify import TURNED_OFF, Checks
-from rockwheel.build.work_folder.cmake_folder import clear
-from rockwheel.build.work_folder.layout import Layout
-from rockwheel.build.work_folder.state import FILE, State
-from rockwheel.core.errors import UsageError
-from rockwheel.core.findings import Skipped
-from rockwheel.core.progress import Progress
+from rockwheel.build.job_run import JobRun
+from rockwheel.build.planning.job import Checks
+from rockwheel.build.steps.verify import TURNED_OFF
+from rockwheel.core.errors import HostError, UsageError
 from rockwheel.core.report import WheelReport
 from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.release.clean_install import check_device_packages
-from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 from rockwheel.system.state import private_folder
 from rockwheel.system.text import read_text
+from rockwheel.toolchain.wine import INSTALL_WINE
 
-_MADE_BY_US = ".rockwheel-made"
-_SUBMODULE = re.compile(r'^\s*path\s*=\s*"?(.+?)"?\s*$', re.MULTILINE | re.IGNORECASE)
-
-
-def preflight(checkout: Path, destinations: Iterable[Path], work: Path) -> None:
-    _check_submodules(checkout)
-    for folder in destinations:
-        _check_folder(folder)
-    _claim_work_folder(work)
+_OWNERSHIP_MARKER = ".rockwheel-made"
+_SUBMODULE_PATH = re.compile(r'^\s*path\s*=\s*"?(.+?)"?\s*$', re.MULTILINE | re.IGNORECASE)
+_SUBMODULES_SHOWN = 3
+# CMake splits lists at `;`, except between square brackets, and reads brackets in file(GLOB) as a pattern.
+_SPECIAL_TO_CMAKE = "[];"
 
 
-def open_state(layout: Layout, progress: Progress, *, clean: bool) -> State:
-    """Without a record, nothing in the work folder can be trusted."""
-    state = None if clean else State.load(layout.work)
-    if state is None:
-        if layout.source.exists() and not clean:
-            progress.warn(f"{layout.work / FILE} is missing or damaged, so everything is compiled again.")
-        for path in (layout.work / FILE, layout.source, layout.wheels.parent):
-            remove(path)
-        clear(layout.cmake)
-    layout.wheels.mkdir(parents=True, exist_ok=True)
-    return state or State()
+def run_preflight(run: JobRun) -> None:
+    """Refuse a job that cannot succeed, and claim its work folder."""
+    job = run.job
+    check_work_folder_path(job.layout.work)
+    if not job.goal.until:
+        check_import_can_run(job.checks, job.title, run.host)
+    _check_submodules(job.project.source)
+    if job.goal.publish:
+        _check_writable(job.output)
+    if job.goal.install:
+        _check_writable(job.goal.install.site)
+    _claim_work_folder(job.layout.work)
 
 
-def check_import_can_run(checks: Checks, title: str, host: Host) -> None:
-    if checks.imports and checks.toolchain.launcher:
-        if checks.recipe.rocm:
-            check_device_packages(host, checks.toolchain.sdk, checks.targets, checks.index)
-    else:
-        skipped = Skipped(TURNED_OFF.check, "Wine is not installed") if checks.imports else TURNED_OFF
-        if unmet := unmet_requirement(checks.require, [WheelReport(title, skipped=(skipped,))]):
-            raise unmet
-
-
-def _check_submodules(tree: Path) -> None:
-    if not (tree / ".gitmodules").is_file():
-        return
-    paths = _SUBMODULE.findall(read_text(tree / ".gitmodules"))
-    # git makes a folder for each submodule of the commit. An entry with no folder is a leftover there.
-    expected = [path for path in paths if (tree / path).is_dir() or not (tree / ".git").exists()]
-    if empty := [path for path in expected if not any(e.name != ".git" for e in (tree / path).glob("*"))]:
-        more = f" and {len(empty) - 3} more" if len(empty) > 3 else ""
+def check_work_folder_path(work: Path) -> None:
+    """Refuse a work folder whose path CMake would misread. The checkout's path never reaches CMake."""
+    found = [f"`{character}`" for character in _SPECIAL_TO_CMAKE if character in str(work.absolute())]
+    if found:
         raise UsageError(
-            f"Submodules of {tree} are empty: {', '.join(empty[:3])}{more}.",
-            f'Run `git -C "{tree}" submodule update --init --recursive --depth 1`.',
+            f"The path of the work folder {work} contains {' and '.join(found)}, which CMake cannot handle.",
+            "Give --work-dir a folder whose whole path has no square bracket and no semicolon. "
+            "The checkout and the output folder can stay where they are.",
         )
 
 
-def _check_folder(folder: Path) -> None:
-    """That it can be written. The folder itself is made only when there is a wheel for it."""
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+def check_import_can_run(checks: Checks, title: str, host: Host) -> None:
+    """Refuse a build that would compile for an hour and then be unable to run its import check."""
+    if not checks.imports:
+        error = unmet_requirement(checks.require, [WheelReport(title, skipped=(TURNED_OFF,))])
+        if error:
+            raise error
+    elif checks.toolchain.launcher is None:
+        raise HostError(
+            "Wine is not installed, so this cross build could not import its wheel before publishing it.",
+            f"{INSTALL_WINE} To publish a wheel that was never imported, pass --no-import-check.",
+        )
+    elif checks.recipe.rocm:
+        check_device_packages(host, checks.toolchain.sdk, checks.targets, checks.index)
+
+
+def _check_submodules(tree: Path) -> None:
+    """Refuse a checkout whose submodules have not been fetched."""
+    if not (tree / ".gitmodules").is_file():
+        return
+    submodules = _SUBMODULE_PATH.findall(read_text(tree / ".gitmodules"))
+    if (tree / ".git").exists():
+        # git makes a folder for each submodule of the commit, so an entry with no folder is a leftover.
+        submodules = [path for path in submodules if (tree / path).is_dir()]
+    empty = [path for path in submodules if _has_no_files(tree / path)]
+    if not empty:
+        return
+    names = ", ".join(empty[:_SUBMODULES_SHOWN])
+    if len(empty) > _SUBMODULES_SHOWN:
+        names += f" and {len(empty) - _SUBMODULES_SHOWN} more"
+    raise UsageError(
+        f"Submodules of {tree} are empty: {names}.",
+        f'Run `git -C "{tree}" submodule update --init --recursive --depth 1`.',
+    )
+
+
+def _has_no_files(submodule: Path) -> bool:
+    return all(entry.name == ".git" for entry in submodule.glob("*"))
+
+
+def _check_writable(folder: Path) -> None:
+    """Raise OSError if the folder could not be written. It is made only when there is a wheel for it."""
+    nearest_existing = next(path for path in (folder, *folder.parents) if path.exists())
     try:
-        tempfile.TemporaryFile(dir=nearest).close()
+        tempfile.TemporaryFile(dir=nearest_existing).close()
     except OSError as error:
-        error.filename = str(nearest)
+        error.filename = str(nearest_existing)
         raise
 
 
 def _claim_work_folder(work: Path) -> None:
-    """Everything in it may be deleted later, so it must be ours."""
-    mark = work / _MADE_BY_US
-    if not mark.exists():
+    """Mark a new or empty folder as rockwheel's. Refuse any other, since a build may delete what it holds."""
+    marker = work / _OWNERSHIP_MARKER
+    if not marker.exists():
         if work.is_dir() and any(work.iterdir()):
             raise UsageError(f"{work} exists and rockwheel did not make it.", "Choose another --work-dir.")
         work.mkdir(parents=True, exist_ok=True)
-        mark.touch()
+        marker.touch()
     private_folder(work)
+
+
+def preflight(checkout: Path, destinations: list[Path], work: Path) -> None:  # SHIM
+    _check_submodules(checkout)
+    for folder in destinations:
+        _check_writable(folder)
+    _claim_work_folder(work)

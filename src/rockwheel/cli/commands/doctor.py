@@ -1,3 +1,5 @@
+"""Implements `rockwheel doctor`, which checks this machine and prints the fix for each fault."""
+
 import argparse
 from dataclasses import asdict, replace
 
@@ -7,7 +9,7 @@ from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_table
 from rockwheel.core.report import Report
 from rockwheel.system.host import Host
-from rockwheel.toolchain.doctor import check_gpu, check_libuv
+from rockwheel.toolchain.doctor import HostCheck
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
@@ -17,18 +19,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
-    settings, host = read_settings(arguments, host).settings, replace(host, may_fetch=False)
-    libuv = check_libuv(host.with_variables(settings.env), settings.winsysroot)
-    checks = [check_gpu(), *examine(settings, host), libuv]
+    """Run the checks without downloading anything. Only a check with the status `error` fails the command."""
+    settings = read_settings(arguments, host).settings
+    checks = examine(settings, replace(host, may_fetch=False))
     return Report(error=refusal(checks), details={"checks": [asdict(check) for check in checks]})
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    checks = report.details["checks"]
-    rows = [(check["status"], check["name"], check["message"]) for check in checks]
-    show_table(terminal, ("Status", "Check", "Found"), [row for row in rows if row[0] != "skipped"], _STYLES)
-    for reason in dict.fromkeys(row[2] for row in rows if row[0] == "skipped"):
-        terminal.say(f"skipped {', '.join(row[1] for row in rows if row[2] == reason)}: {reason}", "dim")
-    # Outside the table, where a command can be copied in one piece.
-    if fixes := [f"fix {check['name']}: {check['fix']}" for check in checks if check["fix"]]:
+    """Print a table of the checks that ran, then the skipped ones grouped by reason, and then the fixes."""
+    checks = [HostCheck(**fields) for fields in report.details["checks"]]
+    rows = [(check.status, check.name, check.message) for check in checks if check.status != "skipped"]
+    show_table(terminal, ("Status", "Check", "Found"), rows, _STYLES)
+
+    skipped_by_reason: dict[str, list[str]] = {}
+    for check in checks:
+        if check.status == "skipped":
+            skipped_by_reason.setdefault(check.message, []).append(check.name)
+    for reason, names in skipped_by_reason.items():
+        terminal.say(f"skipped {', '.join(names)}: {reason}", "dim")
+
+    # The fixes stand outside the table, so that a command can be copied in one piece.
+    fixes = [f"fix {check.name}: {check.fix}" for check in checks if check.fix]
+    if fixes:
         terminal.say("\n".join(["", *fixes]))
