@@ -16,8 +16,9 @@ from rockwheel.core.errors import RockwheelError
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import StepResult, StepStatus, WheelReport
 from rockwheel.pytorch.hip_sync import HipSync
-from rockwheel.source.sync_git import inside
+from rockwheel.source.sync_git import inside, private_ignore_rules
 from rockwheel.system.host import Host
+from rockwheel.system.snapshot import GIT_EXCLUDE_FILE
 
 JobStatus = Literal["built", "reused", "stopped", "refused", "failed"]
 
@@ -71,16 +72,25 @@ class JobRun:
 
     @cached_property
     def sync(self) -> HipSync:
-        """Return the sync that keeps the copy of the checkout. Staged files and foreign folders are not copied."""
+        """Return the sync that keeps the copy of the checkout up to date."""
         job, project = self.job, self.job.project
-        foreign = inside(project.source, job.foreign_folders)
+        excluded = [
+            *inside(project.source, job.foreign_folders),
+            *_published_into(project.source, job.output),
+            *project.recipe.per_target,
+            *job.payload.staged_paths,
+        ]
+        replaced_files = dict(project.patched.files)
+        ignore_rules = private_ignore_rules(self.host, project.source, excluded) if project.commit else None
+        if ignore_rules:
+            replaced_files[GIT_EXCLUDE_FILE] = ignore_rules
         return HipSync(
             self.host,
             checkout=project.source,
             copy=job.layout.source,
-            patched=project.patched.files,
+            patched=replaced_files,
             executables=project.patched.executables,
-            excluded=[*foreign, *project.recipe.per_target, *job.payload.staged_paths],
+            excluded=excluded,
             rule=project.recipe.hipify,
             record=self.state.source,
             save=self.save_state,
@@ -111,3 +121,20 @@ class JobRun:
     def _end_step(self, name: str, status: StepStatus, seconds: float) -> None:
         self.outcome.steps.append(StepResult(name, status, round(seconds, 2), self.job.title))
         self.host.progress.end_step(name, status, seconds)
+
+
+def _published_into(checkout: Path, output: Path) -> list[str]:
+    """Return the names of the wheels, reports and symbols that builds have published into the checkout.
+
+    They are no sources. Only a checkout that is itself the output folder has them among its own files: at its
+    top, or in the folder of a GPU target.
+    """
+    folder = output.resolve()
+    if checkout.resolve() not in (folder, folder.parent):
+        return []
+    names = []
+    for wheel in (*checkout.glob("*-*-*-*-*.whl"), *checkout.glob("*/*-*-*-*-*.whl")):
+        if wheel.with_suffix(".report.json").exists():
+            stem = wheel.relative_to(checkout).with_suffix("").as_posix()
+            names += [f"{stem}.whl", f"{stem}.report.json", f"{stem}.symbols"]
+    return names

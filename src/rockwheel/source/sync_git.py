@@ -1,42 +1,102 @@
-"""What a build asks git about a checkout, and what git answers in its copy."""
+"""Asks git about a checkout, and gives the checkout's copy what a build expects to find in `.git`."""
 
+import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from rockwheel.core.errors import ToolError
-from rockwheel.source.clone import our_changes, uncommitted_files
-from rockwheel.system.files import remove, sha256, write_if_changed
+from rockwheel.system.files import remove, write_if_changed
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
+from rockwheel.system.snapshot import GIT_EXCLUDE_FILE
+
+_IGNORE_RULE = re.compile(rb"^[^#\s]", re.MULTILINE)
+_SPECIAL_IN_IGNORE_RULE = re.compile(r"[\\*?\[ ]")
 
 
 def mirror_commit(host: Host, checkout: Path, copy: Path, commit: str | None) -> None:
-    """PyTorch asks git for its commit. The copy answers from a repository that only borrows objects."""
-    folder = copy / ".git"
+    """Make git name the checkout's commit in the copy too, since PyTorch's build asks for it.
+
+    The copy gets a repository that only borrows the checkout's objects.
+    """
+    repository = copy / ".git"
+    head = repository / "HEAD"
     if not commit:
-        remove(folder)
-    elif not (folder / "HEAD").is_file() or (folder / "HEAD").read_bytes() != f"{commit}\n".encode():
-        common = checkout / Git(host.runner, checkout).run("rev-parse", "--git-common-dir")
-        (folder / "refs").mkdir(parents=True, exist_ok=True)
-        write_if_changed(folder / "objects/info/alternates", f"{(common / 'objects').as_posix()}\n".encode())
-        write_if_changed(folder / "shallow", f"{commit}\n".encode())
-        write_if_changed(folder / "HEAD", f"{commit}\n".encode())
+        if head.exists():
+            remove(repository)
+        return
+    commit_line = f"{commit}\n".encode()
+    if head.is_file() and head.read_bytes() == commit_line:
+        return
+    objects = checkout / Git(host.runner, checkout).run("rev-parse", "--git-common-dir") / "objects"
+    (repository / "refs").mkdir(parents=True, exist_ok=True)
+    write_if_changed(repository / "objects/info/alternates", f"{objects.as_posix()}\n".encode())
+    write_if_changed(repository / "shallow", commit_line)
+    write_if_changed(head, commit_line)
 
 
-def has_uncommitted_changes(host: Host, checkout: Path, ours: Iterable[Path]) -> bool | None:
-    """None if git cannot tell. New files count, since they are built too; what `checkout` wrote does not."""
-    excluded = [f":(exclude,literal){name}" for name in inside(checkout, ours)]
-    written = our_changes(checkout)
-    try:
-        return any(
-            not (checkout / name).is_file() or name not in written or written[name] != sha256(checkout / name)
-            for name in uncommitted_files(host, checkout, *excluded)
-        )
-    except ToolError:
+def private_ignore_rules(host: Host, checkout: Path, excluded: Iterable[str]) -> bytes | None:
+    """Return the `.git/info/exclude` that keeps the user's privately ignored files out of the wheel.
+
+    A backend reads only that file and `.gitignore`. git also reads the user's global ignore file and, in a
+    linked worktree, the main repository's rules. Those patterns could match files of the project, so the
+    untracked files that they match are added by name. Return None if the user has no such rules.
+    """
+    git = Git(host.runner, checkout)
+    rule_files = [
+        file
+        for file in (_global_ignore_file(git), checkout / git.run("rev-parse", "--git-path", "info/exclude"))
+        if file.is_file() and _IGNORE_RULE.search(file.read_bytes())
+    ]
+    if not rule_files:
         return None
+    options = [f"--exclude-from={file}" for file in rule_files]
+    listing = git.run("ls-files", "-z", "--others", "--ignored", *options, *_all_but(excluded))
+
+    own_file = checkout / GIT_EXCLUDE_FILE
+    rules = [own_file.read_text(encoding="utf-8-sig", errors="replace")] if own_file.is_file() else []
+    for name in listing.split("\0"):
+        if name and "__pycache__/" not in name:
+            rules.append("/" + _SPECIAL_IN_IGNORE_RULE.sub(r"\\\g<0>", name))
+    return "\n".join(rules).encode(errors="replace")
+
+
+def _global_ignore_file(git: Git) -> Path:
+    """Return the file that `core.excludesFile` names, or else the one that git reads by default."""
+    configured = git.attempt("config", "--path", "core.excludesFile")
+    if configured.code == 0:
+        return git.folder / configured.text
+    variables = git.runner.environment
+    home = variables.get("HOME") or os.path.expanduser("~")  # noqa: PTH111 - Path.home() can raise.
+    return Path(variables.get("XDG_CONFIG_HOME") or Path(home, ".config"), "git", "ignore")
+
+
+def has_uncommitted_changes(host: Host, checkout: Path, foreign_folders: Iterable[Path]) -> bool | None:
+    """Return whether git sees an edited or new file outside `foreign_folders`, or None if git cannot tell."""
+    status = Git(host.runner, checkout).attempt(
+        "--no-optional-locks",  # Without this, git would write its index into the checkout.
+        *("status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"),
+        *_all_but(inside(checkout, foreign_folders)),
+    )
+    return bool(status.text) if status.code == 0 else None
+
+
+def tracked_files(host: Host, checkout: Path, folder: str = ".") -> set[str] | None:
+    """Return the files that git tracks in a folder, submodules included, or None if git cannot tell."""
+    git = Git(host.runner, checkout)
+    if not ((checkout / ".git").exists() and git.installed):
+        return None
+    listing = git.attempt("ls-files", "-z", "--recurse-submodules", "--", folder)
+    return set(listing.text.split("\0")) - {""} if listing.code == 0 else None
 
 
 def inside(checkout: Path, folders: Iterable[Path]) -> list[str]:
-    """Those of the folders that lie in the checkout, by their names there."""
+    """Return the relative paths of those folders that lie inside the checkout."""
     top = checkout.resolve()
-    return [path.relative_to(top).as_posix() for path in map(Path.resolve, folders) if top in path.parents]
+    resolved = [folder.resolve() for folder in folders]
+    return [folder.relative_to(top).as_posix() for folder in resolved if top in folder.parents]
+
+
+def _all_but(names: Iterable[str]) -> list[str]:
+    """Return the arguments that limit a git command to the tree without these paths."""
+    return ["--", ".", *(f":(exclude,literal){name}" for name in names)]

@@ -1,11 +1,16 @@
-"""File operations that leave the old state or the new one, never a mixture."""
+"""Provides file operations that survive kills, concurrent runs and the habits of Windows.
+
+A write leaves the old state or the new one, never a mixture.
+"""
 
 import hashlib
 import os
 import shutil
+import socket
 import stat
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +18,7 @@ from rockwheel.system.retry import retry
 
 
 def sha256(path: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):
@@ -20,19 +26,21 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def any_length(path: Path) -> Path:
-    """Spelled so that Windows' limit of 260 characters does not apply. git and ninja write past it."""
+def any_length(path: str | Path) -> Path:
+    """Spell a path so that Windows' limit of 260 characters does not apply. git and ninja write past it."""
     if sys.platform != "win32":
-        return path
+        return path if isinstance(path, Path) else Path(path)
     else:
-        text = os.path.abspath(path)  # noqa: PTH100 - this spelling allows no `..`, and links must stay
+        text = os.path.abspath(path)  # noqa: PTH100 - This spelling allows no `..`, and links must stay.
         if text.startswith(("\\\\?\\", "\\\\.\\")):
-            return path
-        return Path("\\\\?\\" + (f"UNC{text[1:]}" if text.startswith("\\\\") else text))
+            return Path(text)
+        if text.startswith("\\\\"):
+            return Path(f"\\\\?\\UNC{text[1:]}")
+        return Path(f"\\\\?\\{text}")
 
 
 def is_link(entry: "Path | os.DirEntry[str]") -> bool:
-    """A symbolic link, or one of Windows' junctions."""
+    """Return whether a path is a symbolic link or one of Windows' junctions."""
     if sys.platform == "win32":
         status = entry.lstat() if isinstance(entry, Path) else entry.stat(follow_symlinks=False)
         if status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
@@ -41,11 +49,13 @@ def is_link(entry: "Path | os.DirEntry[str]") -> bool:
 
 
 def _make_writable(path: Path) -> None:
+    """Make a file, or a folder and all that it holds, writable. Links are not followed."""
     with suppress(FileNotFoundError):
         if not is_link(path):
             path.chmod(path.stat().st_mode | stat.S_IWUSR)
-            for entry in path.iterdir() if path.is_dir() else ():
-                _make_writable(entry)
+            if path.is_dir():
+                for entry in path.iterdir():
+                    _make_writable(entry)
 
 
 def remove(path: Path) -> None:
@@ -67,7 +77,7 @@ def remove(path: Path) -> None:
 
 
 def rename_over(source: Path, destination: Path) -> None:
-    """Windows will not replace a file that is read-only or, for the moment, open."""
+    """Rename `source` to `destination`, even if that is read-only or, for a moment, open in another program."""
     if sys.platform == "win32" and destination.is_file() and not os.access(destination, os.W_OK):
         _make_writable(destination)
     retry(lambda: source.replace(destination))
@@ -75,7 +85,7 @@ def rename_over(source: Path, destination: Path) -> None:
 
 @contextmanager
 def scratch_folder(path: Path) -> Iterator[Path]:
-    """An empty folder for the time of the block. What a killed run left there is swept first."""
+    """Provide an empty folder for the time of the block. What a killed run left there is removed first."""
     remove(path)
     path.mkdir(parents=True)
     try:
@@ -88,7 +98,7 @@ def scratch_folder(path: Path) -> Iterator[Path]:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a new folder, that becomes `path` if the block ends well.
 
-    The scratch name is fixed so that a killed run's leftover is swept by the next; callers hold a lock.
+    The scratch name is fixed, so that the next run removes a killed run's leftover. Callers must hold a lock.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.partial")
@@ -97,7 +107,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         rename_over(scratch, path)
     except OSError as error:
-        if error.filename in (None, str(scratch)):
+        if error.filename in (None, str(scratch)):  # The user knows the file by its final name.
             error.filename, error.filename2 = str(path), None
         raise
     finally:
@@ -105,7 +115,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_if_changed(path: Path, content: bytes) -> None:
-    """Write atomically. An unchanged file keeps its time stamp, so that builds stay incremental."""
+    """Write a file atomically. An unchanged file keeps its time stamp, so that builds stay incremental."""
     exists = path.is_file()
     if exists and path.read_bytes() == content:
         return
@@ -116,7 +126,10 @@ def write_if_changed(path: Path, content: bytes) -> None:
 
 
 def size_and_time(file: Path) -> list[int] | None:
-    """Tells a file from its later states. The change time is left out, since a new hard link moves it."""
+    """Return a file's size and modification time, or None if it is not there.
+
+    Unlike a signature, this stays the same when an installer makes a new hard link to the file.
+    """
     try:
         status = file.stat()
     except OSError:
@@ -125,8 +138,38 @@ def size_and_time(file: Path) -> list[int] | None:
 
 
 def link_or_copy(source: str | Path, destination: str | Path) -> None:
-    """No copy is made where the disk allows a second name for the file."""
+    """Make a hard link to a file, or a copy where the disk allows no link."""
     try:
         os.link(source, destination)
     except OSError:
         shutil.copy2(source, destination)
+
+
+@contextmanager
+def locked(path: Path, guarded: str, notify: Callable[[str], None]) -> Iterator[None]:
+    """Hold the lock file `path` for the time of the block. The system frees the lock of a dead process.
+
+    If another process holds the lock, pass `notify` a message that names it and the `guarded` thing, and wait.
+    """
+    from filelock import FileLock, Timeout  # It is slow to import, and `verify` takes no lock.
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Windows lets nobody read a locked file, so the holder's name stands in a file beside it.
+    holder_file = path.with_name(path.name + ".holder")
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=0.3)
+    except Timeout:
+        holder = "another rockwheel process"
+        with suppress(OSError):
+            holder = holder_file.read_text(encoding="utf-8") or holder
+        notify(f"Waiting for {guarded}: it is held by {holder}.")
+        lock.acquire()
+    try:
+        holder = f"process {os.getpid()} on {socket.gethostname()} since {time.strftime('%Y-%m-%d %H:%M:%S')}"
+        holder_file.write_text(holder, encoding="utf-8")
+        yield
+    finally:
+        with suppress(OSError):
+            holder_file.unlink()
+        lock.release()

@@ -1,4 +1,4 @@
-"""Small JSON records that let a run pick up from the last."""
+"""Stores the small JSON records with which a run picks up from the last one."""
 
 import json
 from collections.abc import Mapping
@@ -9,11 +9,11 @@ from rockwheel.system.files import write_if_changed
 
 FORMAT = 1
 STATE_FOLDER = ".rockwheel"
-"""In a source tree, everything that rockwheel keeps for itself."""
+"""This folder of a source tree holds everything that rockwheel keeps there for itself."""
 
 
 def load_state(path: Path) -> dict[str, Any]:
-    """A record that is absent, damaged or of another format is empty: the work is then done again."""
+    """Read a record. One that is absent, damaged or of another format is empty, so its work is done again."""
     try:
         record = json.loads(path.read_bytes())
     except (OSError, ValueError):
@@ -22,6 +22,7 @@ def load_state(path: Path) -> dict[str, Any]:
 
 
 def save_state(path: Path, record: Mapping[str, Any]) -> None:
+    """Write a record atomically, with the number of its format."""
     write_if_changed(path, json.dumps({**record, "format": FORMAT}).encode())
 
 
