@@ -1,6 +1,7 @@
-"""Under GitHub Actions: folded log groups, annotations and the step summary."""
+"""Adds what GitHub Actions can show to the terminal's output: folded groups, annotations and a step summary."""
 
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal
@@ -8,47 +9,72 @@ from rockwheel.cli.escapes import printable
 from rockwheel.cli.grouping import is_valid_device_wheel, summarized
 from rockwheel.cli.markdown import escape, findings_table, table, wheel_section
 from rockwheel.cli.render import JOB_HEADINGS, job_row
-from rockwheel.core.report import Report
-
-
-def _command(name: str, message: str = "", title: str = "") -> None:
-    def quoted(text: str, special: str = "") -> str:
-        return "".join(f"%{ord(each):02X}" if each in "%\r\n" + special else each for each in printable(text))
-
-    properties = f" title={quoted(title, ':,')}" if title else ""
-    print(f"::{name}{properties}::{quoted(message)}", file=sys.stderr, flush=True)
+from rockwheel.core.findings import Finding
+from rockwheel.core.report import Report, WheelReport
+from rockwheel.core.secrets import mask
 
 
 class ActionsTerminal(Terminal):
-    def __init__(self, summary: str) -> None:
+    """A terminal that also speaks to the runner. `summary_file` is empty if the runner names none."""
+
+    def __init__(self, summary_file: str) -> None:
         super().__init__()
-        self._summary = summary
+        self._summary_file = summary_file
 
     def begin_job(self, title: str) -> None:
-        _command("group", title)
+        _workflow_command("group", title)
 
     def end_job(self) -> None:
-        _command("endgroup")
+        _workflow_command("endgroup")
 
     def conclude(self, report: Report) -> None:
+        """Print the error, annotate it and each finding, and append the report to the step summary."""
         super().conclude(report)
         wheels = [wheel for wheel in report.wheels or () if not is_valid_device_wheel(wheel)]
-        wheels.sort(key=lambda wheel: wheel.ok)
-        loose = report.findings or ()
-        for where, findings in (("", loose), *((f" in {Path(it.path).name}", it.findings) for it in wheels)):
-            for each in summarized(findings):
-                _command(each.severity, f"{each.message}\n{each.fix}", f"{each.code}:{each.subject}{where}")
+        wheels.sort(key=lambda wheel: wheel.ok)  # Refused wheels come first.
+        _annotate(report.findings or ())
+        for wheel in wheels:
+            _annotate(wheel.findings, f" in {Path(wheel.path).name}")
         if report.error:
-            _command("error", f"{report.error.message}\n{report.error.fix}", "rockwheel")
-        parts = [
-            table(JOB_HEADINGS, map(job_row, report.details.get("jobs", ()))),
-            f"**Error:** {escape(report.error.message)}" if report.error else "",
-            findings_table(loose),
-            *map(wheel_section, wheels),
-        ]
-        if self._summary and any(parts):
-            try:
-                with Path(self._summary).open("a", encoding="utf-8") as file:
-                    file.write("\n\n".join(filter(None, parts)) + "\n\n")
-            except OSError as error:
-                self.warn(f"Cannot write the step summary: {error.strerror}.")
+            _workflow_command("error", mask(f"{report.error.message}\n{report.error.fix}"), "rockwheel")
+        self._append_to_summary(_summary(report, wheels))
+
+    def _append_to_summary(self, markdown: str) -> None:
+        if not (self._summary_file and markdown):
+            return
+        try:
+            with Path(self._summary_file).open("a", encoding="utf-8") as file:
+                file.write(markdown + "\n\n")
+        except OSError as error:
+            self.warn(f"Cannot write the step summary: {error.strerror}.")
+
+
+def _summary(report: Report, wheels: Sequence[WheelReport]) -> str:
+    """Return the step summary: the jobs, the error, the findings of no wheel, and a section for each wheel."""
+    parts = [table(JOB_HEADINGS, map(job_row, report.details.get("jobs", ())))]
+    if report.error:
+        parts.append(f"**Error:** {escape(mask(report.error.message))}")
+    parts.append(findings_table(report.findings or ()))
+    parts += map(wheel_section, wheels)
+    return "\n\n".join(filter(None, parts))
+
+
+def _annotate(findings: Iterable[Finding], title_suffix: str = "") -> None:
+    """Make an error or a warning annotation for each cause among the findings."""
+    for finding in summarized(findings):
+        title = f"{finding.code}:{finding.subject}{title_suffix}"
+        _workflow_command(finding.severity, mask(f"{finding.message}\n{finding.fix}"), title)
+
+
+def _workflow_command(name: str, message: str = "", title: str = "") -> None:
+    """Print `::name title=...::message`, which the runner obeys."""
+    properties = f" title={_percent_encoded(title, ':,')}" if title else ""
+    print(f"::{name}{properties}::{_percent_encoded(message)}", file=sys.stderr, flush=True)
+
+
+def _percent_encoded(text: str, also_encode: str = "") -> str:
+    """Encode the characters that would end a workflow command or one of its properties."""
+    text = printable(text)
+    for character in "%\r\n" + also_encode:
+        text = text.replace(character, f"%{ord(character):02X}")
+    return text

@@ -10,20 +10,28 @@ from rich.text import Text
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.dll_tree import leading_to_faults, trees
 from rockwheel.cli.escapes import one_line
-from rockwheel.cli.grouping import is_valid_device_wheel, set_of, summarized
+from rockwheel.cli.grouping import is_valid_device_wheel, split_set_of, summarized
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Link, PatchResult, WheelReport
 from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.core.secrets import mask
 
-_GAP = 2
-_LONGEST_SUBJECT = 200  # a C++ symbol may have thousands of characters; JSON has them all
+_COLUMN_GAP = 2
+_LONGEST_SUBJECT = 200  # A C++ symbol may have thousands of characters. The JSON has them all.
 JOB_HEADINGS = ("Project", "Target", "Python", "Result", "Time", "Wheel or log")
 
 
 def job_row(job: dict[str, Any]) -> tuple[str, ...]:
-    where = short(job.get("wheel") or job.get("log") or job.get("reason") or "")
-    return job["project"], job["arch"], job["python"], job["status"], f"{job.get('seconds', 0):.1f} s", where
+    """Return a build job's cells for the table whose headings are JOB_HEADINGS."""
+    outcome = short(job.get("wheel") or job.get("log") or mask(job.get("reason") or ""))
+    return (
+        job["project"],
+        job["arch"],
+        job["python"],
+        job["status"],
+        f"{job.get('seconds', 0):.1f} s",
+        outcome,
+    )
 
 
 def show_table(
@@ -32,62 +40,92 @@ def show_table(
     rows: Iterable[Sequence[str]],
     styles: Mapping[str, str] | None = None,
 ) -> None:
-    """No word is broken: where columns cannot fit, each row is a block. `styles` colours a row by its first cell."""
-    from rich.table import Table  # a valid wheel needs no table, and verify's start-up counts
+    """Print a table without breaking any word. If the columns cannot fit, print each row as a block.
 
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = _widths(list(zip(headings, *cells, strict=True)), terminal.out.width)
+    `styles` maps the text of a row's first cell to the row's style.
+    """
+    safe_rows = [[one_line(cell) for cell in row] for row in rows]
+    columns = list(zip(headings, *safe_rows, strict=True))
+    widths = _column_widths(columns, terminal.out.width)
     if widths is None:
-        for first, *rest in cells:
-            terminal.say(first, (styles or {}).get(first, "bold"))
-            for heading, cell in zip(headings[1:], rest, strict=True):
-                if cell:
-                    terminal.say(f"  {heading}: {cell}")
-        return
-    table = Table(box=None, pad_edge=False, padding=(0, _GAP // 2))
-    for heading, width in zip(headings, widths, strict=True):
-        table.add_column(heading, width=width)
-    for row in cells:
-        table.add_row(*map(Text, row), style=(styles or {}).get(row[0]))
-    for line in terminal.out.render_lines(table, pad=False):
-        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
-        text.rstrip()
-        terminal.out.print(text, soft_wrap=True)
+        _show_blocks(terminal, headings, safe_rows, styles or {})
+    else:
+        _show_columns(terminal, headings, safe_rows, styles or {}, widths)
 
 
-def _widths(columns: Sequence[Sequence[str]], room: int) -> list[int] | None:
-    """None if even the longest words do not fit side by side."""
-    widths = [max(map(cell_len, column)) for column in columns]
-    least = [max(map(cell_len, " ".join(column).split()), default=0) for column in columns]
-    room -= _GAP * (len(columns) - 1)
-    if sum(least) > room:
+def _column_widths(columns: Sequence[Sequence[str]], line_width: int) -> list[int] | None:
+    """Return widths that fit the line, or None if even the columns' longest words do not fit side by side."""
+    available = line_width - _COLUMN_GAP * (len(columns) - 1)
+    longest_words = [max(map(cell_len, " ".join(column).split()), default=0) for column in columns]
+    if sum(longest_words) > available:
         return None
-    widths = [min(width, room) for width in widths]
-    while sum(widths) > room:
-        widths[max(range(len(widths)), key=lambda index: widths[index] - least[index])] -= 1
+    widths = [min(max(map(cell_len, column)), available) for column in columns]
+    while sum(widths) > available:
+        slack = [width - longest_word for width, longest_word in zip(widths, longest_words, strict=True)]
+        widths[slack.index(max(slack))] -= 1
     return widths
 
 
+def _show_columns(
+    terminal: Terminal,
+    headings: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    styles: Mapping[str, str],
+    widths: Sequence[int],
+) -> None:
+    from rich.table import Table  # A valid wheel needs no table, and verify's start-up time counts.
+
+    table = Table(box=None, pad_edge=False, padding=(0, _COLUMN_GAP // 2))
+    for heading, width in zip(headings, widths, strict=True):
+        table.add_column(heading, width=width)
+    for row in rows:
+        table.add_row(*map(Text, row), style=styles.get(row[0]))
+    # rich pads each line to the table's width, so the lines are printed one by one, without the padding.
+    for segments in terminal.out.render_lines(table, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        terminal.out.print(line, soft_wrap=True)
+
+
+def _show_blocks(
+    terminal: Terminal, headings: Sequence[str], rows: Sequence[Sequence[str]], styles: Mapping[str, str]
+) -> None:
+    """Print each row's first cell as a title, and its other cells below it as `Heading: cell`."""
+    for title, *cells in rows:
+        terminal.say(title, styles.get(title, "bold"))
+        for heading, cell in zip(headings[1:], cells, strict=True):
+            if cell:
+                terminal.say(f"  {heading}: {cell}")
+
+
 def show_settings(terminal: Terminal, settings: Mapping[str, Mapping[str, Any]]) -> None:
-    rows = [(name, _spelled(row["value"]), row["from"]) for name, row in settings.items()]
-    show_table(terminal, ("Setting", "Value", "From"), [row for row in rows if row[1]])
+    """Print the settings that have a value, from the JSON of `Configured.described`."""
+    rows = []
+    for name, setting in settings.items():
+        value = _as_typed(setting["value"])
+        if value:
+            rows.append((name, value, setting["from"]))
+    show_table(terminal, ("Setting", "Value", "From"), rows)
 
 
-def _spelled(value: Any) -> str:
-    """As a person would write it."""
+def _as_typed(value: Any) -> str:
+    """Spell a JSON value as a person would type it, with no brackets or quotes."""
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, list):
-        return ", ".join(map(_spelled, value))
+        return ", ".join(map(_as_typed, value))
     if isinstance(value, dict):
-        return " ".join(f"{key}={each}" for key, each in value.items() if each is not None)
+        return " ".join(f"{key}={inner}" for key, inner in value.items() if inner is not None)
     return "" if value is None else str(value)
 
 
 def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
+    """Print one finding for each cause, with its message, its chain of imports and its fix."""
     for finding in summarized(findings):
         style = "bold red" if finding.severity == "error" else "yellow"
-        subject = finding.subject[:_LONGEST_SUBJECT] + "..." * (len(finding.subject) > _LONGEST_SUBJECT)
+        subject = finding.subject
+        if len(subject) > _LONGEST_SUBJECT:
+            subject = subject[:_LONGEST_SUBJECT] + "..."
         terminal.say(one_line(f"{finding.severity} {finding.code}:{subject}  in {finding.file}"), style)
         _show_detail(terminal, finding.message)
         if len(finding.chain) > 1:
@@ -96,7 +134,7 @@ def show_findings(terminal: Terminal, findings: Iterable[Finding]) -> None:
 
 
 def _show_detail(terminal: Terminal, text: str) -> None:
-    """Further lines are marked, since a name in the text may hold a line break."""
+    """Print an indented message. Further lines get a bar, so that a name with a line break forges none of ours."""
     terminal.say("  " + mask(text).replace("\n", "\n  | "))
 
 
@@ -105,27 +143,37 @@ def has_conflict(patches: Iterable[PatchResult]) -> bool:
 
 
 def show_patches(terminal: Terminal, patches: Sequence[PatchResult], *, written: bool = True) -> None:
-    if patches:
-        held_back = {} if written and not has_conflict(patches) else {"applied": "fits", "reverted": "fits"}
-        rows = []
-        for patch in patches:
-            files = ", ".join(patch.files)
-            detail = (files or patch.reason) if patch.status == "applied" else (patch.reason or files)
-            rows.append((patch.name, held_back.get(patch.status, patch.status), detail))
-        show_table(terminal, ("Patch", "Status", "Files or reason"), rows)
+    """Print a table of patches.
+
+    If nothing was written, as in a check or after a conflict, a patch that would have changed the tree is said
+    to fit.
+    """
+    if not patches:
+        return
+    tree_changed = written and not has_conflict(patches)
+    rows = []
+    for patch in patches:
+        files, reason = ", ".join(patch.files), mask(patch.reason)
+        detail = (files or reason) if patch.status == "applied" else (reason or files)
+        only_fits = patch.status in ("applied", "reverted") and not tree_changed
+        rows.append((patch.name, "fits" if only_fits else patch.status, detail))
+    show_table(terminal, ("Patch", "Status", "Files or reason"), rows)
 
 
 def show_sets(terminal: Terminal, wheels: Sequence[WheelReport]) -> None:
-    """For a command that publishes a split set whole or not at all."""
-    refused = {set_of(wheel) for wheel in wheels if not wheel.ok}
+    """Print the wheels of a command that publishes a split set whole or not at all.
+
+    A valid device wheel gets one line, and none if its set was refused.
+    """
+    refused_sets = {split_set_of(wheel) for wheel in wheels if not wheel.ok}
     for wheel in wheels:
         if not is_valid_device_wheel(wheel):
             terminal.say()
             show_wheel(terminal, wheel)
-        elif set_of(wheel) not in refused:
+        elif split_set_of(wheel) not in refused_sets:
             show_wheel(terminal, WheelReport(wheel.path))
-    if any(wheel.ok and set_of(wheel) in refused for wheel in wheels):
-        terminal.say("No wheel of a refused one's set was published.")
+    if any(wheel.ok and split_set_of(wheel) in refused_sets for wheel in wheels):
+        terminal.say("A wheel was refused, so no wheel of its set was published.")
 
 
 def show_wheel(
@@ -136,8 +184,13 @@ def show_wheel(
     required: Collection[str] = (),
     said: Collection[Skipped] = (),
 ) -> None:
-    """`required` names the checks without which the wheel is not OK. The skips in `said` are left out."""
-    verdict = "INCOMPLETE" if unmet_requirement(required, [wheel]) else "OK" if wheel.ok else "REFUSED"
+    """Print a wheel's verdict, required files, findings, the imports that lead to a fault, and skipped checks.
+
+    The verdict is INCOMPLETE if a check in `required` did not run. The caller prints the skips in `said` itself.
+    """
+    verdict = "OK" if wheel.ok else "REFUSED"
+    if unmet_requirement(required, [wheel]):
+        verdict = "INCOMPLETE"
     terminal.say(f"{verdict}  {one_line(short(wheel.path))}", "bold green" if verdict == "OK" else "bold red")
     if wheel.gpu_targets:
         terminal.say(one_line(f"GPU code: {', '.join(wheel.gpu_targets)}"))
@@ -145,17 +198,23 @@ def show_wheel(
         rows = [(file.path, file.shipped_by.kind, file.shipped_by.rule or "") for file in wheel.required]
         show_table(terminal, ("Required file", "Shipped by", "Rule"), rows)
     show_findings(terminal, wheel.findings)
-    if whole_graph or not wheel.ok:
-        show_graph(terminal, wheel.links if whole_graph else leading_to_faults(wheel.links))
-    show_skipped(terminal, (each for each in wheel.skipped if each not in said))
+    if whole_graph:
+        show_graph(terminal, wheel.links)
+    elif not wheel.ok:
+        show_graph(terminal, leading_to_faults(wheel.links))
+    show_skipped(terminal, (skip for skip in wheel.skipped if skip not in said))
 
 
 def show_graph(terminal: Terminal, links: Iterable[Link]) -> None:
-    spelled = [replace(it, importer=one_line(it.importer), target=one_line(it.target)) for it in links]
-    for tree in trees(spelled):
+    """Print the DLL graph as trees."""
+    safe_links = [
+        replace(link, importer=one_line(link.importer), target=one_line(link.target)) for link in links
+    ]
+    for tree in trees(safe_links):
         terminal.out.print(tree)
 
 
 def show_skipped(terminal: Terminal, skipped: Iterable[Skipped]) -> None:
-    for each in dict.fromkeys(skipped):
-        terminal.say(one_line(f"skipped {each.check}: {each.reason}"), "dim")
+    """Print each skipped check once, with its reason."""
+    for skip in dict.fromkeys(skipped):
+        terminal.say(one_line(f"skipped {skip.check}: {mask(skip.reason)}"), "dim")

@@ -1,4 +1,4 @@
-"""Runs other programs. Code that needs one is handed a Runner."""
+"""Runs other programs. Code that needs to run one is handed a Runner."""
 
 import logging
 import os
@@ -7,43 +7,63 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rockwheel.core.errors import HostError
-from rockwheel.core.secrets import mask
+from rockwheel.core.secrets import mask_output
 
 Command = Sequence[str | Path]
+
 _LOGGER = logging.getLogger(__name__)
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
+_TIMED_OUT = 124  # The `timeout` command gives this exit code too.
+_LINES_IN_A_COMPLAINT = 12
 
 
 def decode(output: bytes) -> str:
-    """What a tool prints in another code page, as a localised MSVC does, shows as escapes."""
+    """Decode a tool's output as UTF-8. Bytes in another code page, as from a localised MSVC, become escapes."""
     return output.decode("utf-8", "backslashreplace")
 
 
 @dataclass(frozen=True)
 class Completed:
+    """The exit code and the output of a program that has ended."""
+
     code: int
     stdout: bytes
     stderr: bytes
+    command: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    users_variables: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """The program inherited these variables from the user, so its output may quote them."""
 
     @property
     def text(self) -> str:
+        """Return the standard output, to be parsed. It is not masked, so it must not be shown."""
         return decode(self.stdout).strip()
 
     @property
+    def output(self) -> str:
+        """Return all that the program printed, masked so that it can go into a log."""
+        return self._masked(self.stdout + self.stderr)
+
+    @property
     def complaint(self) -> str:
-        """The end of what the program said, fit to quote in an error."""
-        lines = decode(self.stderr.strip() or self.stdout.strip()).splitlines()
-        return mask("\n".join(lines[-12:])) or f"exit code {self.code}"
+        """Return the last lines that the program printed, masked so that an error can quote them."""
+        lines = self._masked(self.stderr.strip() or self.stdout.strip()).splitlines()
+        return "\n".join(lines[-_LINES_IN_A_COMPLAINT:]) or f"exit code {self.code}"
+
+    def _masked(self, output: bytes) -> str:
+        # pip names its index on stdout, and quotes a part of that URL on stderr.
+        return mask_output(decode(output), [*self.command, decode(self.stdout)], self.users_variables)
 
 
 @dataclass(frozen=True)
 class Runner:
+    """Starts programs, and sees to it that none outlives an interrupted run."""
+
     environment: Mapping[str, str]
-    """What a program gets unless the call gives another."""
+    """A program gets these variables unless the call gives others."""
 
     def capture(
         self,
@@ -54,22 +74,13 @@ class Runner:
         stdin: bytes = b"",
         timeout: float | None = None,
     ) -> Completed:
-        """Run to the end. A program that outlasts `timeout` is killed and gets code 124."""
+        """Run a program to its end. If it outlasts `timeout` seconds, kill it and report exit code 124."""
         with self.start(command, cwd=cwd, env=env, stderr=subprocess.PIPE) as process:
-            # What a program leaves behind, such as Wine's desktop, may hold its pipes open for good. So we
-            # wait in slices, where `communicate` allows that: with no input, and not on Windows.
-            wait = timeout if stdin or os.name == "nt" else _SECONDS_BETWEEN_LOOKS
-            started = time.monotonic()
-            while True:
-                ended = process.poll() is not None
-                try:
-                    stdout, stderr = process.communicate(stdin, wait)
-                    return Completed(process.returncode, stdout, stderr)
-                except subprocess.TimeoutExpired as so_far:
-                    if ended:
-                        return Completed(process.returncode, so_far.stdout or b"", so_far.stderr or b"")
-                if timeout and (wait == timeout or time.monotonic() - started > timeout):
-                    return Completed(124, b"", f"no answer within {timeout:g} s".encode())
+            completed = _collect_output(process, stdin, timeout)
+        inherited = {
+            name: value for name, value in self.environment.items() if env is None or env.get(name) == value
+        }
+        return replace(completed, command=tuple(map(os.fspath, command)), users_variables=inherited)
 
     @contextmanager
     def start(
@@ -81,10 +92,10 @@ class Runner:
         stderr: int = subprocess.STDOUT,
         own_group: bool = False,
     ) -> Iterator["subprocess.Popen[bytes]"]:
-        """Start with piped input and output. Leaving the block ends the program and all its children."""
+        """Start a program with piped input and output. Leaving the block ends it and all its children."""
         _LOGGER.debug("$ %s", subprocess.list2cmdline(command))
-        # Suspended, it starts nothing before it is confined. It stays in our console group, so that Ctrl-C
-        # ends it and with it our read of its output, which nothing else would interrupt.
+        # On Windows the program is created suspended, so that it starts nothing before it is confined. It stays
+        # in our console group, so that Ctrl-C ends it, and with it our read of its output.
         try:
             process = subprocess.Popen(
                 [os.fspath(word) for word in command],
@@ -106,13 +117,38 @@ class Runner:
         finally:
             process.kill()
             process.wait()
-            # On Windows a reader thread may still hold a pipe after a timeout; closing it would block.
-            for pipe in (
-                (process.stdin,) if os.name == "nt" else (process.stdin, process.stdout, process.stderr)
-            ):
-                with suppress(OSError):
-                    if pipe:
-                        pipe.close()
+            _close_pipes(process)
+
+
+def _collect_output(process: "subprocess.Popen[bytes]", stdin: bytes, timeout: float | None) -> Completed:
+    """Send a process its input, and read its output until it ends or the time is up.
+
+    A program that the process leaves behind, such as Wine's desktop, may hold the pipes open for good. So we
+    poll where `communicate` allows that, which is with no input and not on Windows.
+    """
+    polling = not stdin and os.name != "nt"
+    started = time.monotonic()
+    while True:
+        had_ended = process.poll() is not None
+        try:
+            stdout, stderr = process.communicate(stdin, _POLL_SECONDS if polling else timeout)
+            return Completed(process.returncode, stdout, stderr)
+        except subprocess.TimeoutExpired as partial:
+            if had_ended:
+                return Completed(process.returncode, partial.stdout or b"", partial.stderr or b"")
+        if timeout and (not polling or time.monotonic() - started > timeout):
+            return Completed(_TIMED_OUT, b"", f"no answer within {timeout:g} s".encode())
+
+
+def _close_pipes(process: "subprocess.Popen[bytes]") -> None:
+    pipes = [process.stdin]
+    if (
+        os.name != "nt"
+    ):  # On Windows a reader thread may still hold these after a timeout, and closing would block.
+        pipes += [process.stdout, process.stderr]
+    for pipe in filter(None, pipes):
+        with suppress(OSError):
+            pipe.close()
 
 
 if sys.platform == "win32":
@@ -122,6 +158,7 @@ else:
 
     @contextmanager
     def confined(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+        """Kill a process and its descendants if it is still running when the block ends."""
         try:
             yield
         finally:
@@ -130,8 +167,8 @@ else:
 
 
 def _kill_tree(pid: int) -> None:
-    """Each process is frozen before its children are listed, so that none can start another."""
-    import psutil  # slow to import, and verify starts no program
+    """Kill a process and its descendants. Each is frozen first, so that it cannot start another meanwhile."""
+    import psutil  # It is slow to import, and verify starts no program.
 
     with suppress(psutil.Error):
         process = psutil.Process(pid)

@@ -20,10 +20,11 @@ from rockwheel.cli.render import (
 )
 from rockwheel.config.settings import BUILD_SETTINGS
 from rockwheel.core.report import Report
+from rockwheel.core.secrets import mask
 from rockwheel.system.host import Host
 
 _HEADINGS = {
-    "pytorch_dir": "source trees",
+    BUILD_SETTINGS[0]: "source trees",
     "arch": "wheels and folders",
     "skip_patch": "patches and checks",
     "until": "what to do with the result",
@@ -132,14 +133,14 @@ def _show_plan(report: Report, terminal: Terminal) -> None:
                 f"output {job['output_dir']}",
                 *[f"install into {job['install']}"] * bool(job["install"]),
             ],
-            "Backend": [f"{job['backend']} {settings}".strip(), f"install rules: {checked}"],
+            "Backend": [mask(f"{job['backend']} {settings}".strip()), f"install rules: {checked}"],
             "Stage": [
                 f"{each['path']} ({each['when']}): {' or '.join(each['sources']) or _NO_SOURCE[each['when']]}"
                 for each in job["stage"]
             ],
             "Built against": job["built_against"],
             "Required in the wheel": job["required"],
-            "Commands": job["commands"],
+            "Commands": [mask(command) for command in job["commands"]],
             "Environment": [f"{name}={value}" for name, value in sorted(job["environment"].items())],
             "Passed on from the caller": job["passed_variables"],
             "Dropped from the caller": job["dropped_variables"],
