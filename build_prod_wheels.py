@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""rockwheel, under the name of the script that it replaces. With no command, it builds."""
+"""Runs rockwheel in place of TheRock's script of this name, and takes that script's command lines.
+
+With no command, it builds. `rockwheel/cli/therock.py` holds what else differs from the `rockwheel` command.
+"""
 
 import sys
 from pathlib import Path
@@ -12,7 +15,7 @@ try:
 
     sys.exit(main(script_dir=HERE))
 except ModuleNotFoundError as missing:
-    # rockwheel is installed from its source, and a copy of this script may lie anywhere.
+    # rockwheel is installed from its checkout, but a copy of this script may lie anywhere.
     if (HERE / "src" / "rockwheel").is_dir():
         fix = f'Run `"{sys.executable}" -m pip install "{HERE}"`.'
     else:

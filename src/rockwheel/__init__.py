@@ -1,4 +1,4 @@
-"""Build PyTorch wheels for ROCm on Windows, and verify them.
+"""Builds PyTorch wheels for ROCm on Windows, and verifies them.
 
 The names in `__all__` are the public API. Everything else may change.
 """
@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from rockwheel.core.allowance import parse_allowance
 from rockwheel.core.errors import RockwheelError
 from rockwheel.core.findings import Allowance, Finding, Skipped
 from rockwheel.core.report import WheelReport
+from rockwheel.core.required_checks import parse_allowance
 
 __all__ = ["Finding", "RockwheelError", "Skipped", "WheelReport", "verify", "verify_installed"]
 
@@ -24,10 +24,13 @@ def verify(
     build_dir: str | os.PathLike[str] | None = None,
     allow: Iterable[str] = (),
 ) -> WheelReport:
-    """Check a wheel as `rockwheel verify` does. `siblings` is `--with`; `allow` holds `CODE:SUBJECT`s.
+    """Check a wheel as `rockwheel verify` does, and return its report.
 
-    Raises RockwheelError if the file cannot be read as a wheel, or `with_deps` cannot reach the index.
+    `siblings` stands for `--with`, and each text in `allow` is a `CODE:SUBJECT`. The other arguments stand for
+    the flags of their names. Raise RockwheelError if the file cannot be read as a wheel, or if `with_deps`
+    cannot reach the index.
     """
+    # These imports wait until here, since every command imports this module as it starts.
     from rockwheel.system.host import Host
     from rockwheel.system.pip import Index
     from rockwheel.verification.request import Request, verify_wheels
@@ -36,7 +39,7 @@ def verify(
     paths = [siblings] if isinstance(siblings, str | os.PathLike) else siblings
     request = Request(
         arch=arch,
-        siblings=[Path(each) for each in paths],
+        siblings=[Path(sibling) for sibling in paths],
         dependencies_from=Index() if with_deps else None,
         build_dir=Path(build_dir) if build_dir else None,
         allow=_allowances(allow),
@@ -53,7 +56,7 @@ def verify_installed(
     arch: str | None = None,
     allow: Iterable[str] = (),
 ) -> list[WheelReport]:
-    """Check what is installed, as `rockwheel verify --installed` does: one report for each distribution."""
+    """Check an environment as `rockwheel verify --installed` does, and return each distribution's report."""
     from rockwheel.system.host import Host
     from rockwheel.verification.request import Request, verify_environment
 
@@ -62,4 +65,5 @@ def verify_installed(
 
 
 def _allowances(texts: Iterable[str]) -> list[Allowance]:
+    """Parse one `CODE:SUBJECT` text, or several."""
     return [parse_allowance(text) for text in ([texts] if isinstance(texts, str) else texts)]

@@ -1,25 +1,30 @@
-"""The entry point. It is small, so that Ctrl-C is handled from the first moment."""
+"""Starts the command line. This module imports little, so that Ctrl-C is handled from the first moment."""
 
 import gc
 import signal
 import sys
 from pathlib import Path
 
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)  # A CI runner cancels a job with SIGTERM.
+
 
 def _interrupt_once(*_: object) -> None:
-    _ignore_interrupts()  # a second one would cut short the stopping of the compilers
+    """Raise KeyboardInterrupt, and ignore further signals, which would cut short the stopping of the compilers."""
+    _ignore_interrupts()
     raise KeyboardInterrupt
 
 
 def _ignore_interrupts() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _INTERRUPTS:
         signal.signal(number, lambda *_: None)
 
 
 def main(script_dir: Path | None = None) -> int:
-    """`script_dir` is the folder of build_prod_wheels.py, when that is what was run."""
-    # A CI runner cancels with SIGTERM.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    """Run this process's command line and return its exit code.
+
+    `script_dir` is the folder of build_prod_wheels.py, if rockwheel was started under that name.
+    """
+    for number in _INTERRUPTS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt_once)
     try:
@@ -27,7 +32,7 @@ def main(script_dir: Path | None = None) -> int:
 
         code = run_command(sys.argv[1:], script_dir)
         _ignore_interrupts()
-        gc.freeze()  # or the exit would collect, object by object, what the system frees at once
+        gc.freeze()  # Otherwise the exit would collect, object by object, what the system frees at once.
         return code
     except KeyboardInterrupt:
         return 130

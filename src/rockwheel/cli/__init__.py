@@ -1,1 +1,1 @@
-"""Arguments and rendering. No decisions."""
+"""Parses command lines and prints reports. The packages below it make every decision."""

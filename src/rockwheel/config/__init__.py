@@ -1,1 +1,1 @@
-"""Settings and recipes."""
+"""Reads the settings and the recipes, and chooses the projects that a run builds."""

@@ -1,1 +1,1 @@
-"""Frozen values and errors. No I/O."""
+"""Holds the values, errors and rules that every other package uses. It runs no program and writes no file."""

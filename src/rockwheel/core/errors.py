@@ -1,4 +1,4 @@
-"""One error class for each exit code."""
+"""Defines the errors that end a command, one class for each exit code."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -8,7 +8,7 @@ from rockwheel.core.findings import Finding
 
 
 class RockwheelError(Exception):
-    """A failure that the user can act on: what went wrong, and what to do."""
+    """A failure that the user can act on. `message` says what went wrong, and `fix` what to do."""
 
     exit_code: ClassVar[int]
 
@@ -22,7 +22,7 @@ class RockwheelError(Exception):
 
 
 class RefusedError(RockwheelError):
-    """A check stopped the work before there was a wheel to attach findings to."""
+    """A check stopped the work before there was a wheel to attach its findings to."""
 
     exit_code = 1
 
@@ -32,13 +32,13 @@ class RefusedError(RockwheelError):
 
 
 class UsageError(RockwheelError):
-    """Wrong usage, or input that cannot be read."""
+    """The command line is wrong, or an input cannot be read."""
 
     exit_code = 2
 
 
 class HostError(RockwheelError):
-    """The machine is not ready."""
+    """The machine lacks something, such as a tool, disk space or the network."""
 
     exit_code = 3
 
@@ -56,19 +56,21 @@ class ToolError(RockwheelError):
 
 
 class InterruptedByUserError(RockwheelError):
-    """Ctrl-C."""
+    """The user pressed Ctrl-C, or CI cancelled the job."""
 
     exit_code = 130
 
 
 def as_one(errors: Sequence[RockwheelError]) -> RockwheelError | None:
-    """Every message, with the first error's exit code and fix."""
-    messages = " ".join(dict.fromkeys(error.message for error in errors))
-    return type(errors[0])(messages, errors[0].fix) if errors else None
+    """Join errors into one with all their messages and the first one's exit code and fix. No errors give None."""
+    if not errors:
+        return None
+    messages = dict.fromkeys(error.message for error in errors)
+    return type(errors[0])(" ".join(messages), errors[0].fix)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """The start of a fix that names the nearest known word, or nothing."""
-    spelled = {word.lower(): word for word in known}
-    nearest = get_close_matches(name.lower(), spelled, n=1)
-    return f"Did you mean {spelled[nearest[0]]}? " if nearest else ""
+    """Return "Did you mean X? " for the known word nearest to a mistyped name, or "" if none is near."""
+    by_lower_case = {word.lower(): word for word in known}
+    nearest = get_close_matches(name.lower(), by_lower_case, n=1)
+    return f"Did you mean {by_lower_case[nearest[0]]}? " if nearest else ""

@@ -1,7 +1,8 @@
-"""The result of a command, and its JSON form."""
+"""Defines the result of a command, and its JSON form. The records' field names are the JSON's keys."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from pathlib import PurePath
 from typing import Any, Literal
 
 from rockwheel.core.errors import RockwheelError
@@ -15,13 +16,17 @@ StepStatus = Literal["done", "reused", "failed"]
 
 @dataclass(frozen=True)
 class ShippedBy:
+    """Says what put a file into a wheel."""
+
     kind: Literal["install-rule", "force-include", "package-file", "unknown"] = "unknown"
     rule: str | None = None
-    """The install rule as `file:line`, relative to the source tree."""
+    """This is the install rule's place as `file:line`, relative to the source tree."""
 
 
 @dataclass(frozen=True)
 class ShippedFile:
+    """Names a file in a wheel, with its hash and what put it there."""
+
     path: str
     sha256: str
     shipped_by: ShippedBy = ShippedBy()
@@ -29,30 +34,34 @@ class ShippedFile:
 
 @dataclass(frozen=True)
 class Link:
-    """An edge of the DLL graph. Valid imports of Windows and Python are left out."""
+    """Records that one binary imports another. Valid imports of Windows' and Python's DLLs are left out."""
 
     importer: str
     target: str
-    """A binary of the graph where we can see one, else the DLL's name."""
+    """This is the imported binary's path if it was found, and otherwise the DLL's name."""
     provider: str
+    """This says where the DLL comes from, such as the wheel itself, a dependency or the GPU driver."""
     delayed: bool = False
     fault: str | None = None
-    """The code of the finding on this edge."""
+    """If the import is broken, this is the finding's code."""
 
 
 @dataclass(frozen=True)
 class WheelReport:
+    """Holds what the checks found in one wheel, or in one installed distribution."""
+
     path: str
     gpu_targets: tuple[str, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     findings: tuple[Finding, ...] = ()
     binaries: tuple[ShippedFile, ...] = ()
     required: tuple[ShippedFile, ...] = ()
-    """The files that the recipe demands and the wheel holds, binary or not."""
+    """These are the files that the recipe demands and the wheel holds, whether binary or not."""
     links: tuple[Link, ...] = ()
 
     @property
     def ok(self) -> bool:
+        """Tell whether the wheel has no error. Warnings and skipped checks do not count."""
         return not has_errors(self.findings)
 
     def to_json(self) -> dict[str, Any]:
@@ -60,13 +69,16 @@ class WheelReport:
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> "WheelReport":
-        from pydantic import TypeAdapter  # slow to import, and verify reads no report
+        """Read what `to_json` wrote. Raise ValueError if it is damaged."""
+        from pydantic import TypeAdapter  # It is slow to import, and verify reads no report.
 
         return TypeAdapter(cls).validate_python(entry)
 
 
 @dataclass(frozen=True)
 class StepResult:
+    """Says how one step of a build's job ended, and how long it took."""
+
     name: str
     status: StepStatus
     seconds: float
@@ -75,6 +87,8 @@ class StepResult:
 
 @dataclass(frozen=True)
 class PatchResult:
+    """Says what became of one patch, and which files it changes."""
+
     name: str
     status: PatchStatus
     reason: str = ""
@@ -85,7 +99,7 @@ class PatchResult:
 
 @dataclass(frozen=True)
 class Report:
-    """What a command did. A part that is None is left out of the JSON."""
+    """Holds what a command did. A part that is None does not apply to it, and is left out of the JSON."""
 
     error: RockwheelError | None = None
     steps: tuple[StepResult, ...] | None = None
@@ -93,24 +107,42 @@ class Report:
     findings: tuple[Finding, ...] | None = None
     wheels: tuple[WheelReport, ...] | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
-    """Further top-level JSON keys that belong to one command."""
+    """These are the command's own top-level JSON keys. A record among the values becomes a JSON object."""
 
     @property
     def exit_code(self) -> int:
+        """Return the error's exit code. Without one, return 1 if a check found an error, and otherwise 0."""
         if self.error:
             return self.error.exit_code
-        return int(has_errors(self.findings or ()) or not all(wheel.ok for wheel in self.wheels or ()))
+        if has_errors(self.findings or ()) or not all(wheel.ok for wheel in self.wheels or ()):
+            return 1
+        return 0
 
     @property
     def ok(self) -> bool:
         return self.exit_code == 0
 
     def to_json(self) -> dict[str, Any]:
-        error = self.error.to_json() if self.error else None
-        document: dict[str, Any] = {"schema": SCHEMA, "ok": self.ok, "error": error}
-        for key in ("steps", "patches", "findings"):
-            if (rows := getattr(self, key)) is not None:
-                document[key] = [asdict(row) for row in rows]
-        if self.wheels is not None:
-            document["wheels"] = [wheel.to_json() for wheel in self.wheels]
-        return {**document, **self.details}
+        """Return the document that `--json` prints."""
+        parts = {
+            "steps": self.steps,
+            "patches": self.patches,
+            "findings": self.findings,
+            "wheels": self.wheels,
+        }
+        present = {key: records for key, records in parts.items() if records is not None}
+        document = {"schema": SCHEMA, "ok": self.ok, "error": self.error, **present, **self.details}
+        return {key: _as_json(value) for key, value in document.items()}
+
+
+def _as_json(value: Any) -> Any:
+    """Turn records, errors and paths into JSON's types. An object with a `to_json` method converts itself."""
+    if hasattr(value, "to_json"):
+        return value.to_json()
+    if is_dataclass(value):
+        return {attribute.name: _as_json(getattr(value, attribute.name)) for attribute in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _as_json(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(inner) for inner in value]
+    return str(value) if isinstance(value, PurePath) else value

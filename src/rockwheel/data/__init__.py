@@ -1,4 +1,4 @@
-"""Knowledge that changes with upstream, and the folders that ship with the package."""
+"""Loads the tables that change with upstream, and finds the folders that ship with the package."""
 
 import sys
 from functools import cache
@@ -17,12 +17,13 @@ _HERE = Path(__file__).resolve().parent
 
 @cache
 def load(name: str) -> dict[str, Any]:
-    """The content of `<name>.toml` in this folder."""
+    """Return the content of `<name>.toml` in this folder. All callers share it, so none may change it."""
     return tomllib.loads((_HERE / f"{name}.toml").read_text(encoding="utf-8"))
 
 
 @cache
 def target_table() -> TargetTable:
+    """Return the known GPU targets, with their cards and families."""
     return TargetTable(
         {
             name: Target(name, row["cards"], tuple(row["families"]), row.get("images"))
@@ -32,6 +33,9 @@ def target_table() -> TargetTable:
 
 
 def bundled(folder: str) -> Path:
-    """`cmake`, `patches`, `recipes` or `sample`: in the installed package, or at the top of a checkout."""
+    """Return the path of the folder `cmake`, `patches`, `recipes` or `sample`.
+
+    It lies inside the installed package, or at the top of the repository in an editable install.
+    """
     installed = _HERE.parent / "bundled" / folder
     return installed if installed.is_dir() else _HERE.parents[2] / folder

@@ -1,1 +1,1 @@
-"""Processes, locks, files, downloads and git."""
+"""Deals with the operating system: processes, locks, files, downloads, git and pip."""

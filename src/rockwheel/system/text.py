@@ -1,4 +1,4 @@
-"""Reads the text files that people write, however their editor saved them."""
+"""Reads the text files that people write, and checks a TOML file against its model."""
 
 import json
 import os
@@ -24,25 +24,31 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+Model = TypeVar("Model", bound=BaseModel)
 
 _QUOTE_PATHS = "Write a Windows path in single quotes, as in 'C:\\src', or with forward slashes."
-_PLAIN_WORDS = {"missing": "this key is missing", "tuple_type": 'write a list, as in ["a", "b"]'}
+# These replace pydantic's messages for the commonest mistakes.
+_PLAIN_MESSAGES = {"missing": "this key is missing", "tuple_type": 'write a list, as in ["a", "b"]'}
 
 
 def read_text(path: Path) -> str:
-    """UTF-8 or UTF-16, with or without a BOM; line ends come back as LF."""
+    """Read a file in UTF-8, or in UTF-16 with a byte order mark, and return its text with LF line ends."""
     try:
         raw = path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     try:
-        return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").replace("\r", "\n")
+        text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line} is not UTF-8 text.", "Save the file as UTF-8.") from error
+    if "\0" in text:
+        raise UsageError(f"{path} is not UTF-8 text: it holds NUL characters.", "Save the file as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file, or raise UsageError with the likeliest fix."""
     text = read_text(path)
     try:
         return tomllib.loads(text)
@@ -51,71 +57,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}.", fix) from error
 
 
-class Strict(BaseModel):
-    """A table that people write. Keys forgive letter case and `_` for `-`; unknown keys are refused."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        if not isinstance(table, Mapping):
-            return table
-        fields = {
-            canonical_key(info.alias or name): info.alias or name for name, info in cls.model_fields.items()
-        }
-        known: dict[str, Any] = {}
-        for key, value in table.items():
-            name = fields.get(canonical_key(key))
-            if name is None:
-                raise ValueError(f"unknown key '{key}'. {did_you_mean(key, fields)}".rstrip(". "))
-            if name in known:
-                raise ValueError(f"'{key}' is given twice")
-            known[name] = value
-        return known
-
-
-def canonical_key(key: str) -> str:
-    return key.strip().lower().replace("_", "-")
-
-
-def absolute(path: Path) -> Path:
-    """Links and substituted drives stay as given: CI uses them to keep paths short and alike for its cache."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
-
-
-def _local_path(value: Any, info: ValidationInfo) -> Any:
-    if not isinstance(value, str):
-        return value
-    if not value.strip():
-        raise ValueError("the path is empty")
-    if min(value.strip()) < " ":
-        raise ValueError(f"a backslash in {value!r} was read as an escape. {_QUOTE_PATHS}".rstrip("."))
-    return absolute(Path(info.context or ".", os.path.expanduser(value.strip().replace("\\", "/"))))  # noqa: PTH111
-
-
-LocalPath = Annotated[Path, BeforeValidator(_local_path)]
-"""A path with either kind of slash. In a file, it is relative to that file's folder."""
-
-
-def inside_the_tree(file: str) -> str:
-    path = PureWindowsPath(file.strip())
-    if path.anchor or not path.as_posix().strip("./*") or {"..", ".git"} & set(map(str.lower, path.parts)):
-        raise ValueError(f"'{file}' must be a relative path inside the tree")
-    return file.strip().replace("\\", "/").removeprefix("./")
-
-
-TreePath = Annotated[str, AfterValidator(inside_the_tree)]
-
-Model = TypeVar("Model", bound=BaseModel)
-
-
 def read_model(path: Path, model: type[Model]) -> Model:
+    """Read a TOML file as an instance of `model`."""
     return validate(read_toml(path), model, path)
 
 
 def validate(table: Mapping[str, Any], model: type[Model], path: Path) -> Model:
-    """Check a table that came from the file `path`."""
+    """Turn a table from the file `path` into an instance of `model`, or raise UsageError naming the key."""
     try:
         return model.model_validate(table, context=path.parent)
     except ValidationError as error:
@@ -123,10 +71,79 @@ def validate(table: Mapping[str, Any], model: type[Model], path: Path) -> Model:
 
 
 def explain(error: ValidationError) -> str:
-    """Each fault with the key that has it."""
-    faults = []
+    """Describe each of a table's faults as `key: problem`. A value is never quoted, since it may be a secret."""
+    descriptions = []
     for fault in error.errors():
         key = ".".join(str(part).replace("_", "-") for part in fault["loc"])
-        said = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
-        faults.append(f"{key + ': ' if key else ''}{_PLAIN_WORDS.get(fault['type'], said)}")
-    return "; ".join(faults)
+        problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        problem = _PLAIN_MESSAGES.get(fault["type"], problem)
+        descriptions.append(f"{key}: {problem}" if key else problem)
+    return "; ".join(descriptions)
+
+
+def canonical_key(key: str) -> str:
+    """Return a key in lower case, with `-` for `_`."""
+    return key.strip().lower().replace("_", "-")
+
+
+class Strict(BaseModel):
+    """A table that people write. A key may have any letter case and `_` for `-`; an unknown key is refused."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def prepare_table(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """Let a subclass check or change the table as it was written, before its keys are matched to fields."""
+        return table
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys_to_fields(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        names = [field.alias or name for name, field in cls.model_fields.items()]
+        names_by_key = {canonical_key(name): name for name in names}
+        matched: dict[str, Any] = {}
+        for key, value in cls.prepare_table(dict(table)).items():
+            name = names_by_key.get(canonical_key(key))
+            if name is None:
+                raise ValueError(f"unknown key '{key}'. {did_you_mean(key, names_by_key)}".rstrip(". "))
+            if name in matched:
+                raise ValueError(f"'{key}' is given twice")
+            matched[name] = value
+        return matched
+
+
+def absolute(path: Path) -> Path:
+    """Make a path absolute without resolving links or substituted drives, which CI uses to keep paths short."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _parse_local_path(value: Any, info: ValidationInfo) -> Any:
+    """Turn a text into an absolute path. `validate` gives the file's folder as the context."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if not text:
+        raise ValueError("the path is empty")
+    if any(character < " " for character in text):
+        raise ValueError(f"a backslash in {value!r} was read as an escape. {_QUOTE_PATHS}".rstrip("."))
+    expanded = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
+    return absolute(Path(info.context or ".", expanded))
+
+
+def inside_the_tree(file: str) -> str:
+    """Return a path with forward slashes, or raise ValueError if it names the tree itself, `.git` or outside."""
+    path = PureWindowsPath(file.strip())
+    names_whole_tree = not path.as_posix().strip("./*")
+    leaves_tree = path.anchor or any(part.lower() in ("..", ".git") for part in path.parts)
+    if names_whole_tree or leaves_tree:
+        raise ValueError(f"'{file}' must be a relative path inside the tree")
+    return file.strip().replace("\\", "/").removeprefix("./")
+
+
+LocalPath = Annotated[Path, BeforeValidator(_parse_local_path)]
+"""A path on this machine may have either kind of slash. In a file, it is relative to that file's folder."""
+
+TreePath = Annotated[str, AfterValidator(inside_the_tree)]
+"""A path in a source tree is relative to the tree's top, and cannot leave it."""

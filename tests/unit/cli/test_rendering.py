@@ -1,5 +1,6 @@
 """What people and the Actions runner get to see."""
 
+import io
 import json
 
 import pytest
@@ -146,3 +147,29 @@ def test_verify_takes_a_folder_says_shared_skips_once_and_knows_an_environment(c
 def test_a_valid_environment_says_which_torch_it_has(capsys, tmp_path, name, line):
     show_environment(Terminal(), tmp_path, [WheelReport(f"site/{name}-1.dist-info")], whole=True)
     assert capsys.readouterr().out.splitlines()[1] == line
+
+
+def test_a_redirected_stream_is_utf_8_whatever_the_code_page(monkeypatch):
+    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(written := io.BytesIO(), encoding="cp1252"))
+    Terminal().say("Jürgen Łoś")
+    assert written.getvalue().decode("utf-8").strip() == "Jürgen Łoś"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "build --indx-url https://host/hunter2/simple",
+        "build --evn WORD=hunter2",
+        "build --en=WORD=hunter2",
+        "--env=WORD=hunter2 build",
+        "diff https://host/simple?auth=hunter2 new",
+    ],
+)
+def test_wrong_usage_shows_no_secret_in_the_log_the_json_or_the_summary(capsys, monkeypatch, tmp_path, words):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
+    assert run_command([*words.split(), "--json"]) == 2
+    printed, log = capsys.readouterr()
+    assert "::error" in log
+    assert "hunter2" not in printed + log + (tmp_path / "summary").read_text()

@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""Holds a module for each command, with the functions `add_arguments`, `run` and `show`."""
