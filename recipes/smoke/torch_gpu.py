@@ -1,6 +1,7 @@
-"""Calls each operator that has crashed on Windows, on a GPU, and compares it with a result from the CPU.
+"""Runs each operator that has crashed on Windows on a GPU, and compares its result with the CPU's.
 
 The arguments are the wheel's targets. Each case runs in a process of its own, so a crash hides no other.
+That process sees one card only: beside a processor's own GPU, even `cuda:1` fails (TheRock#3392).
 """
 
 import importlib.util
@@ -12,26 +13,36 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
 NO_MATCHING_GPU = 77
 _CASE_SKIPPED = 78
-_SECONDS = 600
-# PyTorch's words for a card that lacks the hardware. "Not available for build" is a fault, and fails.
-_UNSUPPORTED_CARD = re.compile(r"is only supported on (AMD gpu arch|CUDA devices with compute capability)")
+_TIME_LIMIT = 600
+
+# TheRock's cmake/therock_amdgpu_targets.cmake leaves hipBLASLt out for Vega, RX 5000 and RX 6000.
+_TARGETS_WITHOUT_HIPBLASLT = re.compile(r"gfx90[06c]|gfx10[13].")
+# These are the lists in PyTorch's ScaledBlas.cpp and int4mm.cu.
+_TARGETS_WITH_FP8 = ("gfx942", "gfx950", "gfx1200", "gfx1201", "gfx1250")
+_TARGETS_WITH_INT4 = ("gfx90a", "gfx942", "gfx950")
 
 Results = tuple[Any, Any]
-"""What the device gave, and what it should have."""
+"""A case returns the tensor that the device computed, and the tensor that it should have computed."""
 
 
 class UnsupportedError(Exception):
-    pass
+    """Skips a case that the card, the build or this version of torch is known not to support."""
+
+
+def target_of(device: str) -> str:
+    """Return a device's target without its features, such as `gfx1010` for `gfx1010:xnack-`."""
+    return str(torch.cuda.get_device_properties(device).gcnArchName).partition(":")[0]
 
 
 def small_integers(*shape: int) -> Any:
-    """Exact in every type down to FP8, and so are the sums of their products in bfloat16."""
+    """Return random integers that FP8 holds exactly, and whose sums of products bfloat16 holds exactly."""
     return torch.randint(-2, 3, shape).float()
 
 
@@ -41,6 +52,9 @@ def matmul(device: str) -> Results:
 
 
 def int_mm(device: str) -> Results:
+    """Multiply 8-bit integer matrices, which PyTorch does only through hipBLASLt."""
+    if _TARGETS_WITHOUT_HIPBLASLT.fullmatch(target_of(device)):
+        raise UnsupportedError("ROCm has no hipBLASLt for this card")
     left, right = small_integers(32, 64), small_integers(48, 64)
     return torch._int_mm(left.to(device, torch.int8), right.to(device, torch.int8).t()), left @ right.t()
 
@@ -49,36 +63,42 @@ def grouped_mm(device: str) -> Results:
     if not hasattr(torch, "_grouped_mm"):
         raise UnsupportedError("this version of torch has no _grouped_mm")
     left, right = small_integers(2, 16, 32), small_integers(2, 48, 32)
-    got = torch._grouped_mm(left.to(device, torch.bfloat16), right.to(device, torch.bfloat16).mT)
-    return got, left @ right.mT
+    actual = torch._grouped_mm(left.to(device, torch.bfloat16), right.to(device, torch.bfloat16).mT)
+    return actual, left @ right.mT
 
 
-def scaled_mm(device: str, second_version: bool = False) -> Results:
+def scaled_mm(device: str, public_api: bool = False) -> Results:
+    """Multiply FP8 matrices, through `torch._scaled_mm` or through the newer `functional.scaled_mm`."""
     functional = torch.nn.functional
-    if second_version and not hasattr(functional, "scaled_mm"):
+    if target_of(device) not in _TARGETS_WITH_FP8:
+        raise UnsupportedError("this card has no FP8")
+    if public_api and not hasattr(functional, "scaled_mm"):
         raise UnsupportedError("this version of torch has no functional.scaled_mm")
     fp8 = torch.float8_e4m3fnuz if target_of(device) == "gfx942" else torch.float8_e4m3fn
     left, right = small_integers(32, 64), small_integers(48, 64)
-    a, b = left.to(fp8).to(device), right.to(fp8).to(device).t()
-    half, four = torch.tensor(0.5, device=device), torch.tensor(4.0, device=device)
-    if second_version:
-        whole = functional.ScalingType.TensorWise
-        got = functional.scaled_mm(a, b, half, whole, four, whole, output_dtype=torch.bfloat16)
+    left_fp8, right_fp8 = left.to(fp8).to(device), right.to(fp8).to(device).t()
+    left_scale, right_scale = torch.tensor(0.5, device=device), torch.tensor(4.0, device=device)
+    if public_api:
+        per_tensor = functional.ScalingType.TensorWise
+        actual = functional.scaled_mm(
+            left_fp8, right_fp8, left_scale, per_tensor, right_scale, per_tensor, output_dtype=torch.bfloat16
+        )
     else:
-        got = torch._scaled_mm(a, b, half, four, out_dtype=torch.bfloat16)
-    return got, 2 * left @ right.t()
+        actual = torch._scaled_mm(left_fp8, right_fp8, left_scale, right_scale, out_dtype=torch.bfloat16)
+    return actual, 2 * left @ right.t()
 
 
 def ctc_loss(device: str) -> Results:
+    """Compute the CTC loss and its gradient through MIOpen."""
     scores = torch.randn(12, 2, 5)
-    # MIOpen is chosen only for 32-bit labels, joined in one row on the CPU.
-    labels, steps, lengths = (
-        torch.tensor(it, dtype=torch.int32) for it in ([1, 2, 3, 4, 1], [12, 12], [3, 2])
-    )
+    # PyTorch chooses MIOpen only for 32-bit labels that are joined in one row on the CPU.
+    labels = torch.tensor([1, 2, 3, 4, 1], dtype=torch.int32)
+    input_lengths = torch.tensor([12, 12], dtype=torch.int32)
+    label_lengths = torch.tensor([3, 2], dtype=torch.int32)
 
     def loss_and_gradient(inputs: Any) -> Any:
         log_probs = inputs.requires_grad_().log_softmax(2)
-        loss = torch.nn.functional.ctc_loss(log_probs, labels, steps, lengths)
+        loss = torch.nn.functional.ctc_loss(log_probs, labels, input_lengths, label_lengths)
         loss.backward()
         return torch.cat([loss.reshape(1), inputs.grad.flatten()])
 
@@ -86,31 +106,49 @@ def ctc_loss(device: str) -> Results:
 
 
 def int4_mm(device: str) -> Results:
+    """Multiply by weights that are quantised to four bits and packed two to a byte."""
+    if target_of(device) not in _TARGETS_WITH_INT4:
+        raise UnsupportedError("PyTorch has int4 kernels only for CDNA 2 to 4")
     inputs, weights = small_integers(16, 128), torch.randint(6, 11, (64, 128), dtype=torch.int32)
     pairs = (weights[:, ::2] << 4 | weights[:, 1::2]).to(device, torch.uint8)
-    scale, zero, group = 0.5, 1.0, 32
-    scales_and_zeros = torch.tensor([scale, zero]).repeat(128 // group, 64, 1).to(device, torch.bfloat16)
+    scale, zero, group_size = 0.5, 1.0, 32
+    scales_and_zeros = torch.tensor([scale, zero]).repeat(128 // group_size, 64, 1).to(device, torch.bfloat16)
     packed = torch._convert_weight_to_int4pack(pairs, 2)
-    got = torch._weight_int4pack_mm(inputs.to(device, torch.bfloat16), packed, group, scales_and_zeros)
-    return got, inputs @ ((weights - 8) * scale + zero).t()
+    actual = torch._weight_int4pack_mm(
+        inputs.to(device, torch.bfloat16), packed, group_size, scales_and_zeros
+    )
+    return actual, inputs @ ((weights - 8) * scale + zero).t()
 
 
-def attention(device: str, kernel: str) -> Results:
+def attention(device: str, backend: str = "MATH") -> Results:
+    """Compute attention with one backend alone, so that PyTorch cannot fall back to another."""
     from torch.nn.attention import SDPBackend, sdpa_kernel
 
     query, key, value = (torch.randn(1, 2, 32, 64).half() for _ in range(3))
-    inputs = [each.to(device) for each in (query, key, value)]
-    with sdpa_kernel(getattr(SDPBackend, kernel)):
-        try:
-            got = torch.nn.functional.scaled_dot_product_attention(*inputs)
-        except RuntimeError as error:
-            if kernel == "MATH" or not re.search("No (available kernel|viable backend)", str(error)):
-                raise
-            raise UnsupportedError("this build has no such kernel for this card") from error
-    return got, (query.float() @ key.float().mT / 8).softmax(-1) @ value.float()
+    with sdpa_kernel(getattr(SDPBackend, backend)):
+        actual = torch.nn.functional.scaled_dot_product_attention(
+            query.to(device), key.to(device), value.to(device)
+        )
+    return actual, (query.float() @ key.float().mT / 8).softmax(-1) @ value.float()
 
 
-_KERNEL = """
+def aotriton_attention(device: str, backend: str, build_option: str) -> Results:
+    """Compute attention with one of aotriton's kernels, which must work if the wheel has the card's images."""
+    if build_option in os.environ.get("ROCKWHEEL_FEATURES_OFF", "").split(","):
+        raise UnsupportedError(f"the build had {build_option} off")
+    if not has_aotriton_images(target_of(device)):
+        raise UnsupportedError("the wheel has no aotriton images for this card")
+    return attention(device, backend)
+
+
+def has_aotriton_images(target: str) -> bool:
+    """Return whether the wheel has a folder of images for the target, such as `amd-gfx120x` for gfx1201."""
+    folders = (Path(torch.__file__).parent / "lib/aotriton.images").glob("amd-gfx*")
+    numbers = [folder.name.removeprefix("amd-gfx") for folder in folders]
+    return any(re.fullmatch("gfx" + number.replace("x", "."), target) for number in numbers)
+
+
+_DOUBLING_KERNEL = """
 __global__ void twice_kernel(float* values) { values[threadIdx.x] *= 2; }
 torch::Tensor twice(torch::Tensor input) {
   auto output = input.clone();
@@ -121,18 +159,18 @@ torch::Tensor twice(torch::Tensor input) {
 
 
 def load_inline(device: str) -> Results:
-    compiler = os.environ.get("ROCKWHEEL_COMPILER_ENVIRONMENT")
-    if not compiler or not importlib.util.find_spec("setuptools"):
+    """Compile a HIP extension and run its kernel. rockwheel offers the compiler's variables as JSON."""
+    compiler_variables = os.environ.get("ROCKWHEEL_COMPILER_ENVIRONMENT")
+    if not compiler_variables or not importlib.util.find_spec("setuptools"):
         raise UnsupportedError(
             "it needs Visual Studio, the SDK from `rockwheel install-rocm`, and setuptools"
         )
-    os.environ.update(json.loads(compiler), PYTORCH_ROCM_ARCH=target_of(device))
+    os.environ.update(json.loads(compiler_variables), PYTORCH_ROCM_ARCH=target_of(device))
     from torch.utils import cpp_extension
 
-    torch.cuda.set_device(device)
     header, values = "torch::Tensor twice(torch::Tensor input);", small_integers(64)
     module = cpp_extension.load_inline(
-        "twice", header, _KERNEL, functions=["twice"], build_directory=tempfile.mkdtemp(dir=".")
+        "twice", header, _DOUBLING_KERNEL, functions=["twice"], build_directory=tempfile.mkdtemp(dir=".")
     )
     return module.twice(values.to(device)), 2 * values
 
@@ -142,68 +180,108 @@ CASES: dict[str, Callable[[str], Results]] = {
     "_int_mm": int_mm,
     "_grouped_mm": grouped_mm,
     "_scaled_mm": scaled_mm,
-    "scaled_mm": partial(scaled_mm, second_version=True),
+    "scaled_mm": partial(scaled_mm, public_api=True),
     "ctc_loss": ctc_loss,
     "int4_mm": int4_mm,
-    "attention": partial(attention, kernel="MATH"),
-    "flash_attention": partial(attention, kernel="FLASH_ATTENTION"),
-    "efficient_attention": partial(attention, kernel="EFFICIENT_ATTENTION"),
+    "attention": attention,
+    "flash_attention": partial(
+        aotriton_attention, backend="FLASH_ATTENTION", build_option="USE_FLASH_ATTENTION"
+    ),
+    "efficient_attention": partial(
+        aotriton_attention, backend="EFFICIENT_ATTENTION", build_option="USE_MEM_EFF_ATTENTION"
+    ),
     "load_inline": load_inline,
 }
 
 
-def target_of(device: str) -> str:
-    if device == "cpu":
-        return device
-    return str(torch.cuda.get_device_properties(device).gcnArchName).partition(":")[0]
-
-
 def run_case(name: str, device: str) -> int:
+    """Run one case in this process, and return the process's exit code. A wrong result raises."""
     torch.manual_seed(0)
     try:
-        got, right = CASES[name](device)
-    except (UnsupportedError, RuntimeError, ValueError) as error:
-        if not (isinstance(error, UnsupportedError) or _UNSUPPORTED_CARD.search(str(error))):
-            raise
-        print(str(error).splitlines()[0])
+        actual, expected = CASES[name](device)
+    except UnsupportedError as reason:
+        print(reason)
         return _CASE_SKIPPED
-    torch.testing.assert_close(got.cpu().double(), right.double(), rtol=1e-2, atol=5e-3)
+    torch.testing.assert_close(actual.cpu().double(), expected.double(), rtol=1e-2, atol=5e-3)
     return 0
 
 
-def run_cases(device: str) -> list[str]:
-    """The cases that failed. rockwheel reports each `skipped:` line."""
-    failed = []
+def visible_cards() -> list[str]:
+    """Return the cards that the user has left visible, by the numbers that HIP_VISIBLE_DEVICES takes."""
+    count = torch.cuda.device_count() if torch.version.hip else 0
+    # HIP reads the second variable only if the first is not set.
+    users_choice = os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES")
+    if users_choice:
+        # HIP ignores the list from its first invalid entry on.
+        return users_choice.replace(",", " ").split()[:count]
+    return [str(index) for index in range(count)]
+
+
+def run_on_card(card: str, *arguments: str) -> tuple[int, str]:
+    """Run this script in a process that sees only one card, and return its exit code and its output."""
+    environment = {
+        **os.environ,
+        "HIP_VISIBLE_DEVICES": card,
+        # Without this, PyTorch refuses aotriton's kernels on the cards that aotriton calls experimental.
+        "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL": "1",
+    }
+    environment.pop("CUDA_VISIBLE_DEVICES", None)
+    command = [sys.executable, "-I", "-X", "faulthandler", "-X", "utf8", __file__, *arguments]
+    try:
+        result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, timeout=_TIME_LIMIT)
+    except subprocess.TimeoutExpired:
+        return 1, f"There was no answer within {_TIME_LIMIT} s."
+    return result.returncode, result.stdout.decode(errors="replace").strip()
+
+
+def run_cases(card: str, card_title: str) -> list[str]:
+    """Run every case on one card, and return those that failed. rockwheel reports each `skipped:` line."""
+    failures = []
     for name in CASES:
-        title = f"{name} on {target_of(device)}"
-        command = [sys.executable, "-I", "-X", "faulthandler", "-X", "utf8", __file__, "--case", name, device]
-        try:
-            done = subprocess.run(command, stdout=subprocess.PIPE, timeout=_SECONDS)
-        except subprocess.TimeoutExpired:
-            failed.append(f"{title} (no answer within {_SECONDS} s)")
-            continue
-        said = done.stdout.decode(errors="replace").strip()
-        if done.returncode == _CASE_SKIPPED:
-            print(f"skipped: {title}: {said.splitlines()[-1]}")
-        elif done.returncode:
-            print(said)
-            failed.append(f"{title} (exit code {done.returncode:#x})")
+        title = f"{name} on {card_title}"
+        exit_code, output = run_on_card(card, "--case", name, "cuda:0")
+        if exit_code == _CASE_SKIPPED:
+            print(f"skipped: {title}: {output.splitlines()[-1]}")
+        elif exit_code:
+            print(f"failed: {title}\n{output}")
+            failures.append(f"{title} (exit code {exit_code:#x})")
         else:
             print(f"passed: {title}")
-    return failed
+    return failures
+
+
+def run_on_matching_cards(wheel_targets: set[str]) -> int | str:
+    """Run the cases on each visible card that the wheel is for. Return an exit code or a failure's message."""
+    matching_cards, silent_cards = {}, []
+    for card in visible_cards():
+        exit_code, output = run_on_card(card, "--target", "cuda:0")
+        target = output.rpartition("\n")[2]
+        if exit_code:
+            silent_cards.append(card)
+        elif target in wheel_targets or not wheel_targets:
+            matching_cards[card] = target
+    if silent_cards and not matching_cards:
+        return f"torch fails when it asks for the target of GPU {', '.join(silent_cards)}."
+    if not matching_cards:
+        return NO_MATCHING_GPU
+
+    for card in silent_cards:
+        print(f"skipped: GPU {card}: torch fails when it asks for its target")
+    failures = []
+    for card, target in matching_cards.items():
+        failures += run_cases(card, f"{target} (GPU {card})" if len(matching_cards) > 1 else target)
+    return f"These failed: {', '.join(failures)}." if failures else 0
 
 
 def main(arguments: list[str]) -> int | str:
-    if arguments[:1] == ["--case"]:
-        return run_case(*arguments[1:])
-    targets = {target.partition(":")[0] for target in arguments}
-    count = torch.cuda.device_count() if torch.version.hip else 0
-    cards = {target_of(f"cuda:{index}"): f"cuda:{index}" for index in range(count)}
-    devices = [device for target, device in cards.items() if target in targets or not targets]
-    if not devices:
-        return NO_MATCHING_GPU
-    failed = [title for device in devices for title in run_cases(device)]
-    return f"These failed: {', '.join(failed)}." if failed else 0
+    match arguments:
+        case ["--case", name, device]:
+            return run_case(name, device)
+        case ["--target", device]:
+            print(target_of(device))
+            return 0
+        case _:
+            return run_on_matching_cards({target.partition(":")[0] for target in arguments})
 
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
-"""How torch_gpu.py runs its cases."""
+"""Tests how torch_gpu.py chooses its cards and cases, with a torch that imitates the reported faults."""
 
+import os
 import subprocess
 import sys
+
+import pytest
 
 from rockwheel.data import bundled
 
@@ -9,47 +12,96 @@ SCRIPT = """
 import os, sys
 from unittest import mock
 sys.dont_write_bytecode = True
-sys.path.insert(0, {smoke!r})
-sys.modules["torch"] = torch = mock.MagicMock()
-torch.testing = mock.Mock(unsafe=True)
-torch.cuda.device_count.return_value = 1
-torch.cuda.get_device_properties.return_value.gcnArchName = "gfx1201:xnack-"
+sys.path.insert(0, os.environ["SMOKE"])
+cards = os.environ["CARDS"].split()
+chosen = os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES")
+cards = [cards[int(number)] for number in chosen.split(",")] if chosen else cards
+
+def properties(device):
+    card = cards[int(device[-1])]
+    return os._exit(9) if card == "crashes" else mock.Mock(gcnArchName=card)
+
+def kernel(*arguments):
+    if len(cards) > 1:
+        raise RuntimeError("HIP error: device kernel image is invalid")
+    return torch
+
+def int_mm(*arguments):
+    if cards[0].startswith("gfx10") or "BROKEN" in os.environ:
+        raise RuntimeError("CUDA error: HIPBLAS_STATUS_INVALID_VALUE")
+    return kernel()
+
+def flash(*arguments):
+    if "BROKEN" in os.environ or os.environ.get("TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL") != "1":
+        raise RuntimeError("No available kernel. Aborting execution.")
+    return kernel()
+
+sys.modules["torch"] = torch = mock.MagicMock(__file__=__file__, testing=mock.Mock(unsafe=True), _int_mm=int_mm)
+sys.modules["torch.nn.attention"] = mock.MagicMock()
+torch.nn.functional.scaled_dot_product_attention = flash
+torch.cuda.device_count.return_value = len(cards)
+torch.cuda.get_device_properties = properties
 import torch_gpu
 
-def raising(text):
-    def case(device):
-        raise RuntimeError(text)
-    return case
-
-torch_gpu.CASES = {{
-    "crashes": lambda device: os._exit(5),
-    "too_old": raising("int4 is only supported on AMD gpu arch greater than or equal to CDNA2"),
-    "left_out": raising("int4 is not available for build."),
-    "works": lambda device: (torch, torch),
-}}
+cases = torch_gpu.CASES | {"crashes": lambda device: os._exit(5), "works": lambda device: (kernel(), torch)}
+torch_gpu.CASES = {name: cases[name] for name in os.environ["CASES"].split()}
 torch_gpu.__file__ = __file__
 sys.exit(torch_gpu.main(sys.argv[1:]))
 """
 
 
-def run(folder, *targets):
-    (script := folder / "cases.py").write_text(
-        SCRIPT.format(smoke=str(bundled("recipes") / "smoke")), "utf-8"
+@pytest.fixture
+def run(tmp_path):
+    def run(cases, cards, targets, **variables):
+        (tmp_path / "cases.py").write_text(SCRIPT, "utf-8")
+        variables |= {"SMOKE": str(bundled("recipes") / "smoke"), "CASES": cases, "CARDS": cards}
+        inherited = {name: value for name, value in os.environ.items() if "VISIBLE_DEVICES" not in name}
+        command = [sys.executable, tmp_path / "cases.py", *targets.split()]
+        result = subprocess.run(command, env=inherited | variables, capture_output=True, text=True)
+        return result.returncode, [line for line in result.stdout.splitlines() if line]
+
+    return run
+
+
+def test_a_crash_hides_no_other_case(run):
+    assert run("crashes works", "gfx1201:xnack-", "gfx1100 gfx1201") == (
+        1,
+        ["failed: crashes on gfx1201", "passed: works on gfx1201"],
     )
-    return subprocess.run(
-        [sys.executable, script, *targets], capture_output=True, text=True, errors="replace"
+
+
+def test_each_card_is_tested_alone_beside_the_processors_gpu(run):
+    assert run("works", "gfx1036 gfx1201 gfx1201", "gfx1201") == (
+        0,
+        ["passed: works on gfx1201 (GPU 1)", "passed: works on gfx1201 (GPU 2)"],
     )
 
 
-def test_a_crash_hides_no_other_case_and_only_the_cards_limits_are_skipped(tmp_path):
-    done = run(tmp_path, "gfx1100", "gfx1201")
-    assert [line[:30] for line in done.stdout.splitlines() if line] == [
-        "skipped: too_old on gfx1201: i",
-        "passed: works on gfx1201",
-    ]
-    failed = "These failed: crashes on gfx1201 (exit code 0x5), left_out on gfx1201 (exit code 0x1)."
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, failed)
+@pytest.mark.parametrize("variable", ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"])
+def test_a_card_that_the_user_hid_is_left_alone(run, variable):
+    result = run("works", "gfx1100 gfx1201", "gfx1100 gfx1201", **{variable: "1"})
+    assert result == (0, ["passed: works on gfx1201"])
 
 
-def test_another_card_runs_nothing(tmp_path):
-    assert run(tmp_path, "gfx1100").returncode == 77
+@pytest.mark.parametrize(("cards", "exit_code"), [("gfx1201", 77), ("crashes", 1)])
+def test_another_card_is_skipped_and_one_that_crashes_torch_is_not(run, cards, exit_code):
+    assert run("works", cards, "gfx1100") == (exit_code, [])
+
+
+def test_the_target_decides_what_is_skipped_and_the_errors_wording_does_not(run):
+    exit_code, lines = run("_int_mm _scaled_mm int4_mm", "gfx1030", "gfx1030")
+    assert (exit_code, [line.partition(":")[0] for line in lines]) == (0, ["skipped"] * 3)
+    assert run("_int_mm", "gfx1100", "gfx1100", BROKEN="1") == (1, ["failed: _int_mm on gfx1100"])
+
+
+def test_flash_attention_must_work_on_a_card_whose_images_the_wheel_has(run, tmp_path):
+    (tmp_path / "lib/aotriton.images/amd-gfx120x").mkdir(parents=True)
+    case = "flash_attention"
+    assert run(case, "gfx1200", "gfx1200") == (0, ["passed: flash_attention on gfx1200"])
+    assert run(case, "gfx1200", "gfx1200", BROKEN="1") == (1, ["failed: flash_attention on gfx1200"])
+    assert "no aotriton images" in run(case, "gfx1101", "gfx1101", BROKEN="1")[1][0]
+    turned_off = {"BROKEN": "1", "ROCKWHEEL_FEATURES_OFF": "USE_GLOO,USE_MEM_EFF_ATTENTION"}
+    assert (
+        "had USE_MEM_EFF_ATTENTION off"
+        in run("efficient_attention", "gfx1200", "gfx1200", **turned_off)[1][0]
+    )
