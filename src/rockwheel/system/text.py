@@ -1,12 +1,13 @@
 """Reads the text files that people write, and checks a TOML file against its model."""
 
-import json
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, TypeVar
 
+import webencodings
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -27,8 +28,19 @@ else:
 Model = TypeVar("Model", bound=BaseModel)
 
 _QUOTE_PATHS = "Write a Windows path in single quotes, as in 'C:\\src', or with forward slashes."
-# These replace pydantic's messages for the commonest mistakes.
-_PLAIN_MESSAGES = {"missing": "this key is missing", "tuple_type": 'write a list, as in ["a", "b"]'}
+# Each pattern finds a mistake in a line that TOML refused. Most come from copying out of a web page or a chat.
+_COMMON_MISTAKES = {
+    r"^```": "Remove the ``` lines, which belong to the page that the text was copied from.",
+    r"\xa0": "That line has a no-break space, as text from a web page may. Type it again.",
+    r"[\u2018\u2019\u201c\u201d]": "That line has curly quotes. Replace them with straight ones.",
+    r"\\": _QUOTE_PATHS,
+}
+# These replace pydantic's messages for the commonest kinds of fault.
+_PLAIN_MESSAGES = {
+    "missing": "this key is missing",
+    "string_too_short": "the text is empty",
+    "tuple_type": 'write a list, as in ["a", "b"]',
+}
 
 
 def read_text(path: Path) -> str:
@@ -38,7 +50,7 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     try:
-        text = raw.decode(json.detect_encoding(raw))
+        text, _ = webencodings.decode(raw, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line} is not UTF-8 text.", "Save the file as UTF-8.") from error
@@ -53,8 +65,17 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        fix = _QUOTE_PATHS if "\\" in text else 'Write each line as name = "text", or name = ["a", "b"].'
-        raise UsageError(f"{path} is not valid TOML: {error}.", fix) from error
+        raise UsageError(f"{path} is not valid TOML: {error}.", _likeliest_fix(text, error)) from error
+
+
+def _likeliest_fix(text: str, error: Exception) -> str:
+    """Return the fix for the line that TOML refused. The line is not quoted, since it may hold a secret."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1] if place else text
+    for mistake, fix in _COMMON_MISTAKES.items():
+        if re.search(mistake, line):
+            return fix
+    return 'Write each line as name = "text", or name = ["a", "b"].'
 
 
 def read_model(path: Path, model: type[Model]) -> Model:
@@ -67,7 +88,7 @@ def validate(table: Mapping[str, Any], model: type[Model], path: Path) -> Model:
     try:
         return model.model_validate(table, context=path.parent)
     except ValidationError as error:
-        raise UsageError(f"{path}: {explain(error)}", f"Correct that key in {path.name}.") from error
+        raise UsageError(f"{path}: {explain(error)}.", f"Correct that key in {path.name}.") from error
 
 
 def explain(error: ValidationError) -> str:
@@ -77,6 +98,8 @@ def explain(error: ValidationError) -> str:
         key = ".".join(str(part).replace("_", "-") for part in fault["loc"])
         problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         problem = _PLAIN_MESSAGES.get(fault["type"], problem)
+        if fault["type"] == "literal_error" and isinstance(fault["input"], str) and fault["input"].isdigit():
+            problem += ", without quotes"
         descriptions.append(f"{key}: {problem}" if key else problem)
     return "; ".join(descriptions)
 

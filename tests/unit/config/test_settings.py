@@ -37,7 +37,7 @@ def test_the_two_ways_to_name_targets_overrule_each_other_by_rank(configured):
         configured("", {"use_ccache": True, "use_sccache": True})
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_windows_saves_it(configured, tmp_path, encoding):
     text = "Output_Dir = 'my é\\wheels '  \r\nPYTHON = '3.12'\r\nrelease-type = 'Dev '\r\nuntil = 'Compile'"
     settings = configured(text, encoding=encoding).settings
@@ -55,6 +55,11 @@ def test_a_file_as_windows_saves_it(configured, tmp_path, encoding):
         ("sample = 'my-torch'", "--sample is only a flag"),
         ("index-url = '%ROCM_INDEX%'", "%ROCM_INDEX% is not a URL"),
         ("format = 2", "format"),
+        ("format = '1'", "it must be 1, without quotes."),
+        ("```toml\njobs = 1\n```", "Remove the ```"),
+        ("work-dir = 'C:\\w'\njobs =\xa01", "no-break space"),
+        ("arch = \u201cgfx1201\u201d", "curly quotes"),
+        ("use-ccache = true\nuse-sccache = true", "use-ccache and use-sccache exclude each other"),
         ('work-dir = "C:\\Users\\me"', "single quotes"),
         ('work-dir = "C:\\build\\new"', "single quotes"),
         ("jobs = 1\nJOBS = 2", "given twice"),
@@ -75,6 +80,19 @@ def test_pythons_may_be_a_comma_list(configured):
 def test_text_in_a_legacy_code_page_names_its_line(configured):
     with pytest.raises(UsageError, match=r"toml:2 is not UTF-8"):
         configured("jobs = 1\nwork-dir = 'é'", encoding="cp1252")
+
+
+def test_big_endian_utf_16_is_read_with_its_mark_and_refused_without(configured):
+    assert configured("\ufeffjobs = 3", encoding="utf-16-be").settings.jobs == 3
+    with pytest.raises(UsageError, match="is not UTF-8"):
+        configured("jobs = 3", encoding="utf-16-be")
+
+
+def test_each_built_in_recipe_gets_the_settings_that_it_declares(configured, tmp_path):
+    for recipe in load_recipes().values():
+        settings = configured(flags={recipe.tree_setting: str(tmp_path)}).settings
+        assert getattr(settings, recipe.tree_setting) == tmp_path
+        assert recipe.main or getattr(settings, recipe.switch_setting) is None
 
 
 def test_recipes_build_in_the_order_of_their_needs():
