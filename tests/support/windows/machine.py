@@ -18,7 +18,7 @@ from support.runs import Run
 from support.windows.packages import PYTHON, build_rockwheel, dependencies_folder
 from support.windows.programs import HERE, windows_path, windows_words, write_bcryptprimitives
 
-HOME = "Jürgen Łoś"  # a space, a letter of the machine's code pages, and two that they lack
+AWKWARD_USER = "Jürgen Łoś"  # a space, a letter of the machine's code pages, and two that they lack
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def linux_path(path):
 
 
 @contextmanager
-def windows_machine(host, llvm, folder, more_packages=()):
+def windows_machine(host, llvm, folder, user=AWKWARD_USER, more_packages=()):
     """Start the machine in this folder, with this checkout's rockwheel, and shut it down afterwards.
 
     A folder that has been used before keeps its Wine prefix and its home folder. `more_packages` are
@@ -85,7 +85,7 @@ def windows_machine(host, llvm, folder, more_packages=()):
     private = replace(host, cache=folder)
     launcher = find_launcher(private)
     python = find_python(host, PYTHON).executable
-    machine = Machine(host, launcher, folder / HOME, python, dependencies_folder(host, wheel, more_packages))
+    machine = Machine(host, launcher, folder / user, python, dependencies_folder(host, wheel, more_packages))
     machine.home.mkdir(exist_ok=True)
     try:
         with ready(private, launcher):

@@ -11,15 +11,20 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from real_build.debian import Debian
 from real_build.folders import HERE as REAL_BUILD
 from real_build.sysroot import LIBRARIES, REDIST, includes
 from real_build.workspace import assemble_workspace
 from rockwheel.system.host import Host
 from rockwheel.toolchain.llvm import find_llvm
-from support.windows.machine import windows_machine
+from support.windows.machine import AWKWARD_USER, windows_machine
 from support.windows.packages import ZIG_LLVM
 from support.windows.toolchain import install_sdk, install_visual_studio, kit_folder, toolset_folder
 
+# PyTorch cannot build a HIP extension, such as torchvision, in a folder with a space in its name.
+_ORDINARY_USER = "firstname.lastname"
+# The folders of the companions, with the Debian source package of each.
+_COMPANIONS = {"vision": "pytorch-vision", "audio": "pytorch-audio"}
 # What the three projects need to build and to run, beside their requirements.txt.
 _PACKAGES = ["pillow", "setuptools>=77,<82", "wheel"]
 # The sysroot has no stack checks, libc++ forbids what PyTorch does to its traits, and this torch exports no
@@ -29,17 +34,20 @@ _HIP_FLAGS = ["-Wno-invalid-specialization", "-Xclang", "-fno-dllexport-inlines"
 
 
 @contextmanager
-def real_machine(host, workspace, folder):
+def real_machine(host, workspace, folder, user=AWKWARD_USER):
     """Start the machine in `folder`. Its home folder has the sources and a rockwheel.toml that names them."""
     llvm = find_llvm(host).bin
     lines = (workspace / "pytorch/requirements.txt").read_text().splitlines()
     requirements = [line for line in lines if not line.startswith("#")]
-    with windows_machine(host, llvm, folder, [*requirements, *_PACKAGES]) as machine:
+    with windows_machine(host, llvm, folder, user, [*requirements, *_PACKAGES]) as machine:
         if not toolset_folder(machine).exists():
             _install_tools(machine, llvm, workspace)
-        for name in ("pytorch", "patches"):
+        if not (machine.home / "pytorch").exists():
+            shutil.copytree(workspace / "pytorch", machine.home / "pytorch")
+        shutil.copytree(workspace / "patches", machine.home / "patches", dirs_exist_ok=True)
+        for name, package in _COMPANIONS.items():
             if not (machine.home / name).exists():
-                shutil.copytree(workspace / name, machine.home / name)
+                Debian(workspace / "debian").unpack_source(package, machine.home / name)
         shutil.copy(workspace / "recipe.toml", machine.home)
         shutil.copy(REAL_BUILD / "settings.toml", machine.home / "rockwheel.toml")
         yield machine
@@ -66,7 +74,7 @@ def main():
     host = Host.here()
     workspace = assemble_workspace(host, host.cache / "real")
     with (
-        real_machine(host, workspace, Path(folder).resolve()) as machine,
+        real_machine(host, workspace, Path(folder).resolve(), _ORDINARY_USER) as machine,
         machine.start(machine.python.with_name("rockwheel.exe"), *arguments) as process,
     ):
         for line in process.stdout:

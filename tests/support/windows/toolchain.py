@@ -43,6 +43,7 @@ def install_sdk(machine, llvm, site, clang_cl_flags=(), hip_flags=()):
     }.items():
         write_launcher(llvm, zig.with_name(f"{name}.exe"), *command)
     write_launcher(llvm, zig.with_name("lld.exe"), zig, "ld.lld", skip=2)  # clang starts with `-flavor gnu`
+    write_launcher(llvm, machine.site / "_rocm_sdk_devel/bin/hipcc.exe", zig.with_name("clang++.exe"))
     return zig.parent
 
 
@@ -71,8 +72,9 @@ def install_visual_studio(machine, llvm, include, lib, redist):
     write_tree(root, {"VC/Auxiliary/Build/vcvars64.bat": (HERE / "vcvars64.bat").read_bytes()})
 
     zig, python = compilers_folder(machine) / "zig.exe", [machine.base_python, "-I", "-S"]
+    write_launcher(llvm, toolset / "bin/HostX64/x64/cl.exe", zig.with_name("clang-cl.exe"))
     write_launcher(llvm, toolset / "bin/HostX64/x64/link.exe", zig, "lld-link")
-    write_launcher(llvm, kit_folder(machine) / "bin/x64/rc.exe", zig, "rc", "/:auto-includes", "none")
+    write_launcher(llvm, kit_folder(machine) / "bin/x64/rc.exe", *python, machine.install_script("rc.py"))
     write_launcher(llvm, kit_folder(machine) / "bin/x64/mt.exe", *python, machine.install_script("mt.py"))
     vswhere = machine.drive_c / "Program Files (x86)/Microsoft Visual Studio/Installer/vswhere.exe"
     write_launcher(llvm, vswhere, *python, machine.install_script("vswhere.py"), root)
