@@ -1,145 +1,194 @@
-"""Makes a shallow checkout with its submodules, and resumes or updates one that it made."""
+"""Makes a shallow clone with its submodules, and resumes one that it made or moves it to another ref."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import posixpath
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rockwheel.core.errors import UsageError
-from rockwheel.system.files import remove, sha256
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rockwheel.core.errors import RockwheelError, UsageError
+from rockwheel.source.leftovers import left_by_checkout
+from rockwheel.source.patch_set import lock_tree
+from rockwheel.system.files import remove
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.state import STATE_FOLDER, load_state, save_state
 
-_SETTINGS = {"core.longpaths": "true", "core.autocrlf": "false"}
+_GIT_SETTINGS = {"core.longpaths": "true", "core.autocrlf": "false"}
 
 
-def _record(tree: Path) -> Path:
+class _CloneRecord(BaseModel):
+    """Marks a tree as made by `checkout`, and tells the next run how far a killed one got."""
+
+    # Further keys are kept, since `leftovers` reads one of them.
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    commit: str | None = None
+    """rockwheel last checked out this commit. Any other detached HEAD holds the user's work."""
+    moving_to: str | None = None
+    """A run began to check out this commit, and did not finish."""
+    busy: bool = False
+    """A run started git and did not finish, so git's lock files may be stale."""
+
+    @classmethod
+    def load(cls, tree: Path) -> "_CloneRecord":
+        """Return the tree's record, or an empty one if it is absent or damaged."""
+        try:
+            return cls.model_validate(load_state(_record_path(tree)))
+        except ValidationError:
+            return cls()
+
+    def save(self, tree: Path) -> None:
+        save_state(_record_path(tree), self.model_dump(exclude_defaults=True))
+
+
+def _record_path(tree: Path) -> Path:
     return tree / STATE_FOLDER / "checkout.json"
 
 
-def check_destination(tree: Path) -> None:
-    if (
-        tree.exists()
-        and not _record(tree).exists()
-        and any(path.name != STATE_FOLDER for path in tree.iterdir())
-    ):
-        raise UsageError(
-            f"{tree} exists, and `rockwheel checkout` did not make it.",
-            "Choose another folder. A clone of your own needs only `rockwheel build --pytorch-dir`.",
-        )
-
-
 def clone(host: Host, tree: Path, url: str, ref: str) -> str:
-    """Returns the commit. The caller holds the tree's lock."""
-    git, state = Git(host.runner, tree), load_state(_record(tree))
-    save_state(_record(tree), state | {"busy": True})
-    if state.get("busy"):
-        _drop_locks(tree)
-    git.run("init", "--quiet")
-    for key, value in _SETTINGS.items():
-        git.run("config", key, value)
+    """Check out `ref` of the repository in `tree`, with its submodules, and return the commit.
 
-    host.progress.update(f"fetching {ref}")
-    git.run_with_retries("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", url, ref)
-    commit, head = git.run("rev-parse", "FETCH_HEAD^{commit}"), git.commit("HEAD")
-    # Noted first, so that wherever a kill lands, the next run knows that HEAD is ours.
-    ours = {state.get("commit"), state.get("moving_to")}
-    resumed = ["--force"] * ("moving_to" in state)
-    state |= {"busy": True, "commit": head if head in ours else state.get("commit"), "moving_to": commit}
-    save_state(_record(tree), state)
-    if head is None:  # a first checkout that was cut short leaves files that git takes for the user's
-        if (done := git.attempt("checkout", "--quiet", "--detach", *resumed, commit)).code:
-            if "overwritten" in done.complaint:  # nothing was written, so the next run must not force it
-                save_state(_record(tree), {})
-            raise UsageError(f"{tree} cannot be checked out: {done.complaint}", "Move those files away.")
-    elif commit not in (state["commit"], head):
-        if head not in ours and git.attempt("symbolic-ref", "--quiet", "HEAD").code:
-            raise UsageError(
-                f"{tree} has commits on no branch, which would be lost.", "Run `git branch NAME` there."
+    The user's edits are never overwritten. If the very first fetch fails, no folder is left behind that a
+    build could take for a source tree.
+    """
+    _refuse_foreign_folder(tree)
+    git = Git(host.runner, tree)
+    is_new = not _has_files(tree, besides=(STATE_FOLDER,))
+    try:
+        with lock_tree(host, tree):
+            record = _CloneRecord.load(tree)
+            _open_repository(git, record)
+            host.progress.update(f"fetching {ref}")
+            git.run_with_retries(
+                "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", url, ref
             )
-        _restore(host, tree, state.get("changes", {}))
-        if (done := git.attempt("checkout", "--quiet", "--detach", "--no-overwrite-ignore", commit)).code:
-            raise UsageError(
-                f"{tree} cannot move to {ref}: {done.complaint}", "Commit, stash or move those files."
-            )
-    state["commit"] = commit
-    save_state(_record(tree), state)
-    git.run("config", "remote.origin.url", url)
-
-    host.progress.update("fetching submodules")
-    local = Path(url).is_dir() or url.startswith("file:")
-    settings = {**_SETTINGS, **({"protocol.file.allow": "always"} if local else {})}
-    flags = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
-    update = ["submodule", "update", "--init", "--recursive", "--depth=1", "--jobs=8"]
-    git.run("submodule", "sync", "--recursive")
-    git.run_with_retries(*flags, *update, repair=lambda: _repair_submodules(git, flags))
-    save_state(_record(tree), {"commit": commit, "changes": state.get("changes", {})})
+            commit = git.run("rev-parse", "FETCH_HEAD^{commit}")
+            _move_to(git, record, commit, ref)
+            git.run("config", "remote.origin.url", url)
+            host.progress.update("fetching submodules")
+            _update_submodules(git, url)
+            record.busy, record.moving_to = False, None
+            record.save(tree)
+    except RockwheelError:
+        if is_new and not _has_files(tree, besides=(STATE_FOLDER, ".git")):
+            remove(tree)
+        raise
     return commit
 
 
-def changed_files(host: Host, tree: Path) -> dict[str, str]:
-    """The hash of each tracked file that differs from its commit, in submodules too."""
-    git = Git(host.runner, tree)
-    folders = git.run("submodule", "foreach", "--quiet", "--recursive", "echo $displaypath").splitlines()
-    changed = {}
-    for folder in (tree, *(tree / name for name in folders)):
-        for name in Git(host.runner, folder).run("diff", "--name-only", "-z").split("\0"):
-            if (folder / name).is_file():
-                changed[(folder / name).relative_to(tree).as_posix()] = sha256(folder / name)
-    return changed
+def _has_files(tree: Path, besides: Sequence[str]) -> bool:
+    return tree.exists() and any(path.name not in besides for path in tree.iterdir())
 
 
-def uncommitted_files(host: Host, tree: Path, *pathspecs: str) -> Iterator[str]:
-    """What `git status` shows, with the files of an edited submodule in its place. It writes no index."""
-    flags = ["--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--", ".", *pathspecs]
-    for entry in filter(
-        None, Git(host.runner, tree).run("--no-optional-locks", "status", *flags).split("\0")
-    ):
-        name = entry.split(" ", 8 if entry.startswith("1") else 1)[-1]
-        if entry.startswith("1 .M S."):  # a submodule that is at its commit
-            yield from (f"{name}/{each}" for each in uncommitted_files(host, tree / name))
-        elif not entry.startswith("#"):
-            yield name
+def _refuse_foreign_folder(tree: Path) -> None:
+    if tree.is_file() or (_has_files(tree, besides=(STATE_FOLDER,)) and not _record_path(tree).exists()):
+        raise UsageError(
+            f"{tree} exists, and `rockwheel checkout` did not make it.",
+            "Choose another folder. A clone of your own needs no checkout: give it to `rockwheel build`.",
+        )
 
 
-def our_changes(tree: Path) -> dict[str, str]:
-    """The hash of each file as rockwheel left it. An update may undo the tracked ones."""
-    return dict(load_state(_record(tree)).get("changes", {}))
+def _open_repository(git: Git, record: _CloneRecord) -> None:
+    """Create the repository if it is new, and remove the lock files of a git that was killed in it."""
+    if record.busy:
+        for lock in (git.folder / ".git").rglob("*.lock"):
+            remove(lock)
+    record.busy = True
+    record.save(git.folder)
+    git.run("init", "--quiet")
+    for key, value in _GIT_SETTINGS.items():
+        git.run("config", key, value)
 
 
-def remember_changes(tree: Path, before: dict[str, str], written: Iterable[str]) -> None:
-    """`before` is `changed_files` from before the writing. A file that had the user's edits stays theirs."""
-    ours = our_changes(tree)
-    for name in written:
-        if before.get(name) in (None, ours.get(name)) and (tree / name).is_file():
-            ours[name] = sha256(tree / name)
-    save_state(_record(tree), load_state(_record(tree)) | {"changes": ours})
+def _move_to(git: Git, record: _CloneRecord, commit: str, ref: str) -> None:
+    """Check out the commit, unless the tree is there already or the user has built on it since."""
+    head = git.commit("HEAD")
+    was_interrupted = record.moving_to is not None
+    head_is_from_checkout = head in (record.commit, record.moving_to)
+    if head_is_from_checkout:
+        record.commit = head
+    # This is saved first, so that after a kill the next run recognises HEAD at either commit.
+    record.moving_to = commit
+    record.save(git.folder)
+
+    if head is None:
+        _check_out_first_commit(git, commit, overwrite=was_interrupted)
+    elif commit not in (record.commit, head):
+        is_detached = git.attempt("symbolic-ref", "--quiet", "HEAD").code != 0
+        if is_detached and not head_is_from_checkout:
+            raise UsageError(
+                f"{git.folder} has commits on no branch, which a move to {ref} would lose.",
+                "Run `git switch -c NAME` there to keep them on a branch, and run the command again.",
+            )
+        _undo_leftovers(git)
+        completed = git.attempt("checkout", "--quiet", "--detach", "--no-overwrite-ignore", commit)
+        if completed.code:
+            raise UsageError(
+                f"{git.folder} cannot move to {ref}: {completed.complaint}",
+                "Commit, stash or move those files.",
+            )
+    record.commit = commit
+    record.save(git.folder)
 
 
-def _restore(host: Host, tree: Path, changes: dict[str, str]) -> None:
-    for name, digest in changed_files(host, tree).items():
-        if changes.get(name) == digest:
-            Git(host.runner, (tree / name).parent).run("checkout", "--quiet", "--", Path(name).name)
+def _check_out_first_commit(git: Git, commit: str, *, overwrite: bool) -> None:
+    """Fill a new repository. `overwrite` replaces the files of an interrupted try, which git takes for the user's."""
+    flags = ["--force"] if overwrite else []
+    completed = git.attempt("checkout", "--quiet", "--detach", *flags, commit)
+    if completed.code:
+        if "overwritten" in completed.complaint:  # git wrote nothing, so the next run must not overwrite.
+            _CloneRecord().save(git.folder)
+        raise UsageError(
+            f"{git.folder} cannot be checked out: {completed.complaint}", "Move those files away."
+        )
 
 
-def _drop_locks(tree: Path) -> None:
-    for lock in (tree / ".git").rglob("*.lock"):
-        remove(lock)
+def _undo_leftovers(git: Git) -> None:
+    """Undo the patches and the hipify run of rockwheel 0.1, which would block a move or be stale after it."""
+    leftovers = left_by_checkout(git.folder)
+    if not leftovers:
+        return
+    tracked = set(git.run("ls-files", "--recurse-submodules", "-z").split("\0"))
+    for name in leftovers - tracked:
+        remove(git.folder / name)
+    files_by_folder = defaultdict(list)
+    for name in leftovers & tracked:
+        folder, file = posixpath.split(name)
+        files_by_folder[folder].append(file)
+    for folder, files in files_by_folder.items():  # The folder may belong to a submodule.
+        Git(git.runner, git.folder / folder).run("checkout", "--quiet", "--", *files)
+
+
+def _update_submodules(git: Git, url: str) -> None:
+    """Fetch and check out every submodule, at any depth, without its history."""
+    settings = dict(_GIT_SETTINGS)
+    if Path(url).is_dir() or url.startswith("file:"):
+        settings["protocol.file.allow"] = "always"
+    flags = []
+    for key, value in settings.items():
+        flags += ["-c", f"{key}={value}"]
+    update = ["submodule", "update", "--init", "--recursive", "--depth=1", "--jobs=8"]
+    git.run("submodule", "sync", "--recursive")
+    git.run_with_retries(*flags, *update, repair=lambda: _repair_submodules(git, flags))
 
 
 def _repair_submodules(git: Git, flags: Sequence[str]) -> None:
-    """git resumes neither a clone that was cut before its first commit, nor one that it never checked out."""
+    """Finish or remove each submodule that was cloned but never checked out, since git does not resume one."""
     for folder, subfolders, files in os.walk(git.folder / ".git" / "modules"):
-        if not ("hooks" in subfolders or "objects" in subfolders or "HEAD" in files):
+        is_git_folder = "hooks" in subfolders or "objects" in subfolders or "HEAD" in files
+        if not is_git_folder:
             continue
         subfolders[:] = [name for name in subfolders if name == "modules"]
-        if "index" in files:
+        if "index" in files:  # It has been checked out.
             continue
         worktree = git.attempt("config", "--file", Path(folder, "config"), "core.worktree").text
-        fill = [*flags, f"--git-dir={folder}", "reset", "--quiet", "--hard", "HEAD"]
-        if not worktree or git.attempt(*fill).code:
+        if worktree:
+            if git.attempt(*flags, f"--git-dir={folder}", "reset", "--quiet", "--hard", "HEAD").code == 0:
+                continue
             with suppress(OSError):
-                if worktree:
-                    Path(folder, worktree, ".git").unlink()
-            remove(Path(folder))
+                Path(folder, worktree, ".git").unlink()
+        remove(Path(folder))

@@ -1,12 +1,14 @@
 """`checkout` on local repositories with real submodules."""
 
+import json
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
-from rockwheel.source.sync_git import has_uncommitted_changes
+from rockwheel.system.files import sha256
 from support.runs import COMMAND, commit, environment, git, rockwheel
 
 BLAS = "aten/src/ATen/native/cuda/Blas.cpp"
@@ -35,6 +37,7 @@ def remotes(sample, tmp_path):
             tmp_path / name, {"setup.py": "", "version.txt": "1\n", f"{package}/__init__.py": ""}
         )
         commit(tmp_path / name, "Later", {"later.txt": ""})
+    git(tmp_path / "triton", "branch", "main-windows", pins["triton"])
     rows = [
         f"centos|pytorch|torchvision|main|{'0' * 40}|x",
         f"ubuntu|pytorch|torchvision|main|{pins['vision']}|{tmp_path / 'vision'}",
@@ -42,7 +45,7 @@ def remotes(sample, tmp_path):
     files = {
         "related_commits": "\r\n".join(rows),
         ".github/ci_commit_pins/audio.txt": pins["audio"] + "\n",
-        ".ci/docker/ci_commit_pins/triton.txt": pins["triton"] + "\n",
+        ".ci/docker/ci_commit_pins/triton.txt": git(tmp_path / "triton", "rev-parse", "main"),
         ".ci/docker/triton_version.txt": "3.6.0\n",
     }
     commit(sample.tree, "Pin", files)
@@ -67,7 +70,7 @@ def checkout(sample, tmp_path, remotes):
 
 def assert_ready(tree):
     assert (tree / "third_party/outer/deep/inner/inner.txt").read_text() == "inner\n"
-    assert "_int_mm_native.h" in (tree / BLAS.replace("cuda", "hip")).read_text()
+    assert not (tree / "c10/hip").exists()
 
 
 def wrap_git(tmp_path, script):
@@ -78,33 +81,42 @@ def wrap_git(tmp_path, script):
     return {"PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"}
 
 
-def test_every_tree_is_shallow_pinned_patched_and_hipified(checkout, remotes, tmp_path):
+def test_every_tree_is_shallow_pinned_and_untouched(checkout, remotes, tmp_path):
     run = checkout()
     commits = {row["project"]: row["commit"] for row in run.json["checkouts"]}
     assert [commits[name] for name in ("torchvision", "torchaudio", "triton")] == list(remotes.values())
-    assert list(run.patches.values()) == ["applied"] * 8
+    assert run.json["patches"] == []
     tree = tmp_path / "root/pytorch"
     assert_ready(tree)
     assert git(tree, "rev-list", "--count", "HEAD") == "1"
     assert git(tree, "config", "core.longpaths") == "true"
-    assert set(checkout().patches.values()) == {"present"}
+    assert git(tree, "status", "--porcelain", "--ignored") == "!! .rockwheel/"
+    assert checkout().json["checkouts"] == run.json["checkouts"]
 
 
-def test_what_a_checkout_wrote_is_no_uncommitted_change_but_the_users_edits_are(
-    checkout, sample, host, tmp_path
-):
-    script, inner = "tools/amd_build/build_amd.py", "third_party/outer/outer.txt"
-    edits_a_submodule = f'(ROOT / "{inner}").write_text("hip")\nprint("{inner} updated")\n'
-    files = {script: (sample.tree / script).read_text() + edits_a_submodule, ".gitignore": ""}
-    commit(sample.tree, "As in PyTorch", files)
+def test_a_companion_that_cannot_be_fetched_does_not_stop_the_others(checkout, tmp_path):
+    def projects(run):
+        return [row["project"] for row in run.json["checkouts"]]
+
+    (tmp_path / "triton").rename(tmp_path / "away")
+    run = checkout()
+    assert projects(run) == ["torch", "torchaudio", "torchvision"]
+    assert "triton was not checked out" in run.stderr
+    assert "triton was not checked out" in checkout("--build-triton", code=2).message
+
+    shutil.rmtree(tmp_path / "root")
+    shutil.rmtree(tmp_path / "audio")
+    run = checkout(code=2)
+    assert projects(run) == ["torch", "torchvision"]
+    assert "torchaudio was not checked out" in run.message
+    assert {path.name for path in (tmp_path / "root").iterdir()} == {"pytorch", "pytorch_vision"}
+
+
+def test_an_optional_companion_that_stays_at_its_old_commit_is_an_error(checkout, tmp_path):
     checkout()
-    tree = tmp_path / "root/pytorch"
-    assert has_uncommitted_changes(host, tree, []) is False
-    for file in (tree / BLAS, tree / inner, tree / "third_party/outer/deep/inner/new file.h"):
-        original = file.read_bytes() if file.exists() else None
-        file.write_text("mine")
-        assert has_uncommitted_changes(host, tree, []) is True
-        file.write_bytes(original) if original else file.unlink()
+    git(tmp_path / "triton", "branch", "-D", "main-windows")
+    assert "triton was not checked out" in checkout(code=2).message
+    assert (tmp_path / "root/triton/setup.py").exists()
 
 
 def test_triton_takes_the_windows_branch_of_the_pinned_version(checkout, tmp_path):
@@ -119,7 +131,7 @@ def test_an_update_keeps_the_users_edits(checkout, sample, tmp_path):
     commit(sample.tree, "Move on", {BLAS: (sample.tree / BLAS).read_text() + "// newer\n"})
     checkout()
     assert_ready(tree)
-    assert "// newer" in (tree / BLAS.replace("cuda", "hip")).read_text()
+    assert "// newer" in (tree / BLAS).read_text()
     assert (tree / "README.md").read_text() == "mine"
     commit(sample.tree, "Clash", {"README.md": "theirs"})
     assert "README.md" in checkout(code=2).message
@@ -183,20 +195,33 @@ def test_a_wrong_argument_changes_nothing(checkout, sample, tmp_path):
     tree = tmp_path / "root/pytorch"
     before = git(tree, "rev-parse", "HEAD"), git(tree, "remote", "get-url", "origin")
     commit(sample.tree, "Move on", {"one.txt": ""})
-    for wrong in (["--skip-patch", "none"], ["--patch-dir", "none"], ["--repo", tmp_path], ["--repo", tree]):
+    for wrong in (["--cherry-pick", "main"], ["--source", "none"], ["--repo", tmp_path], ["--repo", tree]):
         checkout(*wrong, code=2)
         assert (git(tree, "rev-parse", "HEAD"), git(tree, "remote", "get-url", "origin")) == before
 
 
-def test_a_move_says_which_pick_it_left_behind(checkout, sample):
-    git(sample.tree, "switch", "-c", "fix")
-    pick = commit(sample.tree, "Fix", {"README.md": "fixed\n"})
-    git(sample.tree, "switch", "main")
-    assert checkout("--cherry-pick", pick).patches[pick] == "applied"
-    commit(sample.tree, "Move on", {"one.txt": ""})
-    assert f"The patch {pick}, which an earlier run applied, is no longer" in " ".join(
-        checkout().stderr.split()
-    )
+def test_a_tree_that_an_earlier_checkout_patched_and_hipified_moves_and_builds(checkout, sample, tmp_path):
+    commit(sample.tree, "Ignore no HIP copy, as PyTorch does not", {".gitignore": ""})
+    checkout()
+    tree = tmp_path / "root/pytorch"
+    rockwheel("patch", tree)
+    subprocess.run([sys.executable, "-B", "tools/amd_build/build_amd.py"], cwd=tree, check=True)
+    (tree / "third_party/outer/outer.txt").write_text("hipified")
+    written = git(tree, "ls-files", "--modified", "--others", "--exclude-standard").splitlines()
+    written = {*written, "third_party/outer/outer.txt"} - {"third_party/outer"}
+    record = tree / ".rockwheel/checkout.json"
+    changes = {name: sha256(tree / name) for name in written}
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"changes": changes}))
+    edited_copy = tree / "aten/src/ATen/native/hip/Fill.hip"
+    edited_copy.write_text("// mine\n")
+
+    commit(sample.tree, "Move on", {BLAS: (sample.tree / BLAS).read_text() + "// newer\n"})
+    checkout()
+    assert git(tree, "status", "--porcelain", "-uall") == "?? aten/src/ATen/native/hip/Fill.hip"
+    sample.tree = tree
+    assert "edit aten/src/ATen/native/cuda/Fill.cu" in sample.build(code=2).message
+    edited_copy.unlink()
+    assert set(sample.build().patches.values()) == {"applied"}
 
 
 def test_a_companion_is_named_by_its_project_or_its_folder(checkout, tmp_path):
@@ -213,39 +238,9 @@ def test_torch_and_a_recipes_project_are_named_as_sources(checkout, sample, tmp_
     assert (tmp_path / "root/my_kernels/inner.txt").exists()
 
 
-def test_an_update_refreshes_and_removes_only_the_copies_that_hipify_made(checkout, sample, tmp_path):
-    checkout()
-    tree = tmp_path / "root/pytorch"
-    copies, module = tree / "aten/src/ATen/native/hip", "torch/csrc/Module.cpp"
-    mine = {"Ownership.h": "// new\n", "ScaledBlas.cpp": "// rewritten\n", "int4mm.hip": "// rewritten too\n"}
-    for name, text in mine.items():
-        (copies / name).write_text(text)
-    gone = dict.fromkeys(BLAS.replace("Blas.cpp", name) for name in ("ScaledBlas.cpp", "Fill.cu"))
-    newer = {name: (sample.tree / name).read_text() + "// cudaSuccess\n" for name in (BLAS, module)}
-    commit(sample.tree, "Move on", gone | newer)
-    assert "ScaledBlas.cpp" in checkout().stderr
-    assert {name: (copies / name).read_text() for name in mine} == mine
-    assert not (copies / "Fill.hip").exists()
-    assert all("// hipSuccess" in path.read_text() for path in (copies / "Blas.cpp", tree / module))
-    commit(sample.tree, "And on", {module: "// newest\n"})
-    checkout()
-    assert (tree / module).read_text() == "// newest\n"
-
-
 def test_an_ignored_file_of_the_users_blocks_a_move_that_would_overwrite_it(checkout, sample, tmp_path):
     checkout()
     (mine := tmp_path / "root/pytorch/torch/_rocm_init.py").write_text("mine")
     commit(sample.tree, "Track it", {".gitignore": "", "torch/_rocm_init.py": "theirs"})
     assert "_rocm_init.py" in checkout(code=2).message
     assert mine.read_text() == "mine"
-
-
-def test_a_file_saved_while_hipify_runs_stays_the_users(checkout, sample, tmp_path):
-    script = "tools/amd_build/build_amd.py"
-    saving = '(ROOT / "README.md").write_text("mine")\n'
-    original = (sample.tree / script).read_text()
-    commit(sample.tree, "Save meanwhile", {script: original + saving})
-    checkout()
-    commit(sample.tree, "Move on", {script: original})
-    checkout()
-    assert (tmp_path / "root/pytorch/README.md").read_text() == "mine"

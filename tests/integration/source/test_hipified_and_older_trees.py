@@ -1,4 +1,9 @@
-from support.runs import image_families, members
+"""Trees that were hipified in place, that lack a fix, or that build with setuptools."""
+
+import subprocess
+import sys
+
+from support.runs import image_families, members, rockwheel, tree_bytes
 
 SETUP_PY = """
 import os, subprocess, sys
@@ -17,6 +22,32 @@ setup(name="torch", version=os.environ["PYTORCH_BUILD_VERSION"], distclass=Binar
       install_requires=os.environ["PYTORCH_EXTRA_INSTALL_REQUIREMENTS"].split("|"),
       packages=find_packages(include=["torch*"]), package_data={"torch": ["*.pyd", "lib/**/*"]})
 """
+
+
+def test_patch_and_lint_leave_hip_copies_alone(sample):
+    rockwheel("patch", sample.tree)
+    assert not (sample.tree / "c10/hip").exists()
+    rockwheel("patch", sample.tree, "--revert")
+    subprocess.run([sys.executable, "-B", "tools/amd_build/build_amd.py"], cwd=sample.tree, check=True)
+    copies = tree_bytes(sample.tree / "aten/src/ATen/native/hip")
+    assert rockwheel("lint", sample.tree, "--fix").json["fixed"]
+    assert "applied" in rockwheel("patch", sample.tree).patches.values()
+    assert tree_bytes(sample.tree / "aten/src/ATen/native/hip") == copies
+
+
+def test_a_hipified_tree_builds_an_edit_of_a_cuda_source_and_refuses_one_of_a_hip_copy(sample):
+    subprocess.run([sys.executable, "-B", "tools/amd_build/build_amd.py"], cwd=sample.tree, check=True)
+    sample.append("aten/src/ATen/native/cuda/Blas.cpp", "__declspec(dllexport) void edited_in_cuda() {}\n")
+    assert b"edited_in_cuda" in members(sample.build().wheel)["torch/lib/torch_hip.dll"]
+    sample.append("aten/src/ATen/native/hip/Fill.hip", "// edited\n")
+    assert "hip/Fill.hip: edit aten/src/ATen/native/cuda/Fill.cu" in sample.build(code=2).message
+
+
+def test_patch_does_not_touch_a_folder_that_is_not_pytorch(sample, tmp_path):
+    (tmp_path / "other").mkdir()
+    assert "not a PyTorch source tree" in rockwheel("patch", tmp_path / "other", code=2).message
+    assert list((tmp_path / "other").iterdir()) == []
+    assert f"Did you mean {sample.tree}?" in rockwheel("patch", sample.tree.parent, code=2).message
 
 
 def test_a_build_warns_of_lint_and_names_the_function_behind_a_dead_import(sample):

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from rockwheel.config.recipe_schema import Hipify
-from rockwheel.core.errors import ToolError
+from rockwheel.core.errors import ToolError, UsageError
 from rockwheel.pytorch.hip_sync import HipRecord, HipSync
-from rockwheel.source import sync as sync_module
+from rockwheel.system.files import remove, sha256
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import snapshot
 from support.runs import tree_bytes
@@ -29,7 +30,7 @@ for source in [*Path("a/cuda").glob("*"), *Path("torch").glob("*.h"), Path("torc
     with open(LOG, "a") as log:
         print(source.name * bool(text), file=log)
 """
-RULE = Hipify.model_validate({"script": "tools/hipify.py", "inputs": ["a", "torch/gen"], "witness": "a/hip"})
+RULE = Hipify.model_validate({"script": "tools/hipify.py", "inputs": ["a", "torch/gen"], "sentinel": "a/hip"})
 
 
 @dataclass
@@ -67,6 +68,15 @@ class Trees:
             write_tree(self.checkout, {name: content})
             if moment:  # a coarse clock must not hide the edit
                 os.utime(path, ns=(moment, moment))
+
+    def hipify_in_place(self):
+        subprocess.run(
+            [sys.executable, "-B", RULE.script], cwd=self.checkout, check=True, capture_output=True
+        )
+
+    def forget_work_folder(self):
+        remove(self.copy)
+        self.record = HipRecord()
 
     def as_if_new(self):
         fresh = HipSync(
@@ -156,10 +166,96 @@ def test_a_hand_written_file_may_take_the_place_of_a_copy_and_give_it_back(trees
             == text
         )
     trees.edit({"a/cuda/two.cpp": "cudaFree\n"})
+    with pytest.raises(UsageError, match=r"a/hip/two\.cpp: edit a/cuda/two\.cpp"):
+        trees.run()
+    (trees.checkout / "a/hip/two.cpp").unlink()
     trees.run()
     assert (trees.copy / "a/hip/two.cpp").read_bytes().endswith(b"hipFree\n")
-    (trees.checkout / "a/hip/two.cpp").unlink()
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_a_checkout_that_was_hipified_in_place_gives_the_same_copy(trees, line_end):
+    expected = tree_bytes(trees.copy)
+    trees.hipify_in_place()
+    trees.edit({"a/hip/one.hip": (BANNER + b"hipMalloc\n").replace(b"\n", line_end)})
     assert trees.run() == set()
+    assert trees.as_if_new() == expected
+
+
+def test_an_edited_hip_copy_stops_every_build_until_its_source_has_the_edit(trees):
+    trees.hipify_in_place()
+    trees.run()
+    trees.edit({"a/hip/one.hip": BANNER + b"hipMemset\n"})
+    for prepare in (lambda: None, lambda: None, trees.forget_work_folder):
+        prepare()
+        with pytest.raises(UsageError, match=r"a/hip/one\.hip: edit a/cuda/one\.cu$"):
+            trees.run()
+    trees.edit({"a/cuda/one.cu": "cudaMemset\n"})
+    trees.run()
+    assert (trees.copy / "a/hip/one.hip").read_bytes().endswith(b"hipMemset\n")
+
+
+def test_a_hip_copy_from_before_a_patch_or_an_edit_of_its_source_is_no_edit(trees):
+    trees.hipify_in_place()
+    trees.run({"a/cuda/one.cu": b"cudaPatched\n"})
+    assert (trees.copy / "a/hip/one.hip").read_bytes().endswith(b"hipPatched\n")
+    trees.edit({"a/cuda/one.cu": "cudaEdited\n"})
+    trees.run()
+    assert (trees.copy / "a/hip/one.hip").read_bytes().endswith(b"hipEdited\n")
+
+
+def test_a_hip_copy_that_an_earlier_checkout_recorded_is_no_edit(trees):
+    trees.hipify_in_place()
+    record = {"format": 1, "changes": {"a/hip/one.hip": sha256(trees.checkout / "a/hip/one.hip")}}
+    trees.edit({".rockwheel/checkout.json": json.dumps(record), "a/cuda/one.cu": "cudaEdited\n"})
+    trees.run()
+    assert (trees.copy / "a/hip/one.hip").read_bytes().endswith(b"hipEdited\n")
+
+
+def test_a_hip_copy_whose_source_is_gone_is_not_compiled(trees):
+    trees.hipify_in_place()
+    (trees.checkout / "a/cuda/one.cu").unlink()
+    with pytest.raises(UsageError, match=r"no longer exist.*\n  a/hip/one\.hip"):
+        trees.run()
+
+
+def test_a_patch_of_a_hip_copy_is_refused(trees):
+    with pytest.raises(UsageError, match=r"A patch changes a/hip/one\.hip") as caught:
+        trees.run({"a/hip/one.hip": b"patched"})
+    assert "a/cuda/one.cu" in caught.value.fix
+
+
+def test_an_edit_to_the_second_copy_of_a_submodules_header_is_seen(trees):
+    script = (trees.checkout / RULE.script).read_bytes()
+    script += b'Path("third_party/m/c_hip.cuh").write_bytes(Path("third_party/m/c.cuh").read_bytes())\n'
+    trees.edit({RULE.script: script, "third_party/m/c.cuh": "a"})
+    trees.hipify_in_place()
+    trees.run()
+    trees.edit({"third_party/m/c_hip.cuh": "edited"})
+    with pytest.raises(UsageError, match=r"c_hip\.cuh: edit third_party/m/c\.cuh"):
+        trees.run()
+
+
+def test_a_failed_hipify_is_quoted_without_colours_and_a_missing_submodule_is_named(trees):
+    complaint = "\033[92mDone.\033[0m Source file C:\\w\\third_party\\mslk\\hip\\c.cuh does not exist"
+    trees.edit({RULE.script: f"raise SystemExit({complaint!r})"})
+    with pytest.raises(UsageError, match="the submodule third_party/mslk, which is missing") as caught:
+        trees.run()
+    assert "submodule update --init" in caught.value.fix
+    trees.edit({"third_party/mslk/README": ""})
+    with pytest.raises(ToolError, match=r": Done\. Source file"):
+        trees.run()
+
+
+def test_a_first_sync_writes_no_source_twice(trees, monkeypatch):
+    placed, place = [], HipSync._place
+    monkeypatch.setattr(
+        HipSync, "_place", lambda *arguments: placed.append(arguments[1]) or place(*arguments)
+    )
+    trees.forget_work_folder()
+    trees.run()
+    assert sorted(placed) == ["README", "a/hip/one.hip", "a/hip/two.cpp"]
+    assert trees.record.placed == snapshot(trees.copy)
 
 
 def test_a_patch_comes_and_goes(trees):
@@ -208,15 +304,16 @@ def test_a_failed_hipify_is_run_again(trees):
 def test_a_killed_sync_leaves_nothing_behind_even_if_the_edit_is_taken_back(trees, monkeypatch, moves):
     original = tree_bytes(trees.copy)
     trees.edit({"a/cuda/one.cu": "cudaOther\n", "a/cuda/new.cu": "cudaNew\n", "notes": "x"})
-    signature, left = sync_module.signature, iter(range(moves))
+    place, allowed_moves = HipSync._place, iter(range(moves))
 
-    def dying(path):
-        if next(left, None) is None:
+    def place_and_die(*arguments):
+        digest = place(*arguments)
+        if next(allowed_moves, None) is None:
             raise KeyboardInterrupt
-        return signature(path)
+        return digest
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(sync_module, "signature", dying)  # taken after each file is placed
+        patch.setattr(HipSync, "_place", place_and_die)
         trees.run()
     trees.record = trees.saved
     trees.edit({"a/cuda/one.cu": "cudaMalloc\n"})
@@ -264,7 +361,9 @@ if sys.platform != "win32":  # Wine makes no links and keeps no modes
         assert (trees.copy / "link").read_text() == "2"
 
     def test_the_copy_of_a_read_only_script_runs_and_can_be_written(trees):
-        trees.edit({"run.sh": ""})
-        (trees.checkout / "run.sh").chmod(0o555)
-        trees.run()
-        assert (trees.copy / "run.sh").stat().st_mode & 0o700 == 0o700
+        trees.edit({"run.py": ""})
+        (trees.checkout / "run.py").chmod(0o555)
+        for _ in ("added later", "there from the start"):
+            trees.run()
+            assert (trees.copy / "run.py").stat().st_mode & 0o700 == 0o700
+            trees.forget_work_folder()

@@ -1,41 +1,53 @@
+"""Defines `rockwheel checkout`, which clones PyTorch and its companions or moves them to another ref."""
+
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.flags import add_settings, read_settings
-from rockwheel.cli.render import show_patches, show_table
-from rockwheel.config.projects import BUILT_IN
+from rockwheel.cli.render import show_table
+from rockwheel.config.recipes import load_recipes
+from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
 from rockwheel.pytorch.checkout import check_out
 from rockwheel.system.host import Host
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("root", type=Path, metavar="DIR", help="gets pytorch, pytorch_audio, pytorch_vision and triton")
-    add(
-        "--ref",
-        dest="torch_ref",
-        metavar="REF",
-        help="a branch, tag or commit (default: nightly)",
+    parser.add_argument("root", type=Path, metavar="DIR", help="the folder that gets a clone of each project")
+    parser.add_argument(
+        "--ref", dest="main_ref", metavar="REF", help="PyTorch's branch, tag or commit (default: nightly)"
     )
-    add("--repo", metavar="URL", help="default: ROCm/pytorch for release/*, else pytorch/pytorch")
-    switches = (project.switch for project in BUILT_IN if project.switch)
-    add_settings(parser, (*switches, "source", "skip_patch", "cherry_pick", "patch_dir", "recipe"))
+    parser.add_argument(
+        "--repo", metavar="URL", help="default: ROCm/pytorch for release/*, else pytorch/pytorch"
+    )
+    # These are accepted only so that the error can say which command takes them.
+    parser.add_argument(
+        "--cherry-pick", "--patch-dir", "--skip-patch", dest="patch_flag", help=argparse.SUPPRESS
+    )
+    switches = [recipe.switch_setting for recipe in load_recipes().values() if recipe.switch_setting]
+    add_settings(parser, (*switches, "source", "recipe"))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
+    """Check out the projects. The report lists those that are ready, even if another one failed."""
+    if arguments.patch_flag:
+        raise UsageError(
+            "`rockwheel checkout` only clones, so it takes no --cherry-pick, --patch-dir or --skip-patch.",
+            "Give those flags to `rockwheel build`, or to `rockwheel patch` to change the checkout itself.",
+        )
     settings = read_settings(arguments, host).settings
-    root = arguments.root.resolve()
-    return check_out(host, settings, root, arguments.repo, arguments.torch_ref)
+    outcome = check_out(host, settings, arguments.root.resolve(), arguments.repo, arguments.main_ref)
+    checkouts = [asdict(checkout) for checkout in outcome.checkouts]
+    # A key never leaves a command's JSON, so `patches` is there, and empty.
+    return Report(error=outcome.error, patches=(), details={"checkouts": checkouts})
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    show_patches(terminal, report.patches or ())
-    if rows := [
-        (row["project"], row["commit"][:12], short(row["path"])) for row in report.details["checkouts"]
-    ]:
-        terminal.say()
+    """Print a table of the trees, and the command that builds them."""
+    rows = [(row["project"], row["commit"][:12], short(row["path"])) for row in report.details["checkouts"]]
+    if rows:
         show_table(terminal, ("Project", "Commit", "Folder"), rows)
     if report.ok:
         folders = f'--root-checkout-dir "{arguments.root}" --work-dir "{arguments.root / "w"}"'
