@@ -23,50 +23,66 @@ DLL_FLAGS = ["/dll", "/noentry", "/nodefaultlib", "/noimplib", "/Brepro"]
 
 
 def write_text(folder: Path, targets: list[str]) -> None:
+    """Write the stubs' headers, Python packages and metadata, for an SDK that supports these targets."""
     for part in ("libuv", "msvc", "sdk"):
-        ignore = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(HERE / part, folder / part, ignore=ignore)
+        shutil.copytree(HERE / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
+    for header in TABLE["crt-headers"]:
+        write(folder / "msvc/include" / header, "#include <stub_crt.h>\n")
+
     site, version = folder / "sdk/site", TABLE["sdk-version"]
-    files = {folder / "msvc/include" / header: "#include <stub_crt.h>\n" for header in TABLE["crt-headers"]}
-    files[site / "rocm_sdk/_dist_info.py"] = f"__version__ = {version!r}\nTARGETS = {targets!r}\n"
+    dist_info = site / "rocm_sdk/_dist_info.py"
+    write(dist_info, f"{dist_info.read_text()}\n__version__ = {version!r}\nTARGETS = {targets!r}\n")
     for package in (*TABLE["dlls"], "_rocm_sdk_devel"):
-        files[site / package / "__init__.py"] = ""
+        write(site / package / "__init__.py", "")
     for name in ("bin", "lib/llvm/amdgcn/bitcode"):
-        files[site / "_rocm_sdk_devel" / name / "README.txt"] = "The sample needs nothing here.\n"
+        write(site / "_rocm_sdk_devel" / name / "README.txt", "The sample needs nothing here.\n")
 
     extras = ["Provides-Extra: libraries", "Provides-Extra: devel"]
     for target in targets:
+        write_metadata(site, f"rocm-sdk-device-{target}", [])
         requirement = f'rocm-sdk-device-{target}=={version}; extra == "device-{target}"'
         extras += [f"Provides-Extra: device-{target}", f"Requires-Dist: {requirement}"]
-    for name in ("rocm", *(f"rocm-sdk-device-{target}" for target in targets)):
-        fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *extras * (name == "rocm")]
-        files[site / f"{name.replace('-', '_')}-{version}.dist-info/METADATA"] = "\n".join([*fields, ""])
+    write_metadata(site, "rocm", extras)
 
-    for path, text in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
+
+def write_metadata(site: Path, name: str, further_fields: list[str]) -> None:
+    """Make a distribution of the SDK look installed in `site`."""
+    version = TABLE["sdk-version"]
+    fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *further_fields]
+    write(site / f"{name.replace('-', '_')}-{version}.dist-info/METADATA", "\n".join(fields) + "\n")
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
 
 
 class Tools:
+    """Runs LLVM's programs in a scratch folder."""
+
     def __init__(self, llvm: Path, scratch: Path) -> None:
         self.llvm, self.scratch = llvm, scratch
 
     def run(self, tool: str, *arguments: str | Path) -> None:
-        # CL, LINK and their kin would slip the caller's flags in.
+        """Run a program without the caller's variables, such as CL and LINK, which would add flags."""
         env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TEMP") if name in os.environ}
-        if code := subprocess.call([self.llvm / tool, *arguments], cwd=self.scratch, env=env):
-            sys.exit(code)
+        exit_code = subprocess.call([self.llvm / tool, *arguments], cwd=self.scratch, env=env)
+        if exit_code:
+            sys.exit(exit_code)
 
     def compile(self, source: Path) -> str:
+        """Compile a C file, and return the name of its object."""
         flags = ["--target=x86_64-pc-windows-msvc", "/c", "/O1", "/GS-", "/Zl", "/Brepro"]
         self.run("clang-cl", *flags, f"/Fo{source.stem}.obj", "--", source)
         return f"{source.stem}.obj"
 
     def definition(self, dll: str, exports: list[str]) -> str:
+        """Write a DLL's .def file, and return the linker option that names it."""
         (self.scratch / f"{dll}.def").write_text("\n".join([f"LIBRARY {dll}", "EXPORTS", *exports, ""]))
         return f"/def:{dll}.def"
 
     def import_library(self, dll: str, exports: list[str], library: Path) -> Path:
+        """Write the import library of a DLL with these exports, and return its path."""
         library.parent.mkdir(parents=True, exist_ok=True)
         self.run("llvm-lib", "/machine:x64", self.definition(dll, exports), f"/out:{library}")
         return library
@@ -78,7 +94,7 @@ def copy(source: Path, destination: Path) -> None:
 
 
 def build_msvc(tools: Tools, msvc: Path, runtimes: Path) -> None:
-    # LLVM's OpenMP runtime, under the name and in the folder that Visual Studio gives it.
+    """Build the C runtime's libraries, and give LLVM's OpenMP runtime its name and folder in Visual Studio."""
     redist = msvc / "redist/debug_nonredist/x64/Microsoft.VC143.OpenMP.LLVM"
     copy(runtimes / "bin/libomp.dll", redist / OPENMP)
     tools.import_library(OPENMP, TABLE["openmp-imports"], msvc / "lib/libomp.lib")
@@ -91,13 +107,15 @@ def build_msvc(tools: Tools, msvc: Path, runtimes: Path) -> None:
 
 
 def build_sdk(tools: Tools, sdk: Path, runtimes: Path, runtime: str) -> None:
+    """Link the SDK's DLLs from the object `runtime`, and add the real liblzma."""
     libraries = sdk / "site/_rocm_sdk_devel/lib"
     for name in ("bin/liblzma.dll", "lib/lzma.lib", "include/lzma.h"):
         copy(runtimes / name, libraries / "rocm_sysdeps" / name)
     shutil.copytree(runtimes / "include/lzma", libraries / "rocm_sysdeps/include/lzma", dirs_exist_ok=True)
 
     for package, dlls in TABLE["dlls"].items():
-        (folder := sdk / "site" / package / "bin").mkdir(exist_ok=True)
+        folder = sdk / "site" / package / "bin"
+        folder.mkdir(exist_ok=True)
         for dll, row in dlls.items():
             flags = [*DLL_FLAGS, f"/libpath:{libraries}"]
             for library, function in row.get("imports", {}).items():
@@ -111,7 +129,7 @@ def build_sdk(tools: Tools, sdk: Path, runtimes: Path, runtime: str) -> None:
 
 
 def build_libuv(tools: Tools, root: Path, runtime: str) -> None:
-    """The real one cannot be compiled against the stub C runtime."""
+    """Link a stub of uv.dll, since the real libuv cannot be compiled against the stub C runtime."""
     tools.import_library("uv.dll", ["uv_version"], root / "lib/uv.lib")
     (root / "bin").mkdir(exist_ok=True)
     definition = tools.definition("uv.dll", ["uv_version=succeed"])
@@ -119,6 +137,7 @@ def build_libuv(tools: Tools, root: Path, runtime: str) -> None:
 
 
 def build_binaries(folder: Path, llvm: Path, runtimes: Path) -> None:
+    """Build every DLL and library of the stubs."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         tools = Tools(llvm, Path(scratch))
         build_msvc(tools, folder / "msvc", runtimes)

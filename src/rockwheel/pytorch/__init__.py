@@ -1,1 +1,1 @@
-"""All that knows PyTorch by name."""
+"""Holds what is particular to PyTorch: its checkout, hipify, aotriton, features and the lint."""

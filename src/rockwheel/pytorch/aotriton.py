@@ -1,6 +1,7 @@
-"""Where aotriton, the library behind flash attention, keeps its files in a wheel.
+"""Knows where aotriton, the library behind flash attention, keeps its files in a wheel.
 
-Its kernels are outside its DLL, as images in one folder for each family of targets.
+Its kernels lie outside its DLL, as images in one folder for each family of targets, such as
+`torch/lib/aotriton.images/amd-gfx120x/`.
 """
 
 import posixpath
@@ -12,27 +13,35 @@ from rockwheel.core.targets import processor
 
 DLL = "aotriton_v2.dll"
 IMAGES = "aotriton.images"
-_FAMILY_FOLDER = re.compile(rf"(?:.*/)?{re.escape(IMAGES)}/amd-([^/]+)/")
+_FAMILY_FOLDER = re.compile(rf"(?:.*/)?{re.escape(IMAGES)}/amd-(?P<family>[^/]+)/")
 
 
 def image_folders(paths: Iterable[str]) -> dict[str, str]:
-    """The folders of images that these paths are in, each with a final slash, and their families."""
-    found = (_FAMILY_FOLDER.match(path) for path in paths if IMAGES in path)
-    return {match[0]: match[1] for match in found if match}
+    """Map each folder of images that holds one of these paths to its family. The folders end in a slash."""
+    families = {}
+    for path in paths:
+        match = _FAMILY_FOLDER.match(path) if IMAGES in path else None
+        if match:
+            families[match.group()] = match["family"]
+    return families
 
 
 def family_of(path: str) -> str | None:
-    """`gfx120x` for a path in or of that family's folder."""
-    return next(iter(image_folders([path]).values()), None)
+    """Return the family, such as `gfx120x`, whose folder of images holds this path, or None for any other path."""
+    match = _FAMILY_FOLDER.match(path)
+    return match["family"] if match else None
 
 
 def serves(family: str, target: str) -> bool:
-    """An `x` at the end of a family's name stands for any digit."""
-    stem, name = family.lower().rstrip("x"), processor(target).lower()
-    return name.startswith(stem) and len(name) == len(family)
+    """Return whether a family's images are for this target. Each final `x` of a family stands for any digit."""
+    prefix = family.lower().rstrip("x")
+    target_name = processor(target).lower()
+    return target_name.startswith(prefix) and len(target_name) == len(family)
 
 
 def images_folder(dll: str, target: str) -> str | None:
-    """Where the aotriton at the path `dll` looks for a target's images. None if it supports no such target."""
-    name = data.target_table().images(target)
-    return name and posixpath.join(posixpath.dirname(dll), IMAGES, name, "")
+    """Return where the aotriton at the path `dll` looks for a target's images, or None if it lacks that target."""
+    folder_name = data.target_table().images(target)
+    if not folder_name:
+        return None
+    return posixpath.join(posixpath.dirname(dll), IMAGES, folder_name, "")

@@ -1,1 +1,1 @@
-"""The bundled sample: its copies, its settings and its stub SDK."""
+"""Sets up builds of the bundled sample, a small tree with PyTorch's shape that needs no SDK."""

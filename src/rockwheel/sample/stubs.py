@@ -15,11 +15,13 @@ from rockwheel.toolchain.llvm import find_llvm
 
 @dataclass(frozen=True)
 class Stubs:
+    """A cached folder with stand-ins for the ROCm SDK, Visual Studio and libuv."""
+
     folder: Path
 
     @property
     def site(self) -> Path:
-        """Laid out like a site-packages with the SDK installed."""
+        """Return a folder that is laid out like a site-packages with the SDK installed."""
         return self.folder / "sdk" / "site"
 
     @property
@@ -28,6 +30,7 @@ class Stubs:
 
     @property
     def developer_prompt(self) -> dict[str, str]:
+        """Return the variables that make the stubs pass for Visual Studio's x64 developer prompt."""
         msvc = self.folder / "msvc"
         return {
             "VSCMD_ARG_TGT_ARCH": "x64",
@@ -38,15 +41,15 @@ class Stubs:
 
 
 def find_stubs(host: Host) -> Stubs:
-    """Their text is always there; their binaries are built unless this is a dry run."""
+    """Return the stubs, and build them if the cache lacks them. A dry run gets their text files only."""
     source = data.bundled("sample") / "stubs"
     targets = list(data.target_table().targets)
     stubs = Stubs(host.cache / f"stubs-{fingerprint([content_fingerprint(source), targets])[:10]}")
-    complete = stubs.folder / ".complete"
-    if complete.exists():
+    completion_mark = stubs.folder / ".complete"
+    if completion_mark.exists():
         return stubs
 
-    def build(*arguments: str | Path) -> None:
+    def run_script(*arguments: str | Path) -> None:
         done = host.runner.capture([sys.executable, source / "build.py", *arguments])
         if done.code:
             raise ToolError(
@@ -57,11 +60,11 @@ def find_stubs(host: Host) -> Stubs:
     with host.lock(host.cache / "stubs.lock", "the stub SDK"):
         if not stubs.folder.exists():
             with replacing(stubs.folder) as scratch:
-                build("text", scratch, *targets)
-        if host.may_fetch and not complete.exists():
+                run_script("text", scratch, *targets)
+        if host.may_fetch and not completion_mark.exists():
             llvm = find_llvm(host)
             runtimes = conda_prefix(host, "runtimes", ["llvm-openmp", "liblzma-devel"], for_windows=True)
             host.progress.update("building the stub SDK")
-            build("binaries", stubs.folder, llvm.bin, runtimes / "Library")
-            complete.touch()
+            run_script("binaries", stubs.folder, llvm.bin, runtimes / "Library")
+            completion_mark.touch()
     return stubs

@@ -3,9 +3,12 @@ import os
 import shutil
 from pathlib import Path
 
+from rockwheel.config.recipes import load_recipes
+from rockwheel.formats.sources.rocm_init import parse_rocm_init
 from support.binaries import dll
 from support.runs import image_families, members, rockwheel
 from support.servers import serving
+from support.stub_machine import machine
 from support.wheels import write_tree
 
 OPENMP = "libomp140.x86_64.dll"
@@ -72,3 +75,15 @@ def test_a_prebuilt_aotriton_from_a_folder_or_a_url(sample, tmp_path):
     assert members(from_url.wheel)["torch/lib/aotriton_v2.dll"] == marked
     assert image_families(from_url.wheel) == {"amd-gfx110x"}
     assert members(sample.build().wheel)["torch/lib/aotriton_v2.dll"] != marked
+
+
+def test_rocm_init_preloads_only_the_libraries_that_the_sdk_knows(sample, stubs, tmp_path):
+    site = Path(shutil.copytree(stubs.site, tmp_path / "site"))
+    table = site / "rocm_sdk/_dist_info.py"
+    table.write_text(table.read_text().replace('"hipsparselt"', '"another"'))
+    flags = ["--pytorch-dir", sample.tree, "--sdk-site", site, "--arch", "gfx1030", "--work-dir", sample.work]
+    rockwheel("build", *flags, "--until", "configure", cwd=tmp_path, env=machine(stubs))
+    (staged,) = sample.work.glob("*/src/torch/_rocm_init.py")
+    preloads = parse_rocm_init(staged.name, staged.read_bytes()).preloads
+    assert preloads == tuple(name for name in load_recipes()["torch"].preloads if name != "hipsparselt")
+    assert preloads[:2] == ("amd_comgr", "amdhip64")

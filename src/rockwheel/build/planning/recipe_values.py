@@ -23,6 +23,7 @@ from rockwheel.build.work_folder.layout import Layout
 from rockwheel.config.recipe_schema import StagedFile
 from rockwheel.config.recipes import expand
 from rockwheel.config.settings import Settings
+from rockwheel.formats.sources import rocm_init
 from rockwheel.pytorch import cmake_probe, features, flash_attention
 from rockwheel.system.host import Host
 from rockwheel.toolchain import libuv
@@ -75,10 +76,13 @@ class RecipeValues:
         # An older ninja stops at a placeholder that it does not know.
         if any(requirement.startswith("ninja>=1.13") for requirement in recipe.build_requires):
             neutral["NINJA_STATUS"] = NINJA_STATUS
+        defaults = self._expand_all(recipe.default_environment) | self.project.version_variables(
+            self.settings
+        )
         return compose_environment(
             caller=self.host.environment,
             composed=composed,
-            defaults=self._expand_all(recipe.default_environment),
+            defaults=defaults,
             also_passed=recipe.pass_environment,
             neutral=neutral,
             given_by_user=self.settings.env,
@@ -129,7 +133,14 @@ class RecipeValues:
         return fields
 
     def _preloads(self) -> list[str]:
-        return list(self.project.recipe.preloads)
+        """Return the recipe's preloads that this SDK knows, since an unknown name would make the import fail."""
+        preloads = self.project.recipe.preloads
+        table = self.config.toolchain.sdk.site / "rocm_sdk" / rocm_init.SDK_TABLE_NAME
+        # In a dry run, the SDK may not be installed yet.
+        if not preloads or not table.is_file():
+            return list(preloads)
+        libraries = rocm_init.parse_sdk_libraries(table.read_bytes())
+        return [name for name in preloads if libraries is None or name in libraries]
 
     def _libuv_folder(self) -> str:
         """Return libuv's folder, or an empty text for a build without torch.distributed, which alone needs it."""

@@ -1,3 +1,5 @@
+"""Implements `rockwheel sample`, which writes an editable copy of the sample."""
+
 import argparse
 from pathlib import Path
 
@@ -12,11 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
+    """Write the sample into the folder that the user named."""
     folder = arguments.folder.resolve()
     write_sample(host, folder)
     return Report(details={"path": str(folder)})
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
+    """Print the command that builds the new copy."""
     folder = short(report.details["path"])
     terminal.say(f'Wrote the sample. Build it with: rockwheel build --sample "{folder}" --arch gfx1201')

@@ -1,4 +1,4 @@
-"""`python -m rocm_sdk version | targets | path --root|--bin|--cmake`"""
+"""Answers `python -m rocm_sdk version`, `targets` and `path --root|--bin|--cmake`, as the real SDK does."""
 
 import argparse
 
