@@ -9,6 +9,7 @@ from pathlib import Path
 from rockwheel.release.import_check import _MAKE_VENV
 from support.runs import Sample, members, rockwheel
 from support.stub_machine import machine
+from support.versions import SAMPLE_TORCH
 from support.wheels import write_tree
 
 
@@ -104,7 +105,7 @@ def test_install_updates_a_real_environment_that_pip_then_manages(sample, window
     assert published == sample.build("--work-dir", tmp_path / "plain").wheel.read_bytes()
 
     pip = [env / "Scripts/python.exe", "-m", "pip", "--disable-pip-version-check"]
-    assert "torch==2.14.0a0+rocm7.14.0.sample" in python(*pip, "list", "--format=freeze")
+    assert f"torch=={SAMPLE_TORCH}" in python(*pip, "list", "--format=freeze")
     python(*pip, "uninstall", "-y", "torch")
     assert not list(site.glob("torch*"))
 

@@ -32,6 +32,8 @@ class Goal:
     cmake_targets: tuple[str, ...]
     publish: bool
     install: InstallTarget | None
+    replace: bool = False
+    """This allows the job to overwrite a published wheel that it did not make."""
 
 
 @dataclass(frozen=True)
@@ -131,5 +133,5 @@ class Job:
             "backend": self.project.backend.name,
             "sdk_version": self.toolchain.sdk.version,
             "source_date_epoch": self.wheel.epoch,
-            "environment": publishable(self.call.environment.deciding, ours=self.call.environment.safe),
+            "environment": publishable(self.call.environment.cache_key_variables, self.call.environment.safe),
         }

@@ -18,13 +18,12 @@ from rockwheel.config.projects import choose_projects, left_out_on_failure
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, UsageError, did_you_mean
 from rockwheel.core.findings import Allowance
-from rockwheel.core.versions import TAGGED_WITH_COMMIT, build_version, sdk_suffix
 from rockwheel.formats.wheels.zip_writer import EARLIEST
 from rockwheel.pytorch import flash_attention
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.compiler_cache import CompilerCache, find_compiler_cache
-from rockwheel.toolchain.resources import default_jobs
+from rockwheel.toolchain.host_facts import default_jobs
 from rockwheel.toolchain.sdk import Sdk
 
 _CHOSEN_LABEL = Allowance("bad-metadata", "version-label", "--version-suffix chose the label")
@@ -131,10 +130,7 @@ class Plan:
     def _version(self, project: PatchedProject, sdk: Sdk) -> str | None:
         if project.base_version is None:
             return None
-        commit = project.commit if self.settings.release_type in TAGGED_WITH_COMMIT else None
-        return build_version(
-            project.base_version, self.settings.version_suffix or sdk_suffix(sdk.version), commit
-        )
+        return project.wheel_version(project.base_version, sdk.version, self.settings)
 
 
 def _check_named_dlls(settings: Settings, projects: list[PatchedProject]) -> None:
@@ -185,4 +181,4 @@ def _goal(settings: Settings, projects: list[PatchedProject], publish: bool) -> 
             "Drop them.",
         )
     install = find_install_target(settings.install) if settings.install else None
-    return Goal(until, settings.cmake_target, publish, install)
+    return Goal(until, settings.cmake_target, publish, install, settings.replace)
