@@ -1,5 +1,6 @@
 """Real git, pip and CMake echo what they were given, and none of it reaches a reader."""
 
+import os
 import socket
 from pathlib import Path
 
@@ -34,11 +35,15 @@ def run_under_actions(folder, *arguments, code, **variables):
 
 @pytest.mark.parametrize(
     "line",
-    ["checkout trees --repo {url}", "matrix --arch gfx1201 --pin plan --index-url {url}"],
+    [
+        "checkout trees --repo {url}",
+        "matrix --arch gfx1201 --pin plan --source torch={url}@main --index-url {url}",
+    ],
     ids=["git", "pip"],
 )
 def test_a_url_that_cannot_be_reached(tmp_path, refusing_url, line):
-    _, shown = run_under_actions(tmp_path, *line.format(url=refusing_url).split(), code=3, PIP_RETRIES="1")
+    only_this_index = {"PIP_CONFIG_FILE": os.devnull, "PIP_EXTRA_INDEX_URL": "", "PIP_RETRIES": "1"}
+    _, shown = run_under_actions(tmp_path, *line.format(url=refusing_url).split(), code=3, **only_this_index)
     assert "127.0.0.1" in shown
     assert [secret for secret in SECRETS if secret in shown] == []
 

@@ -64,44 +64,45 @@ _PUBLIC_VARIABLES = matcher(
 SWITCH = r"on|off|true|false|yes|no|\d{1,3}|gfx[0-9a-f]{3,4}|[-/](?:O[0-3sdx]|g|Z[7i])"
 """This pattern matches a switch, a small number, a GPU target or an optimisation flag."""
 
-# The words of which paths on package indexes, names of archives and values of build options are made.
+# Paths on package indexes, names of archives and values of build options are made of these words.
 _TRADE_WORDS = """
-    aotriton all amd amd64 any archive audio auto avx avx2 avx512 build builds c\\+\\+ cache ccache cl clang
-    cmake commit conda core cpu cuda dcgpu debug default dev devel device dgpu download downloads eigen error
-    failed fatal file files forge fork git gpu gz head hip html http https images index info json latest lib libraries
-    libuv linux lld llvm local main master minsizerel mirror mkl msvc multi arch native nightly ninja noarch
-    none openblas packages pull py pypi python pytorch release releases relwithdebinfo repo repodata repository
-    rocm rockwheel sccache sdk shared simple src stable staging tar test tests tgz torch torchaudio torchvision
-    triton vision warning wheel wheels whl win windows x64 x86 xnack xz zip zst
+    all amd amd64 any aotriton arch archive audio auto avx avx2 avx512 build builds cache ccache cl clang
+    cmake commit conda core cpu cuda dcgpu debug default dev devel device dgpu download downloads eigen
+    error failed fatal file files forge fork git gpu gz head hip html http https images index info json
+    latest lib libraries libuv linux lld llvm local main master minsizerel mirror mkl msvc multi native
+    nightly ninja noarch none openblas packages pull py pypi python pytorch release releases relwithdebinfo
+    repo repodata repository rockwheel rocm sccache sdk shared simple src stable staging tar test tests tgz
+    torch torchaudio torchvision triton vision warning wheel wheels whl win windows x64 x86 xnack xz zip zst
 """
-_SAFE_WORD = re.compile(
-    "|".join(
-        [
-            SWITCH,
-            *_TRADE_WORDS.split(),
-            r"gfx\d{2,3}x",
-            r"(?:cp|py|v|rocm|c\+\+)\d{1,3}",
-            r"\d{1,2}(?:a|b|rc)\d?",
-        ]
-    ),
-    re.IGNORECASE,
-)
-_MOST_NUMBERS = 4  # A version has no more, and a longer row of numbers may be a code.
+# This matches a family such as gfx120X, a tag such as cp312, and the end of a version such as 0a0.
+_NUMBERED_WORD = r"gfx\d{2,3}x|(?:cp|py|v|rocm|c\+\+)\d{1,3}|\d{1,2}(?:a|b|rc)\d?"
+_SAFE_WORD = re.compile("|".join([SWITCH, _NUMBERED_WORD, *_TRADE_WORDS.split()]), re.IGNORECASE)
+_MOST_NUMBERS = 4  # No version has more.
 
 # A flag's name is shown, as a variable's name is. What follows `=` or `:` is judged as a value.
 _FLAG = re.compile(
-    r"(?P<name>[-/][DU][A-Za-z_]\w*(?::[A-Z]+)?(?==)|[-/][DU][A-Z_][A-Z0-9_]*|-[Wfm][a-z][a-z0-9+-]*|-Wl,"
-    r"|--[a-z][a-z-]*|-std|-X[a-z]+|[-/](?:w|W\d|w[de]\d{4}|M[DTP]d?|EH[acs]+|G[A-Za-z]|Ob\d|Oi|bigobj|utf-8)"
-    r"|[-/](?i:arch|clang|debug|fp|guard|incremental|libpath|opt|std|Zc))"
-    r"(?:(?P<separator>[=:])(?P<value>.*))?"
+    r"""
+    (?P<name>
+        [-/][DU][A-Za-z_]\w*(?::[A-Z]+)?(?==)                          # a macro or CMake option with a value
+      | [-/][DU][A-Z_][A-Z0-9_]*                                       # a macro in capitals
+      | -[WfmX-][a-z](?:[a-z-]|\+\+\d*)* | -m(?:avx|sse)[\d.]+ | -std | -parallel-jobs     # clang's flags
+      | [-/](?:w|W\d|w[de]\d{4}|M[DT]d?|MP\d*|EH[acs]+|G[A-Za-z]|Ob\d|Oi|bigobj|utf-8)     # MSVC's switches
+      | [-/](?i:arch|clang|debug|fp|guard|incremental|libpath|opt|std|Zc)                  # MSVC's options
+    )
+    (?:(?P<separator>[=:])(?P<value>.*))?
+    """,
+    re.VERBOSE,
 )
+# These flags take a path with no separator before it.
 _PATH_FLAG = re.compile(r"(?:[-/](?:I|L|FI|imsvc|isystem)|@)(?P<path>.+)")
-_WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:[\\/]|\\\\)[^\s=?@]*")
+_WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:[\\/]|\\\\)[^\s=?@;]*")
+# Spaces and semicolons separate a value's words, except inside double quotes.
 _WORD = re.compile(r"""(?:"[^"]*"|[^\s;])+""")
 _LOGIN_WITHOUT_SCHEME = re.compile(r"[^\s/:]*:(?P<password>\S+)@[\w.:-]+/?")
 _GIT_REF_AT_END = re.compile(
     r"(?:/pull/\d+|/commit/[0-9a-f]{7,64}|@[0-9a-f]{7,64}|@pull/\d+(?:=[0-9a-f]+)?)$"
 )
+# A tool may print a phrase's words apart. Its short words are too common to be hidden everywhere.
 _SHORTEST_WORD_OF_A_PHRASE = 6
 
 
@@ -179,6 +180,7 @@ def redact_value(value: str) -> Redacted:
 
 
 def _redact_word(word: str) -> Redacted:
+    """Keep a safe word or a path, redact a URL or a flag's value, and hide any other word whole."""
     unquoted = word.replace('\\"', "").strip("\"'")
     if _is_made_of_safe_words(unquoted) or _is_local_path(unquoted):
         return Redacted(word)
@@ -200,6 +202,7 @@ def _redact_word(word: str) -> Redacted:
 
 
 def _is_flag_or_place(word: str) -> bool:
+    """Tell whether a word is a flag, a URL or a path, which shows that its value is a list and no phrase."""
     return bool(_FLAG.fullmatch(word) or URL.match(word) or word.startswith("-") or _is_local_path(word))
 
 
@@ -209,6 +212,8 @@ def _is_made_of_safe_words(text: str) -> bool:
         return True
     words = re.findall(r"[^-_.,+:@*/=]+", text)
     numbers = [word for word in words if word.isdigit()]
+    if len(numbers) == len(words) > 1 and not re.fullmatch(r"[\d.]+", text):
+        return False  # A row of numbers that is no version may be a code.
     return len(numbers) <= _MOST_NUMBERS and all(map(_SAFE_WORD.fullmatch, words))
 
 
@@ -216,7 +221,7 @@ def _is_local_path(text: str) -> bool:
     """Tell whether a text is an absolute path. A key in base64 may start with a slash too, but in no folder."""
     if _WINDOWS_PATH.fullmatch(text):
         return True
-    top_folder = re.fullmatch(r"(/[^/\s]+)(?:/[^\s=?@]*)?", text)
+    top_folder = re.fullmatch(r"(/[^/\s]+)(?:/[^\s=?@;]*)?", text)
     if top_folder and os.path.isdir(top_folder[1]):  # noqa: PTH112
         return True
     return os.path.isabs(text) and os.path.exists(text)  # noqa: PTH110, PTH117
@@ -231,6 +236,7 @@ def _redact_login(login: str, *, keep_user: bool) -> Redacted:
 
 
 def _redact_url_path(path: str) -> Redacted:
+    """Keep the segments of a path that are made of safe words, and a commit or pull request at its end."""
     git_ref = _GIT_REF_AT_END.search(path)
     end = git_ref.start() if git_ref else len(path)
     pieces = []

@@ -48,6 +48,8 @@ _MESSAGE_KEYS = ("error", "message", "fix", "reason", "commands", "config_settin
 _ONLY_SWITCHES = re.compile(rf"(?:(?:{SWITCH})(?:[\s,;]+|$))*", re.IGNORECASE)
 # A shorter secret is hidden only where it stands as a word, or it would cut holes into other words.
 _SHORTEST_INSIDE_A_WORD = 6
+# A shorter value protects nothing, and hiding every `a` or `me` would ruin a message.
+_SHORTEST_SECRET = 3
 
 
 class Verbatim(str):
@@ -58,17 +60,18 @@ class _Filter:
     """Replaces given secrets in any text, except where they are part of a known folder's path."""
 
     def __init__(self, secrets: Iterable[str] = (), folders: Iterable[str] = ()) -> None:
-        self.secrets = frozenset(filter(None, secrets))
+        self.secrets = frozenset(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
         self.folders = frozenset(folders)
         patterns = {
             spelling: _pattern(spelling) for secret in self.secrets for spelling in _spellings(secret)
         }
-        if patterns:
+        if patterns:  # A folder's match starts before that of a secret inside it, and so uses the secret up.
             patterns |= {folder: re.escape(folder) for folder in self.folders}
         longest_first = sorted(patterns, key=len, reverse=True)
         self._pattern = re.compile("|".join(patterns[text] for text in longest_first) or "(?!)")
 
     def extended(self, secrets: Iterable[str] = (), folders: Iterable[str] = ()) -> "_Filter":
+        """Return a filter that also knows these secrets and folders."""
         return _Filter(self.secrets.union(secrets), self.folders.union(folders))
 
     def apply(self, text: str) -> str:
@@ -87,6 +90,7 @@ def _spellings(secret: str) -> set[str]:
 
 
 def _pattern(secret: str) -> str:
+    """Return the regular expression that finds a secret: anywhere if it is long, and otherwise as a word."""
     if len(secret) >= _SHORTEST_INSIDE_A_WORD:
         return re.escape(secret)
     return rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
@@ -130,6 +134,7 @@ def _secrets_in_variables(variables: Mapping[str, str]) -> list[str]:
 
 
 def _secrets_in_urls(texts: Iterable[str]) -> list[str]:
+    """Return the parts that are not known to be safe of every URL in these texts."""
     urls = set()
     for text in texts:
         urls.update(URL.findall(text))

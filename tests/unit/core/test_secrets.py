@@ -86,6 +86,9 @@ def test_an_address_without_credentials_still_names_its_place():
     [
         ("hunter2", "****"),
         ("4711", "****"),
+        ("471-108", "****"),
+        ("-fhunter2", "****"),
+        (r"C:\libs;hunter2", r"C:\libs;****"),
         ("turn it on", "****"),
         ("/wJalrXUtnFEMI/K7MDENG", "****"),
         ("me:hunter2@proxy:80", "****"),
@@ -124,7 +127,7 @@ def test_a_safe_value_stays_whole_whatever_its_name(value):
     ("value", "echo", "shown"),
     [
         ("hunter2", "cl -DX=hunter2 \x1b[1mhunter2", "cl -DX=**** \x1b[1m****"),
-        ("pw", "-- pw, in pwd", "-- ****, in pwd"),
+        ("pwd", "-- pwd, in pwds", "-- ****, in pwds"),
         ("-DX=hunter2", "use of undeclared 'hunter2'", "use of undeclared '****'"),
         ("me:hunter2@proxy:80", "denied: hunter2", "denied: ****"),
         ("https://me:hunter%32@host/", "denied: hunter2", "denied: ****"),
