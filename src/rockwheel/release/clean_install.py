@@ -1,4 +1,4 @@
-"""Installs wheels into a new environment of a Windows Python, as a user would get them."""
+"""Installs a wheel and its requirements into a new environment of a Windows Python, for the import check."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ from rockwheel.toolchain.sdk import Sdk
 from rockwheel.toolchain.virtual_env import Venv
 
 
-def fill(
+def install_as_a_user_would(
     host: Host,
     venv: Venv,
     python: TargetPython,
@@ -30,58 +30,80 @@ def fill(
     sdk: Sdk | None,
     index: Index,
 ) -> list[Finding]:
-    """Install `wheel[device-T]` for each target. The result names the requirements that cannot be met."""
+    """Install `wheel[device-T]` for each target T, and return a finding for each requirement that cannot be met.
+
+    A requirement is met by one of `siblings` if possible, and else from an index. The installed ROCm SDK is
+    used in place if it has all that the wheel asks for, since it is gigabytes large.
+    """
     uv = Uv(host, index)
     extras = [f"device-{processor(target)}" for target in targets]
     needs = find_needs([wheel], python.version, at_hand=siblings, extras=extras)
-    pins, findings = resolve(uv, needs, python.version)
+    pins, unresolved = resolve(uv, needs, python.version)
 
     host.progress.update("installing into a clean environment")
-    interpreter = python.executable if host.windows else None
-    where = [f"--prefix={venv.folder}", *([] if host.windows else windows_flags(python.version))]
-    advice = "Check the network, pip's settings and the free space, then run again."
+    destination = [f"--prefix={venv.folder}"]
+    if host.windows:
+        interpreter = python.executable
+    else:  # uv cannot run a Windows Python here, so it is told the platform instead.
+        interpreter = None
+        destination += windows_flags(python.version)
     if pins:
-        done = uv.fetch("install", *where, "--no-deps", "--only-binary=:all:", *pins, python=interpreter)
-        _check(done, f"the dependencies of {wheel.name}", advice)
-    lacking = [each for each in needs.sdk if not (sdk and sdk.satisfies(each))]
-    if lacking:
-        # A device package lands in the libraries' folder, so the SDK comes whole from one place.
-        # Its first package is published only as source.
-        builds = ["--only-binary=:all:", f"--no-binary={SDK_DISTRIBUTION}", "--prerelease=allow"]
         _check(
-            uv.fetch("install", *where, *builds, *map(str, needs.sdk), python=interpreter),
-            f"{', '.join(map(str, lacking))}, which the installed ROCm SDK does not provide",
+            uv.fetch("install", *destination, "--no-deps", "--only-binary=:all:", *pins, python=interpreter),
+            f"the dependencies of {wheel.name}",
+            "Check the network, pip's settings and the free space, then run again.",
+        )
+    missing_sdk_parts = [str(part) for part in needs.sdk if not (sdk and sdk.satisfies(part))]
+    if missing_sdk_parts:
+        # A device package lands in the libraries' folder, so the whole SDK must come from one place.
+        # Its first package is published only as source.
+        flags = ["--only-binary=:all:", f"--no-binary={SDK_DISTRIBUTION}", "--prerelease=allow"]
+        _check(
+            uv.fetch("install", *destination, *flags, *map(str, needs.sdk), python=interpreter),
+            f"{', '.join(missing_sdk_parts)}, which the installed ROCm SDK does not provide",
             "Name AMD's index with --index-url, or run `rockwheel install-rocm` with that version and --arch.",
         )
-    # A cache of its own: each build's wheel would stay in the shared one for good.
-    for each in (wheel, *needs.wheels):
-        done = uv.install_file(each, *where, f"--cache-dir={venv.folder / '.cache'}", python=interpreter)
-        _check(done, each.name, "Check it with `rockwheel verify`.")
+    # In uv's shared cache, each build's wheel would stay for good.
+    private_cache = f"--cache-dir={venv.folder / '.cache'}"
+    for local_wheel in (wheel, *needs.wheels):
+        result = uv.install_file(local_wheel, *destination, private_cache, python=interpreter)
+        _check(result, local_wheel.name, "Check it with `rockwheel verify`.")
 
-    if not host.windows:  # uv used this machine's layout
-        (site := Venv(venv.folder, windows=False).site).rename(moved := venv.folder / site.name)
-        remove(venv.folder / "lib")
-        venv.site.parent.mkdir(exist_ok=True)
-        rename_over(moved, venv.site)
-    if sdk and not lacking:
+    if not host.windows:
+        _move_to_windows_layout(venv)
+    if sdk and not missing_sdk_parts:
         venv.inherit_sdk(sdk)
-    return [*needs.excluded, *findings]
+    return [*needs.excluded, *unresolved]
 
 
 def check_device_packages(host: Host, sdk: Sdk, targets: Sequence[str], index: Index) -> None:
-    """Before a compile: whether the import check will get the SDK's kernels for these targets."""
-    wanted = [Requirement(f"{SDK_DISTRIBUTION}-sdk-device-{processor(it)}=={sdk.version}") for it in targets]
-    if lacking := [str(each) for each in wanted if not sdk.satisfies(each)]:
-        flags = ["--no-deps", "--only-binary=:all:", *windows_flags(CROSS_DEFAULT)]
-        if Uv(host, index).fetch("compile", "-", *flags, stdin="\n".join(lacking)).code:
-            arch = ",".join(dict.fromkeys(map(processor, targets)))
-            raise HostError(
-                f"The import check needs {', '.join(lacking)}, and neither the installed SDK nor an index has it.",
-                f"Run `rockwheel install-rocm --arch {arch} --rocm-sdk-version {sdk.version} --index-url URL` "
-                "with AMD's index, or give this build that --index-url.",
-            )
+    """Raise an error now, before a long compile, if the import check could not get the SDK's kernels for a target."""
+    processors = list(dict.fromkeys(map(processor, targets)))
+    required = [f"{SDK_DISTRIBUTION}-sdk-device-{name}=={sdk.version}" for name in processors]
+    missing = [text for text in required if not sdk.satisfies(Requirement(text))]
+    if not missing:
+        return
+    flags = ["--no-deps", "--only-binary=:all:", *windows_flags(CROSS_DEFAULT)]
+    if Uv(host, index).fetch("compile", "-", *flags, stdin="\n".join(missing)).code:
+        install_rocm = (
+            f"rockwheel install-rocm --arch {','.join(processors)} --rocm-sdk-version {sdk.version}"
+        )
+        raise HostError(
+            f"The import check needs {', '.join(missing)}, and neither the installed SDK nor an index has it.",
+            f"Run `{install_rocm} --index-url URL` with AMD's index, or give this build that --index-url.",
+        )
 
 
-def _check(done: Completed, what: str, fix: str) -> None:
-    if done.code:
-        raise HostError(f"The import check cannot install {what}:\n{done.complaint}", fix)
+def _move_to_windows_layout(venv: Venv) -> None:
+    """Move the packages from `lib/python3.X/site-packages`, where uv put them, to `Lib/site-packages`."""
+    # They go by way of the top folder, because `lib` and `Lib` are one folder on some file systems.
+    parked = venv.folder / "site-packages"
+    Venv(venv.folder, windows=False).site.rename(parked)
+    remove(venv.folder / "lib")
+    venv.site.parent.mkdir(exist_ok=True)
+    rename_over(parked, venv.site)
+
+
+def _check(result: Completed, packages: str, fix: str) -> None:
+    if result.code:
+        raise HostError(f"The import check cannot install {packages}:\n{result.complaint}", fix)
