@@ -1,17 +1,16 @@
 """Runs the steps of one job, in order."""
 
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from rockwheel.build.backend.session import RunningBackend, start_backend
-from rockwheel.build.facts import CacheUse, Installed, Timings
+from rockwheel.build.facts import CacheUse, Timings
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.steps.compile import Meter, compile_targets
 from rockwheel.build.steps.configure import run_configure
-from rockwheel.build.steps.pack import pack
+from rockwheel.build.steps.pack import run_pack
 from rockwheel.build.steps.patch import run_patch
 from rockwheel.build.steps.preflight import check_import_can_run, preflight
 from rockwheel.build.steps.publish import publish
@@ -19,8 +18,7 @@ from rockwheel.build.steps.stage import run_stage, stage_files
 from rockwheel.build.steps.verify import has_passed, load_checks, run_verify
 from rockwheel.build.work_folder import reuse, upkeep
 from rockwheel.build.work_folder.cmake_folder import DEVICE, HOST
-from rockwheel.build.work_folder.install_tree import kept_install_tree
-from rockwheel.build.work_folder.state import PackedWheel, WheelRecord
+from rockwheel.build.work_folder.state import WheelRecord
 from rockwheel.build.work_folder.user_paths import DATABASE
 from rockwheel.core.errors import RefusedError, RockwheelError
 from rockwheel.core.report import Report
@@ -81,6 +79,10 @@ def _run_steps(run: JobRun) -> list[Path]:
             run_publish(run, record)
     if job.goal.install:
         with run.step("install"):
+            from rockwheel.build.steps.install import (
+                run_install,  # Other builds need not wait for its imports.
+            )
+
             run_install(run, record)
     outcome.status = "reused" if reusable_record else "built"
     return [job.layout.wheels / name for name in record.result]
@@ -155,23 +157,6 @@ def run_compile(run: JobRun, backend: RunningBackend) -> None:
         run.staged = stage_files(job.payload.files, job.layout.source)
 
 
-def run_pack(run: JobRun, backend: RunningBackend) -> dict[str, PackedWheel]:
-    """Let the backend install, and pack the files that it chose."""
-    job, layout = run.job, run.job.layout
-    if job.project.backend.has_install_rules:  # setuptools may only now compile, into the tree.
-        run.sync.expect_install()
-    previous = reuse.previous_wheel(layout.wheels, job.wheel.packer, run.state)
-    with ExitStack() as stack:
-        changed: list[str] = []
-        if not job.goal.publish:  # A wheel for others always comes from an install into an empty folder.
-            changed = stack.enter_context(
-                kept_install_tree(layout.cmake, layout.wheels / "tree", layout.scratch)
-            )
-        wheels = pack(backend, job.wheel, layout, run.host, previous, run.state.sums, changed)
-    backend.release()  # The backend deletes its copies while the wheels are verified.
-    return wheels
-
-
 def run_publish(run: JobRun, record: WheelRecord) -> None:
     """Put the wheels, their reports and their debug symbols into the output folder."""
     job, outcome = run.job, run.outcome
@@ -180,13 +165,3 @@ def run_publish(run: JobRun, record: WheelRecord) -> None:
     outcome.wheels = publish(record, report, job.layout, job.output, run.host)
     if outcome.symbols:
         outcome.symbols = Path(outcome.wheels[0].path).with_suffix(".symbols")
-
-
-def run_install(run: JobRun, record: WheelRecord) -> None:
-    """Install the wheels into the environment that --install names."""
-    from rockwheel.build.steps.install import install
-
-    job = run.job
-    assert job.goal.install
-    wheels = [job.layout.wheels / name for name in record.result]
-    run.outcome.installed = Installed(**install(wheels, job.goal.install, job.checks.index, run.host))

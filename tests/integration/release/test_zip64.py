@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.wheels import pack
+from support.packed_wheels import pack
 
 INSTALLERS = (
     ["pip", "install", "--no-index"],
@@ -18,7 +18,7 @@ def test_other_tools_accept_the_wheel(tmp_path):
     if not shutil.which("unzip"):
         pytest.skip("needs unzip")
     files = {"demo/large.bin": bytes(3_000_000), "demo/z.py": b"last"}
-    wheel, _ = pack(tmp_path, files, zip64_limit=100)
+    wheel = pack(tmp_path, files, zip64_limit=100)
     assert b"PK\6\6" in wheel.read_bytes()
     subprocess.run(["unzip", "-tq", wheel], check=True, capture_output=True)
     for tool in INSTALLERS:

@@ -1,13 +1,15 @@
-"""Full disks, read-only folders, no network, secrets, foreign code pages."""
+"""Runs rockwheel with a full disk, read-only folders, no network, secrets and foreign code pages."""
 
 import json
+import random
 import socket
 import sys
 from pathlib import Path
 
 import pytest
 
-from support.runs import COMMAND, rockwheel
+from support.runs import COMMAND, rockwheel, tree_bytes
+from support.split_sets import fat_torch
 
 
 def with_file_limit(kilobytes):
@@ -23,6 +25,17 @@ def test_a_full_disk_is_named_and_the_published_wheel_survives(sample):
         assert cause in sample.build(command=with_file_limit(kilobytes), code=code).message
         assert wheel.read_bytes() == good
     assert sample.build().wheel.read_bytes() != good
+
+
+@pytest.mark.parametrize("command", ["split", "promote"])
+@pytest.mark.parametrize("kilobytes", [1, 100])
+def test_a_full_output_disk_is_not_blamed_on_the_input(tmp_path, command, kilobytes):
+    wheel = fat_torch(tmp_path / "in", {"torch/noise.bin": random.Random(0).randbytes(200_000)})
+    run = rockwheel(
+        command, wheel, "--output-dir", tmp_path / "out", command=with_file_limit(kilobytes), code=3
+    )
+    assert "The disk is full" in run.message
+    assert not [name for name in tree_bytes(tmp_path / "out") if not name.endswith(".lock")]
 
 
 def test_a_folder_that_cannot_be_written_is_refused_before_compiling(sample, tmp_path):

@@ -1,4 +1,4 @@
-"""A real environment, filled by uv from a folder."""
+"""Makes a real build environment, which uv fills from a folder."""
 
 import os
 import sys
@@ -23,35 +23,53 @@ class outer:
 """
 
 
-def test_it_holds_what_the_tree_the_backend_and_the_siblings_require(tmp_path, host):
-    for name, version in (("tool", "1"), ("tool", "2"), ("late", "1"), ("dep", "1")):
-        files = {f"{name}_{version}.py": ""}
-        make_wheel(tmp_path / "links", files, name=name, version=version, tag="py3-none-any")
-    sibling = make_wheel(tmp_path, {"sibling.py": ""}, tag="py3-none-any", requires=["tool", "dep"])
+@pytest.fixture
+def layout(tmp_path):
+    """Return a work folder whose tree has our backend, beside a folder of wheels to install from."""
     layout = Layout(tmp_path / "work", tmp_path / "build", tmp_path / "wheels")
     write_tree(layout.source, {"backend.py": BACKEND})
+    available = {"tool": ["1", "2"], "late": ["1"], "dep": ["1"], "scikit_build_core": ["1.2.99", "99"]}
+    for name, versions in available.items():
+        for version in versions:
+            files = {f"{name}_{version}.py": ""}
+            make_wheel(tmp_path / "links", files, name=name, version=version, tag="py3-none-any")
+    return layout
+
+
+def prepare(layout, host, requires, siblings=()):
+    """Prepare the environment offline, and return the name and version of each package in it."""
+    folder = layout.work.parent
     recipe = SimpleNamespace(needs=["demo"], requirements=[], build_requires=[])
-    wanted = Requirements(
-        recipe, ("tool<2", "demo"), (sibling,), Index(find_links=str(tmp_path / "links")), ()
-    )
+    requirements = Requirements(recipe, requires, siblings, Index(find_links=str(folder / "links")), ())
     toolchain = SimpleNamespace(
         build_python=Path(sys.executable),
         inherited_packages=(),
-        sdk=SimpleNamespace(site=tmp_path),
+        sdk=SimpleNamespace(site=folder),
         python=SimpleNamespace(version="3.12"),
     )
     backend = SimpleNamespace(name="backend:outer.hooks", path=["."])
     call = BackendCall(backend, layout, {"also": "late"}, SimpleNamespace(whole=dict(os.environ)))
-    offline = host.with_variables({"PIP_NO_INDEX": "1"})
+    prepare_build_venv(requirements, toolchain, call, host.with_variables({"PIP_NO_INDEX": "1"}))
+    return {path.stem for path in layout.venv(host).site.glob("[a-z]*.py")}
+
+
+def test_it_holds_what_the_tree_the_backend_and_the_siblings_require(tmp_path, layout, host):
+    sibling = make_wheel(tmp_path, {"sibling.py": ""}, tag="py3-none-any", requires=["tool", "dep"])
+    arguments = (layout, host, ("tool<2", "demo"), (sibling,))
     for _ in range(2):
-        prepare_build_venv(wanted, toolchain, call, offline)
-    installed = {path.stem for path in layout.venv(host).site.glob("[a-z]*.py")}
-    assert installed == {"tool_1", "late_1", "dep_1", "sibling"}
+        assert prepare(*arguments) == {"tool_1", "late_1", "dep_1", "sibling"}
     assert (layout.source / "asked").read_text() == "x"
 
     write_tree(layout.source, {"setup.py": "", "backend.py": "raise SystemExit('no compiler')"})
     with pytest.raises(ToolError, match="no compiler"):
-        prepare_build_venv(wanted, toolchain, call, offline)
+        prepare(*arguments)
     (layout.source / "backend.py").unlink()
     with pytest.raises(ToolError, match="cannot be used"):
-        prepare_build_venv(wanted, toolchain, call, offline)
+        prepare(*arguments)
+
+
+@pytest.mark.parametrize(("specifier", "version"), [(">=1", "1.2.99"), (">9", "99")])
+def test_scikit_build_core_is_a_tested_version_unless_the_tree_needs_another(
+    layout, host, specifier, version
+):
+    assert f"scikit_build_core_{version}" in prepare(layout, host, (f"scikit-build-core{specifier}",))

@@ -36,3 +36,19 @@ def test_damage_in_a_member_that_is_read_ahead_is_reported_and_leaves_no_thread(
     with pytest.raises(FormatError, match=r"torch_cpu\.dll is damaged"):
         read(large)
     assert set(threading.enumerate()) <= threads
+
+
+def test_a_member_that_inflates_to_many_blocks_from_few_bytes_arrives_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "_BLOCK", 64)
+    for size in (0, 63, 64, 65, 640, 100_000):
+        with zipfile.ZipFile(tmp_path / "zeros.zip", "w", zipfile.ZIP_DEFLATED) as file:
+            file.writestr("zeros", bytes(size))
+        assert read(tmp_path / "zeros.zip") == bytes(size)
+
+
+def test_an_offset_that_the_file_system_would_refuse_is_damage(tmp_path):
+    with zipfile.ZipFile(tmp_path / "far.zip", "w") as file:
+        file.writestr("a", b"a")
+        file.getinfo("a").header_offset = 1 << 61
+    with pytest.raises(FormatError, match="outside the archive"):
+        read(tmp_path / "far.zip")

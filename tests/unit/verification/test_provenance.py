@@ -10,7 +10,7 @@ import pytest
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Allowance
-from rockwheel.verification.provenance import check_install_rules
+from rockwheel.verification.provenance import Provenance, check_install_rules
 from rockwheel.verification.run_checks import Expectations, check_wheel
 from support.binaries import dll
 from support.wheels import summary, write_tree
@@ -129,7 +129,7 @@ def test_a_force_include_is_refused_even_beside_a_rule(project, path, settings, 
 
 def test_each_binary_names_what_shipped_it(project):
     report = packed(project, allow=(Allowance("not-installed-by-cmake", "forced.dll", "please"),))
-    assert {it.path: it.shipped_by.rule or it.shipped_by.kind for it in report.binaries} == {
+    assert {file.path: file.shipped_by.rule or file.shipped_by.kind for file in report.binaries} == {
         "demo/lib/by_folder.dll": "force-include",
         "demo/lib/coded.dll": "sub/CMakeLists.txt:2",
         "demo/lib/copied.dll": "sub/CMakeLists.txt:3",
@@ -147,9 +147,18 @@ def test_each_binary_names_what_shipped_it(project):
 def test_an_optional_file_that_never_appeared_is_caught_after_packing(project):
     report = packed(project, required=("demo/lib/never.dll", "demo/lib/images/new/"))
     assert summary(report) == ["error missing-dll never.dll"]
-    assert [(it.path, it.sha256, it.shipped_by.rule) for it in report.required] == [
+    assert [(file.path, file.sha256, file.shipped_by.rule) for file in report.required] == [
         ("demo/lib/images/new/", "", "CMakeLists.txt:8")
     ]
+
+
+def test_the_sources_of_every_kind_of_rule_and_of_force_includes_are_listed(project):
+    sources = Provenance(project / "build", {}, {}).sources()
+    names = {path.relative_to(project).as_posix() for path in sources if path.is_relative_to(project)}
+    from_rules = {"made/plain.dll", "made/never.dll", "made/images"}
+    from_code = {"made/coded.dll", "made/copied.dll", "sub/globbing.cmake", "sub"}
+    assert names >= {*from_rules, *from_code, "extra", "demo"}
+    assert not sources & set(project.parents)
 
 
 def test_a_manifest_from_windows(project):

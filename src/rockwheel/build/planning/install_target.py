@@ -1,4 +1,4 @@
-"""The environment that --install names. Its files say all that we need, so its Python is never run."""
+"""Finds the environment that --install names. Its files say all that we need, so its Python is never run."""
 
 import re
 from dataclasses import dataclass
@@ -7,9 +7,15 @@ from pathlib import Path
 from rockwheel.core.errors import UsageError
 from rockwheel.system.text import read_text
 
+# venv writes `version`, and uv and virtualenv write `version_info`.
+_VERSION_SETTING = re.compile(r"^version(?:_info)? *= *3\.(?P<minor>\d+)", re.MULTILINE)
+_VERSIONED_DLL = re.compile(r"\bpython3(?P<minor>\d+)t?\.dll")
+
 
 @dataclass(frozen=True)
 class InstallTarget:
+    """Describes a Windows virtual environment or installed Python. `version` is spelled like `3.12`."""
+
     python: Path
     prefix: Path
     version: str
@@ -19,32 +25,28 @@ class InstallTarget:
         return self.prefix / "Lib" / "site-packages"
 
 
-def find_install_target(text: str) -> InstallTarget:
-    """`text` is a python.exe, or the folder of a virtual environment or an installed Python."""
-    given = Path(text).expanduser().absolute()
-    for python in (
-        given,
-        Path(f"{given}.exe"),
-        given / "python.exe",
-        given / "Scripts/python.exe",
-    ):
+def find_install_target(argument: str) -> InstallTarget:
+    """Return the environment of a python.exe, or of the folder of a virtual environment or an installed Python."""
+    given = Path(argument).expanduser().absolute()
+    for python in (given, Path(f"{given}.exe"), given / "python.exe", given / "Scripts/python.exe"):
         if python.suffix.lower() == ".exe" and python.is_file():
-            prefix = python.parents[python.parent.name.lower() == "scripts"]
-            if version := _version(prefix):
+            in_scripts_folder = python.parent.name.lower() == "scripts"
+            prefix = python.parent.parent if in_scripts_folder else python.parent
+            if version := _python_version(prefix):
                 return InstallTarget(python, prefix, version)
-    fault = (
-        "is not a Windows Python, and only those can use these wheels" if given.exists() else "does not exist"
-    )
+    fix = f"Give the path of a python.exe, as in --install {Path('.venv/Scripts/python.exe')}."
+    if not given.exists():
+        raise UsageError(f"--install {argument} does not exist.", fix)
     raise UsageError(
-        f"--install {text} {fault}.",
-        f"Give the path of a python.exe, as in --install {Path('.venv/Scripts/python.exe')}.",
+        f"--install {argument} is not a Windows Python, and only those can use these wheels.", fix
     )
 
 
-def _version(prefix: Path) -> str | None:
+def _python_version(prefix: Path) -> str | None:
+    """Return the version that a virtual environment's settings give, or else the name of Python's DLL."""
     settings = prefix / "pyvenv.cfg"
-    text = (
-        read_text(settings) if settings.is_file() else " ".join(it.name for it in prefix.glob("python3*.dll"))
-    )
-    minor = re.search(r"(?m)^version(?:_info)? *= *3\.(\d+)|\bpython3(\d+)t?\.dll", text)
-    return f"3.{minor[1] or minor[2]}" if minor else None
+    if settings.is_file():
+        match = _VERSION_SETTING.search(read_text(settings))
+    else:
+        match = _VERSIONED_DLL.search(" ".join(dll.name for dll in prefix.glob("python3*.dll")))
+    return f"3.{match['minor']}" if match else None

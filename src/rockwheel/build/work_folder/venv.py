@@ -1,17 +1,18 @@
-"""The environment that the build backend runs in. The caller's own is never touched."""
+"""Makes the virtual environment that the build backend runs in. The caller's own environment is never changed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.metadata import distributions
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from rockwheel.build.backend.session import BackendCall
+from rockwheel.build.backend.session import BackendCall, HookCommand
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.core.errors import HostError, RefusedError, ToolError
 from rockwheel.core.findings import Allowance
+from rockwheel.formats.cmake import skbuild_internals
 from rockwheel.system.files import remove, size_and_time
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
@@ -29,110 +30,197 @@ _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 @dataclass(frozen=True)
 class Requirements:
+    """Holds what a project's build environment must have, and where to get it."""
+
     recipe: Recipe
     of_backend: tuple[str, ...]
+    """These are the `requires` of the tree's [build-system] table."""
     wheels: tuple[Path, ...]
-    """Those of this run that the project is built against."""
+    """The project is built against these wheels, which come from the same run."""
     index: Index
     allow: tuple[Allowance, ...]
 
     def not_built_here(self, requirements: Iterable[str]) -> list[str]:
-        return [text for text in requirements if _name(text) not in set(map(_name, self.recipe.needs))]
+        """Return the requirements without those that a wheel of this run meets, such as torchvision's on torch."""
+        built_here = {_project_name(name) for name in self.recipe.needs}
+        return [text for text in requirements if _project_name(text) not in built_here]
 
     def files(self, tree: Path) -> list[str]:
+        """Return the names of the recipe's requirements files that this tree has."""
         return [name for name in self.recipe.requirements if (tree / name).is_file()]
 
     def installs(self, tree: Path) -> list[list[str]]:
-        """uv's arguments for what the tree asks, then for the recipe's, which overrules a tree's broken pin."""
-        own = self.not_built_here(self.of_backend) + [it for name in self.files(tree) for it in ("-r", name)]
-        return [["install", *wanted] for wanted in (own, self.recipe.build_requires) if wanted]
+        """Return the arguments of each `uv pip` command that installs the build tools.
+
+        The tree's requirements come first, so that the recipe's can overrule a broken pin.
+        """
+        from_tree = self.not_built_here(self.of_backend)
+        for name in self.files(tree):
+            from_tree += ["-r", name]
+        return [["install", *arguments] for arguments in (from_tree, self.recipe.build_requires) if arguments]
 
 
-def prepare_build_venv(wanted: Requirements, toolchain: Toolchain, call: BackendCall, host: Host) -> None:
-    """It is kept, and made anew when what it should hold has changed."""
-    venv, tree = call.layout.venv(host), call.layout.source
-    build_files = [tree / name for name in _BUILD_FILES]
-    contents = [
-        toolchain.build_python,
-        toolchain.inherited_packages,
-        toolchain.sdk.site,
-        wanted.installs(tree),
-        [(tree / name).read_bytes() for name in wanted.files(tree)],
-        [(wheel, size_and_time(wheel)) for wheel in wanted.wheels],
-    ]
-    # Each sentinel file is written last, so an interrupted run leaves none.
-    filled = venv.folder / f"filled-{fingerprint(contents)[:16]}"
-    asked = venv.folder / f"asked-{fingerprint([f.read_bytes() for f in build_files if f.is_file()])[:16]}"
-    uv = Uv(host, wanted.index)
-    if not (filled.exists() and venv.python.exists()):
-        _create(wanted, toolchain, tree, uv, venv)
-        filled.touch()
-    if not asked.exists():
-        more = wanted.not_built_here(_ask_backend(call, host, venv))
-        if more and not all_inherited(more, [], toolchain.inherited_packages):
-            _check(uv.fetch("install", *more, python=venv.python, cwd=tree), venv)
-        for earlier in venv.folder.glob("asked-*"):
-            remove(earlier)
-        asked.touch()
+def prepare_build_venv(
+    requirements: Requirements, toolchain: Toolchain, call: BackendCall, host: Host
+) -> None:
+    """Bring the build environment up to date. It is kept between builds, and made anew when its inputs change."""
+    builder = _VenvBuilder(
+        requirements, toolchain, call, call.layout.venv(host), Uv(host, requirements.index)
+    )
+    venv = builder.venv
+    # Each marker file is written last, so an interrupted run leaves none.
+    filled_marker = venv.folder / f"filled-{builder.contents_digest()[:16]}"
+    if not (filled_marker.exists() and venv.python.exists()):
+        host.progress.update("making the build environment")
+        builder.create()
+        builder.install_build_tools()
+        builder.install_sibling_wheels()
+        filled_marker.touch()
+
+    build_files = [call.layout.source / name for name in _BUILD_FILES]
+    build_files_digest = fingerprint([file.read_bytes() for file in build_files if file.is_file()])
+    asked_marker = venv.folder / f"asked-{build_files_digest[:16]}"
+    if not asked_marker.exists():
+        builder.install_what_the_backend_asks_for()
+        for earlier_marker in venv.folder.glob("asked-*"):
+            remove(earlier_marker)
+        asked_marker.touch()
 
 
-def _name(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
+@dataclass(frozen=True)
+class _VenvBuilder:
+    """Carries out the steps that fill a build environment."""
 
+    requirements: Requirements
+    toolchain: Toolchain
+    call: BackendCall
+    venv: Venv
+    uv: Uv
 
-def _installed(venv: Venv) -> set[str]:
-    return {_name(each.name) for each in distributions(path=[str(venv.site)])}
+    @property
+    def _tree(self) -> Path:
+        return self.call.layout.source
 
+    @property
+    def _build_tools(self) -> list[str]:
+        requirements = self.requirements
+        return [*requirements.not_built_here(requirements.of_backend), *requirements.recipe.build_requires]
 
-def _check(done: Completed, venv: Venv) -> None:
-    if done.code:
-        raise HostError(
-            f"Cannot make the build environment {venv.folder}: {done.complaint}",
-            "Check the network, pip's settings and the tree's requirements, then run again.",
+    def contents_digest(self) -> str:
+        """Return a digest of everything that decides what the environment holds."""
+        return fingerprint(
+            [
+                self.toolchain.build_python,
+                self.toolchain.inherited_packages,
+                self.toolchain.sdk.site,
+                self.requirements.installs(self._tree),
+                [(self._tree / name).read_bytes() for name in self.requirements.files(self._tree)],
+                [(wheel, size_and_time(wheel)) for wheel in self.requirements.wheels],
+            ]
         )
 
+    def create(self) -> None:
+        """Make an empty environment that sees the ROCm SDK and the packages that it inherits from rockwheel's."""
+        remove(self.venv.folder)
+        command: list[str | Path] = [
+            self.toolchain.build_python,
+            "-m",
+            "venv",
+            "--without-pip",
+            self.venv.folder,
+        ]
+        self._check(self.uv.host.runner.capture(command))
+        lines = [
+            f"import site; site.addsitedir({folder!a})\n" for folder in self.toolchain.inherited_packages
+        ]
+        (self.venv.site / "rockwheel_inherited.pth").write_text("".join(lines), encoding="ascii")
+        self.venv.inherit_sdk(self.toolchain.sdk)
 
-def _create(wanted: Requirements, toolchain: Toolchain, tree: Path, uv: Uv, venv: Venv) -> None:
-    inherited = toolchain.inherited_packages
-    uv.host.progress.update("making the build environment")
-    remove(venv.folder)
-    _check(uv.host.runner.capture([toolchain.build_python, "-m", "venv", "--without-pip", venv.folder]), venv)
-    paths = "".join(f"import site; site.addsitedir({entry!a})\n" for entry in inherited)
-    (venv.site / "rockwheel_inherited.pth").write_text(paths, encoding="ascii")
-    venv.inherit_sdk(toolchain.sdk)
-    tools = [*wanted.not_built_here(wanted.of_backend), *wanted.recipe.build_requires]
-    if not all_inherited(tools, [tree / name for name in wanted.files(tree)], inherited):
-        for command, *words in wanted.installs(tree):
-            # uv does not see inherited packages. One in the environment itself hides them.
-            own = _installed(venv)
-            met = {text for text in tools if _name(text) not in own and all_inherited([text], [], inherited)}
-            if words := [word for word in words if word not in met]:
-                _check(uv.fetch(command, *words, python=venv.python, cwd=tree), venv)
-    if not wanted.wheels:
-        return
-    version = toolchain.python.version
-    pins, findings = resolve(uv, find_needs(wanted.wheels, version), version)
-    if refused := [each for each in findings if waive(each, wanted.allow).severity == "error"]:
-        raise RefusedError(refused)
-    # torch asks for any setuptools, and must not replace the one that the build needs.
-    present = {*map(_name, tools), *_installed(venv)}
-    flags = [] if venv.windows else windows_flags(version)
-    if pins := [pin for pin in pins if _name(pin) not in present]:
-        _check(
-            uv.fetch("install", "--no-deps", *flags, "--only-binary=:all:", *pins, python=venv.python), venv
-        )
-    for wheel in wanted.wheels:
-        _check(uv.install_file(wheel, *flags, "--no-cache", python=venv.python), venv)
+    def install_build_tools(self) -> None:
+        """Install what the tree and the recipe require. If all of that is inherited, no index is needed."""
+        files = [self._tree / name for name in self.requirements.files(self._tree)]
+        if all_inherited(self._build_tools, files, self.toolchain.inherited_packages):
+            return
+        for _install, *arguments in self.requirements.installs(self._tree):
+            inherited_tools = self._inherited_tools()  # uv does not see those, and would install them again
+            arguments = [argument for argument in arguments if argument not in inherited_tools]
+            if arguments:
+                self._install(*arguments, *_tested_backend_requirement(arguments))
 
+    def install_sibling_wheels(self) -> None:
+        """Install the wheels of this run that the project is built against, with their dependencies."""
+        wheels, python_version = self.requirements.wheels, self.toolchain.python.version
+        if not wheels:
+            return
+        pins, findings = resolve(self.uv, find_needs(wheels, python_version), python_version)
+        errors = [
+            finding for finding in findings if waive(finding, self.requirements.allow).severity == "error"
+        ]
+        if errors:
+            raise RefusedError(errors)
+        # torch asks for any setuptools, and must not replace the one that the build needs.
+        present = {*map(_project_name, self._build_tools), *self._installed_projects()}
+        missing_pins = [pin for pin in pins if _project_name(pin) not in present]
+        platform_flags = [] if self.venv.windows else windows_flags(python_version)
+        if missing_pins:
+            self._install("--no-deps", *platform_flags, "--only-binary=:all:", *missing_pins)
+        for wheel in wheels:
+            self._check(self.uv.install_file(wheel, *platform_flags, "--no-cache", python=self.venv.python))
 
-def _ask_backend(call: BackendCall, host: Host, venv: Venv) -> Sequence[str]:
-    def run(command: Sequence[str], variables: Mapping[str, str]) -> None:
-        env = {**call.environment.whole, **variables}
-        if (done := host.runner.capture(command, cwd=call.layout.source, env=env)).code:
+    def install_what_the_backend_asks_for(self) -> None:
+        """Install the further requirements that the backend's `get_requires_for_build_wheel` hook names."""
+        with self.call.hooks(self.venv.python, self._run_hook) as hooks:
+            answer = hooks.get_requires_for_build_wheel(self.call.config_settings)
+            needed = self.requirements.not_built_here(str(Requirement(text)) for text in answer)
+        if needed and not all_inherited(needed, [], self.toolchain.inherited_packages):
+            self._install(*needed)
+
+    def _inherited_tools(self) -> set[str]:
+        """Return the build tools that are inherited, and not hidden by a version in the environment itself."""
+        installed = self._installed_projects()
+        return {
+            tool
+            for tool in self._build_tools
+            if _project_name(tool) not in installed
+            and all_inherited([tool], [], self.toolchain.inherited_packages)
+        }
+
+    def _installed_projects(self) -> set[str]:
+        return {
+            _project_name(distribution.name) for distribution in distributions(path=[str(self.venv.site)])
+        }
+
+    def _run_hook(self, hook: HookCommand) -> None:
+        environment = {**self.call.environment.whole, **hook.variables}
+        result = self.uv.host.runner.capture(hook.words, cwd=self._tree, env=environment)
+        if result.code:
             raise ToolError(
-                f"The build backend {call.backend.name} cannot list what it requires:\n{done.complaint}",
+                f"The build backend {self.call.backend.name} cannot list what it requires:\n{result.complaint}",
                 "Correct that in the tree's pyproject.toml or setup.py.",
             )
 
-    with call.hooks(venv.python, run) as hooks:
-        return [str(Requirement(text)) for text in hooks.get_requires_for_build_wheel(call.config_settings)]
+    def _install(self, *arguments: str) -> None:
+        self._check(self.uv.fetch("install", *arguments, python=self.venv.python, cwd=self._tree))
+
+    def _check(self, result: Completed) -> None:
+        if result.code:
+            raise HostError(
+                f"Cannot make the build environment {self.venv.folder}: {result.complaint}",
+                "Check the network, pip's settings and the tree's requirements, then run again.",
+            )
+
+
+def _tested_backend_requirement(arguments: Iterable[str]) -> list[str]:
+    """Return a requirement that keeps scikit-build-core within the tested versions, if uv's arguments ask for it.
+
+    Without it, uv would take the newest release. A tree that rules out our version gets the one that it asks for.
+    """
+    backend = skbuild_internals.DISTRIBUTION
+    requests = [Requirement(text) for text in arguments if canonicalize_name(text).startswith(backend)]
+    if requests and all(not request.url and version(backend) in request.specifier for request in requests):
+        return [skbuild_internals.TESTED_REQUIREMENT]
+    return []
+
+
+def _project_name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)

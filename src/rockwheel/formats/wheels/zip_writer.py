@@ -4,75 +4,129 @@ import io
 import struct
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import BinaryIO
 
-ZIP64_LIMIT = 0xFFFFFFFF
-EARLIEST, _LATEST = 315532800, 4354819198  # ZIP dates run from 1980 to 2107
+ZIP64_LIMIT = 0xFFFF_FFFF
+"""A size or offset from this value up needs the ZIP64 extension."""
+SEE_ZIP64 = 0xFFFF_FFFF
+"""This value stands in a 32-bit field whose real value is in the ZIP64 record."""
+ZIP64_FIELD = 0x1
+UTF8_NAME = 0x800
+EARLIEST = 315532800
+"""ZIP cannot store a date before this one, the start of 1980."""
 
-_SEE_ZIP64 = 0xFFFFFFFF
-_UTF8, _UNIX = 0x800, 3 << 8
+_LATEST = 4354819198  # the end of 2107
+_MOST_PLAIN_MEMBERS = 0xFFFF
+_MADE_ON_UNIX = 3 << 8
+_PLAIN_VERSION, _ZIP64_VERSION = 20, 45
 
 
-def _zip64_field(values: list[int]) -> bytes:
-    return struct.pack(f"<HH{len(values)}Q", 1, 8 * len(values), *values) if values else b""
+@dataclass
+class _Entry:
+    """Holds what the two headers of one member say."""
+
+    name: str
+    offset: int
+    size: int
+    crc: int
+    compressed_size: int
+
+    @property
+    def is_large(self) -> bool:
+        """Return whether the sizes need ZIP64.
+
+        The margin is there because deflate can grow its input a little, and the header's length is fixed
+        before the data is written.
+        """
+        return self.size + self.size // 100 >= ZIP64_LIMIT
+
+    @property
+    def is_far(self) -> bool:
+        """Return whether the offset needs ZIP64."""
+        return self.offset >= ZIP64_LIMIT
+
+    @property
+    def version(self) -> int:
+        """Return the version of ZIP that a reader of this member needs."""
+        return _ZIP64_VERSION if self.is_large or self.is_far else _PLAIN_VERSION
+
+    @property
+    def mode(self) -> int:
+        """Return the Unix file mode. Only a wheel's scripts are executable."""
+        is_script = self.name.partition("/")[0].endswith(".data") and "/scripts/" in self.name
+        return 0o100755 if is_script else 0o100644
 
 
 class ZipWriter:
+    """Writes members to a seekable file. They all get the same date and the same compression method."""
+
     def __init__(self, file: BinaryIO, epoch: int, method: int) -> None:
-        self._file, self._method = file, method
-        self._directory: list[bytes] = []
+        self._file = file
+        self._method = method
+        self._entries: list[_Entry] = []
         year, month, day, hour, minute, second = time.gmtime(min(max(epoch, EARLIEST), _LATEST))[:6]
-        self._stamp = (hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day)
+        self._dos_time = hour << 11 | minute << 5 | second // 2
+        self._dos_date = (year - 1980) << 9 | month << 5 | day
 
-    def add(self, name: str, size: int, crc: int, data: Iterable[bytes] | None) -> None:
-        """Without `data`, this very member already lies here, uncompressed."""
-        encoded, offset = name.encode(), self._file.tell()
-        # Deflate can grow its input a little, and the header's size is fixed before the data is written.
-        large = size + size // 100 >= ZIP64_LIMIT
-        far = offset >= ZIP64_LIMIT
-        version = 45 if large or far else 20
-
-        def fields(packed: int, extra: bytes) -> bytes:
-            sizes = (_SEE_ZIP64, _SEE_ZIP64) if large else (packed, size)
-            return struct.pack(
-                "<5H3I2H", version, _UTF8, self._method, *self._stamp, crc, *sizes, len(encoded), len(extra)
-            )
-
-        def local_header(packed: int) -> bytes:
-            # The offset belongs in the directory alone; uv refuses it here (pypa/wheel#692).
-            extra = _zip64_field([size, packed] * large)
-            return b"PK\3\4" + fields(packed, extra) + encoded + extra
-
-        if data is None:
-            packed = size
-            self._file.seek(len(local_header(size)) + size, io.SEEK_CUR)
-        else:
-            pieces = iter(data)
-            first = next(pieces, b"")
-            self._file.write(local_header(len(first)) + first)
-            packed = len(first) + sum(map(self._file.write, pieces))
-            if packed != len(first):
-                self._file.seek(offset)
-                self._file.write(local_header(packed))
-                self._file.seek(packed, io.SEEK_CUR)
-
-        extra = _zip64_field([size, packed] * large + [offset] * far)
-        mode = 0o100755 if name.partition("/")[0].endswith(".data") and "/scripts/" in name else 0o100644
-        self._directory.append(
-            struct.pack("<4sH", b"PK\1\2", _UNIX | version)
-            + fields(packed, extra)
-            + struct.pack("<3H2I", 0, 0, 0, mode << 16, _SEE_ZIP64 if far else offset)
-            + encoded
-            + extra
-        )
+    def add(self, name: str, size: int, crc: int, pieces: Iterable[bytes]) -> None:
+        """Append a member. `size` and `crc` describe its content, and `pieces` are its compressed bytes."""
+        pieces = iter(pieces)
+        first_piece = next(pieces, b"")
+        # Most members are one piece, so this header is usually final, which spares a seek.
+        entry = _Entry(name, self._file.tell(), size, crc, compressed_size=len(first_piece))
+        self._file.write(self._local_header(entry) + first_piece)
+        for piece in pieces:
+            entry.compressed_size += self._file.write(piece)
+        if entry.compressed_size != len(first_piece):
+            self._file.seek(entry.offset)
+            self._file.write(self._local_header(entry))
+            self._file.seek(entry.compressed_size, io.SEEK_CUR)
+        self._entries.append(entry)
 
     def finish(self) -> None:
-        start, count = self._file.tell(), len(self._directory)
-        size = self._file.write(b"".join(self._directory))
-        if count >= 0xFFFF or max(start, size) >= ZIP64_LIMIT:
-            self._file.write(
-                struct.pack("<4sQ2H2I4Q", b"PK\6\6", 44, _UNIX | 45, 45, 0, 0, count, count, size, start)
-                + struct.pack("<4sIQI", b"PK\6\7", 0, start + size, 1)
-            )
-            count, size, start = 0xFFFF, _SEE_ZIP64, _SEE_ZIP64
+        """Write the central directory and the records that end the archive."""
+        start, count = self._file.tell(), len(self._entries)
+        size = self._file.write(b"".join(map(self._directory_header, self._entries)))
+        if count >= _MOST_PLAIN_MEMBERS or max(start, size) >= ZIP64_LIMIT:
+            versions = (_MADE_ON_UNIX | _ZIP64_VERSION, _ZIP64_VERSION)
+            end_record = struct.pack("<4sQ2H2I4Q", b"PK\6\6", 44, *versions, 0, 0, count, count, size, start)
+            locator = struct.pack("<4sIQI", b"PK\6\7", 0, start + size, 1)
+            self._file.write(end_record + locator)
+            count, size, start = _MOST_PLAIN_MEMBERS, SEE_ZIP64, SEE_ZIP64
         self._file.write(struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, count, count, size, start, 0))
+
+    def _local_header(self, entry: _Entry) -> bytes:
+        # The offset belongs in the directory alone; uv refuses it here (pypa/wheel#692).
+        extra_field = _zip64_field(entry, with_offset=False)
+        return b"PK\3\4" + self._shared_fields(entry, extra_field) + entry.name.encode() + extra_field
+
+    def _directory_header(self, entry: _Entry) -> bytes:
+        extra_field = _zip64_field(entry, with_offset=entry.is_far)
+        offset = SEE_ZIP64 if entry.is_far else entry.offset
+        return (
+            struct.pack("<4sH", b"PK\1\2", _MADE_ON_UNIX | entry.version)
+            + self._shared_fields(entry, extra_field)
+            + struct.pack("<3H2I", 0, 0, 0, entry.mode << 16, offset)
+            + entry.name.encode()
+            + extra_field
+        )
+
+    def _shared_fields(self, entry: _Entry, extra_field: bytes) -> bytes:
+        """Return the fields that the local header and the directory's header have in common."""
+        sizes = (SEE_ZIP64, SEE_ZIP64) if entry.is_large else (entry.compressed_size, entry.size)
+        return (
+            struct.pack("<5H", entry.version, UTF8_NAME, self._method, self._dos_time, self._dos_date)
+            + struct.pack("<3I", entry.crc, *sizes)
+            + struct.pack("<2H", len(entry.name.encode()), len(extra_field))
+        )
+
+
+def _zip64_field(entry: _Entry, *, with_offset: bool) -> bytes:
+    """Return the extra field with the values that do not fit into 32 bits. It is empty if all of them fit."""
+    values = [entry.size, entry.compressed_size] if entry.is_large else []
+    if with_offset:
+        values.append(entry.offset)
+    if not values:
+        return b""
+    return struct.pack(f"<HH{len(values)}Q", ZIP64_FIELD, 8 * len(values), *values)

@@ -1,4 +1,7 @@
-"""How each file came into a wheel. It needs pydantic and scikit-build-core, so import it only for a build folder."""
+"""Finds out how each file came into a wheel: by a CMake install rule, or in some other way.
+
+This package needs pydantic and scikit-build-core, which are slow to import. Import it only for a build folder.
+"""
 
 from rockwheel.verification.provenance.install_rules import Provenance, check_install_rules
 
