@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 # The values of these JSON keys are for people to read, and may quote a tool or a user's variable.
-_MESSAGE_KEYS = ("error", "message", "fix", "reason", "commands", "config_settings")
+_MESSAGE_KEYS = ("error", "message", "fix", "reason")
 _ONLY_SWITCHES = re.compile(rf"(?:(?:{SWITCH})(?:[\s,;]+|$))*", re.IGNORECASE)
 # A shorter secret is hidden only where it stands as a word, or it would cut holes into other words.
 _SHORTEST_INSIDE_A_WORD = 6

@@ -15,12 +15,11 @@ from rockwheel.cli.render import (
     show_findings,
     show_patches,
     show_sets,
-    show_settings,
     show_table,
 )
+from rockwheel.cli.render_plan import show_plan
 from rockwheel.config.settings import BUILD_SETTINGS
 from rockwheel.core.report import Report
-from rockwheel.core.secrets import mask
 from rockwheel.system.host import Host
 
 _HEADINGS = {
@@ -56,7 +55,7 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     if arguments.dry_run:
-        _show_plan(report, terminal)
+        show_plan(terminal, report)
         return
     terminal.say()
     patches, wheels, jobs = report.patches or (), report.wheels or (), report.details["jobs"]
@@ -110,41 +109,3 @@ def _notes(job: Mapping[str, Any]) -> Iterator[str]:
         yield f"{job['project']} stopped as asked, and nothing was published. The log is {job['log']}"
     if database := job.get("compile_commands"):
         yield f"For your editor: clangd --compile-commands-dir={Path(database).parent}"
-
-
-_NO_SOURCE = {"before-configure": "written by rockwheel", "after-compile": "made by the build"}
-
-
-def _show_plan(report: Report, terminal: Terminal) -> None:
-    show_settings(terminal, report.details["settings"])
-    terminal.say()
-    show_patches(terminal, report.patches or (), written=False)
-    for job in report.details["plan"]:
-        terminal.say(
-            f"\n{job['project']} {job['version'] or ''} for {', '.join(job['targets'])}, {job['tag']}", "bold"
-        )
-        checked = "checked" if job["install_rule_check"] else "none to check, since it packs whole folders"
-        settings = " ".join(f"-C{key}={value}" for key, value in job["config_settings"].items())
-        sections = {
-            "Folders": [
-                f"source {job['source']}",
-                f"copy   {job['copy']}",
-                f"work   {job['work_dir']}",
-                f"output {job['output_dir']}",
-                *[f"install into {job['install']}"] * bool(job["install"]),
-            ],
-            "Backend": [mask(f"{job['backend']} {settings}".strip()), f"install rules: {checked}"],
-            "Stage": [
-                f"{each['path']} ({each['when']}): {' or '.join(each['sources']) or _NO_SOURCE[each['when']]}"
-                for each in job["stage"]
-            ],
-            "Built against": job["built_against"],
-            "Required in the wheel": job["required"],
-            "Commands": [mask(command) for command in job["commands"]],
-            "Environment": [f"{name}={value}" for name, value in sorted(job["environment"].items())],
-            "Passed on from the caller": job["passed_variables"],
-            "Dropped from the caller": job["dropped_variables"],
-        }
-        for heading, lines in sections.items():
-            if lines:
-                terminal.say("\n    ".join([f"  {heading}", *lines]))
