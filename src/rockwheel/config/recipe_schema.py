@@ -9,14 +9,16 @@ from rockwheel.system.text import LocalPath, Strict, TreePath, canonical_key
 
 
 class StagedFile(Strict):
-    """A file that the build puts into its copy of the tree, and that the wheel must then hold."""
+    """Describes a file that the build puts into its copy of the tree, and that the wheel must then hold."""
 
     path: TreePath
     """The path is the same in the tree and in the wheel."""
     sources: tuple[str, ...] = ()
+    """The first file that these patterns find is copied, unless `content` gives the text."""
     content: str | None = None
     when: Literal["before-configure", "after-compile"] = "before-configure"
     flash_attention: bool = False
+    """Only a build with flash attention has this file."""
     optional: bool = False
 
     @property
@@ -25,34 +27,37 @@ class StagedFile(Strict):
 
 
 class Hipify(Strict):
-    """How to convert a tree's CUDA code to HIP."""
+    """Names the script that converts a tree's CUDA code to HIP."""
 
     script: TreePath
     inputs: tuple[TreePath, ...]
-    sentinel: TreePath
-    """This file exists once the tree has been hipified."""
+    """A change to a file in one of these folders makes hipify run again."""
 
-    @model_validator(mode="before")
     @classmethod
-    def _former_name(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        return {"sentinel" if canonical_key(key) == "witness" else key: value for key, value in table.items()}
+    def prepare_table(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """Drop `witness` and `sentinel`, which format 1 allows and nothing reads."""
+        return {
+            key: value for key, value in table.items() if canonical_key(key) not in ("witness", "sentinel")
+        }
 
 
 class Download(Strict):
-    """An archive that the build needs, whose URL may depend on a file of the tree."""
+    """Describes an archive that the build needs, whose URL may depend on a file of the tree."""
 
     name: str
+    """The field of this name holds the folder into which the archive was unpacked."""
     url: str
     key_file: TreePath | None = None
+    """The text or JSON of this file fills `{key}` in the URL and the SHA-256."""
     key_prefix: str = ""
+    """This download applies only if the key file starts with this text."""
     sha256: str | None = None
     given_by: str | None = None
+    """This environment variable may name a local copy, which is then used in place of the download."""
 
 
 class Origin(Strict):
-    """Where `checkout` gets a project. The pins are files in the main project's tree."""
+    """Says where `checkout` gets a project. The pins are files in the main project's tree."""
 
     repository: str
     release_repository: str | None = None
@@ -65,28 +70,32 @@ class Origin(Strict):
 
 
 class Feature(Strict):
-    """A CMake option that CMake may turn off by itself."""
+    """Describes a CMake option that CMake may turn off by itself."""
 
     option: Annotated[str, Field(pattern=r"^\w+$")]
     needs: tuple[str, ...] = ()
+    """If the user turns off one of these earlier options, this feature is off on purpose too."""
     asked_by: str | None = None
+    """The feature is wanted only if this other variable is set, and not to one of `off_values`."""
     off_values: tuple[str, ...] = ()
     list: bool = False
+    """The option is a list, and CMake must keep each of its items."""
     warning: re.Pattern[str] | None = None
+    """This pattern finds the messages in which CMake says why it dropped the feature."""
     fix: str = ""
     check: str | None = None
     """This Python expression is true in a wheel with the feature, once the recipe's module is imported."""
 
 
 class Smoke(Strict):
-    """A script that tests the installed wheel."""
+    """Names a script that tests the installed wheel."""
 
     script: LocalPath
     gpu: bool = False
 
 
 class Recipe(Strict):
-    """Everything that rockwheel knows about one project."""
+    """Holds everything that rockwheel knows about one project."""
 
     format: Literal[1]
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
@@ -95,7 +104,7 @@ class Recipe(Strict):
     main: bool = False
     """The patch options and `checkout --ref` mean this project, and its tree pins the others."""
 
-    # Where its tree is.
+    # These keys say where its tree is.
     source: LocalPath | None = None
     folder: TreePath | None = None
     tree_setting: str | None = None
@@ -105,7 +114,7 @@ class Recipe(Strict):
     origin: Origin | None = None
     markers: tuple[TreePath, ...] = ()
 
-    # What its wheel is.
+    # These keys describe its wheel.
     version_file: TreePath | None = None
     version_suffix_variable: str | None = None
     """A project that makes its own version takes a suffix for it from this variable."""
@@ -115,7 +124,7 @@ class Recipe(Strict):
     gpu_code: bool = True
     split: bool = True
 
-    # How its tree is prepared.
+    # These keys prepare the copy of its tree.
     patches: tuple[str, ...] = ()
     cherry_picks: tuple[str, ...] = ()
     patch_dirs: tuple[LocalPath, ...] = ()
@@ -125,7 +134,7 @@ class Recipe(Strict):
     preloads: tuple[str, ...] = ()
     """The `{preloads}` field lists those of these libraries that the SDK knows."""
 
-    # How it is built.
+    # These keys set up its build.
     requirements: tuple[TreePath, ...] = ()
     build_requires: tuple[str, ...] = ()
     download: tuple[Download, ...] = ()
@@ -138,7 +147,7 @@ class Recipe(Strict):
     feature: tuple[Feature, ...] = ()
     setuptools_cmake_dir: TreePath | None = None
 
-    # What a build leaves in the tree for its targets.
+    # These keys list what a build leaves in the tree for its targets.
     images: TreePath | None = None
     images_list: TreePath | None = None
     per_target: tuple[TreePath, ...] = ()
@@ -148,8 +157,19 @@ class Recipe(Strict):
 
     smoke: tuple[Smoke, ...] = ()
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """Return every value that the recipe gives to the environment or to CMake, with its fields unfilled."""
+        return self.default_environment | self.environment | self.cmake_defines
+
+    @classmethod
+    def prepare_table(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """Drop `generated`, which format 1 allows and nothing reads."""
+        return {key: value for key, value in table.items() if canonical_key(key) != "generated"}
+
     @model_validator(mode="after")
     def _check_order_of_features(self) -> "Recipe":
+        """Refuse a feature that needs a later one, since features are decided from first to last."""
         earlier_options: set[str] = set()
         for feature in self.feature:
             for option in feature.needs:

@@ -1,14 +1,15 @@
 """Reads the built-in recipes and the user's, and puts their projects in build order."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
 
 from rockwheel import data
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.core.errors import UsageError, did_you_mean
+from rockwheel.core.secrets import remember_secrets
 from rockwheel.system.text import canonical_key, read_model, read_toml, validate
 
 # rockwheel's own flags are tied to these keys, so only a built-in recipe can have them.
@@ -29,33 +30,36 @@ def load_recipes(files: Sequence[Path] = ()) -> dict[str, Recipe]:
 
 def _read_user_recipe(path: Path, known_recipes: Mapping[str, Recipe]) -> Recipe:
     """Read a recipe. One with a known project's name replaces just the keys that it gives."""
-    table = _migrate(read_toml(path))
+    table = {}
+    for key, value in read_toml(path).items():
+        if canonical_key(key) in table:
+            raise UsageError(f"{path}: '{key}' is given twice.", "Remove one of them.")
+        table[canonical_key(key)] = value
     for key in _BUILT_IN_KEYS:
         if key in table:
             raise UsageError(f"{path} has the key '{key}', which is for built-in recipes only.", "Remove it.")
     base = known_recipes.get(str(table.get("name")).strip().lower())
+    inherited = {}
     if base:
         inherited = {canonical_key(key): value for key, value in base if key != "format"}
-        return validate({**inherited, **table, "name": base.name}, Recipe, path)
-    recipe = validate(table, Recipe, path)
-    if not (recipe.source or recipe.folder):
+        table["name"] = base.name
+    recipe = validate(inherited | table, Recipe, path)
+    if not (base or recipe.source or recipe.folder):
         raise UsageError(
             f"{path} adds the project '{recipe.name}' but does not say where its tree is.",
             f"{did_you_mean(recipe.name, known_recipes)}Add `source = 'FOLDER'`.",
         )
+    _remember_users_values(recipe, base)
     return recipe
 
 
-def _migrate(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a recipe's table with today's keys. Format 1 also allows `generated` and `hipify.witness`."""
-    table = {canonical_key(key): value for key, value in stored.items()}
-    table.pop("generated", None)  # What a build writes stays in its own copy of the tree.
-    if isinstance(table.get("hipify"), dict):
-        hipify = {canonical_key(key): value for key, value in table["hipify"].items()}
-        if "witness" in hipify:
-            hipify["sentinel"] = hipify.pop("witness")
-        table["hipify"] = hipify
-    return table
+def _remember_users_values(recipe: Recipe, base: Recipe | None) -> None:
+    """Keep the values of the variables that a user's recipe adds out of the console and the logs."""
+    inherited = base.variables if base else {}
+    for name, template in recipe.variables.items():
+        if template != inherited.get(name):
+            for text_between_fields in re.split(r"\{\w+\}", template):
+                remember_secrets({name: text_between_fields})
 
 
 def main_recipe(recipes: Mapping[str, Recipe]) -> Recipe:

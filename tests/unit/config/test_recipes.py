@@ -9,6 +9,7 @@ from rockwheel.config.projects import choose_projects, read_backend
 from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
+from rockwheel.core.secrets import forget_secrets, mask
 
 FIRST_RELEASE = """
 format = 1
@@ -52,7 +53,7 @@ def load(tmp_path, text):
 
 def test_every_key_of_the_first_release_loads(tmp_path):
     recipe = load(tmp_path, FIRST_RELEASE)["mine"]
-    assert (recipe.hipify.sentinel, recipe.feature) == ("src/hip/a.hip", ())
+    assert (recipe.hipify.inputs, recipe.feature) == (("src",), ())
 
 
 def test_replacing_torchs_environment_keeps_its_features(tmp_path):
@@ -101,3 +102,16 @@ def test_a_bad_build_requirement_is_named_with_its_file(tmp_path):
     (tmp_path / "pyproject.toml").write_text('[build-system]\nrequires = ["six", "numpy=2"]\n')
     with pytest.raises(UsageError, match=r"(?s)pyproject\.toml: requires.*numpy=2"):
         read_backend(tmp_path / "pyproject.toml")
+
+
+def test_a_key_in_two_spellings_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="'patch_dirs' is given twice"):
+        load(tmp_path, 'format = 1\nname = "torch"\npatch-dirs = ["a"]\npatch_dirs = ["b"]')
+
+
+def test_the_values_of_a_users_recipe_are_hidden_and_its_fields_are_not(tmp_path):
+    try:
+        load(tmp_path, 'format = 1\nname = "torch"\ncmake-defines = { KEY = "hunter2{version}" }')
+        assert mask("-DKEY=hunter22.14.0") == "-DKEY=****2.14.0"
+    finally:
+        forget_secrets()

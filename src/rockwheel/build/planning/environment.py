@@ -9,6 +9,7 @@ from pathlib import Path
 from rockwheel import data
 from rockwheel.build.work_folder.layout import Layout
 from rockwheel.core.globs import matcher
+from rockwheel.core.secrets import remember_secrets
 from rockwheel.system.host import Host
 from rockwheel.toolchain.discover import Toolchain
 from rockwheel.toolchain.sdk import sdk_environment
@@ -106,6 +107,8 @@ def compose_environment(
     passed = matching_variables(candidates, [*patterns["passed"], *also_passed, *defaults])
     remaining = {name: value for name, value in candidates.items() if name not in passed}
     neutral_of_caller = matching_variables(remaining, patterns["neutral"])
+
+    remember_secrets(passed | neutral_of_caller)
 
     dropped = []
     for name, value in matching_variables(caller, [*patterns["dropped"], *also_passed]).items():
