@@ -64,15 +64,18 @@ _PUBLIC_VARIABLES = matcher(
 SWITCH = r"on|off|true|false|yes|no|\d{1,3}|gfx[0-9a-f]{3,4}|[-/](?:O[0-3sdx]|g|Z[7i])"
 """This pattern matches a switch, a small number, a GPU target or an optimisation flag."""
 
-# Paths on package indexes, names of archives and values of build options are made of these words.
+# Paths on package indexes, names of archives, values of build options and our own commands consist of these.
 _TRADE_WORDS = """
-    all amd amd64 any aotriton arch archive audio auto avx avx2 avx512 build builds cache ccache cl clang
-    cmake commit conda core cpu cuda dcgpu debug default dev devel device dgpu download downloads eigen
-    error failed fatal file files forge fork git gpu gz head hip html http https images index info json
-    latest lib libraries libuv linux lld llvm local main master minsizerel mirror mkl msvc multi native
-    nightly ninja noarch none openblas packages pull py pypi python pytorch release releases relwithdebinfo
-    repo repodata repository rockwheel rocm sccache sdk shared simple src stable staging tar test tests tgz
-    torch torchaudio torchvision triton vision warning wheel wheels whl win windows x64 x86 xnack xz zip zst
+    all always amd amd64 any aotriton arch archive audio auto avx avx2 avx512 bin build builds cache ccache
+    check checkout ci cl clang cmake commit compile conda configure core cpu cuda dcgpu debug default dev
+    devel device dgpu disabled dll download downloads eigen enabled env error failed fatal file files folder
+    forge fork git gpu gz head hip html http https images import include index info install json latest lib
+    libraries libuv link linux lld llvm local main master minsizerel mirror mkl msvc multi native never
+    nightly ninja noarch none openblas out output pack packages patch pip prerelease promote publish pull py
+    pypi python pytorch quiet recipe release releases relwithdebinfo repo repodata repository rockwheel rocm
+    run sample sccache sdk shared simple source split src stable staging static tar target targets test
+    tests tgz tmp torch torchaudio torchvision triton uv venv verbose verify version vision warning wheel
+    wheels whl win windows wine work x64 x86 xnack xz zip zst
 """
 # This matches a family such as gfx120X, a tag such as cp312, and the end of a version such as 0a0.
 _NUMBERED_WORD = r"gfx\d{2,3}x|(?:cp|py|v|rocm|c\+\+)\d{1,3}|\d{1,2}(?:a|b|rc)\d?"
@@ -247,7 +250,7 @@ def _redact_url_path(path: str) -> Redacted:
 
 def _redact_query(query: str) -> Redacted:
     """Keep the names in a query and hide every value. A part with no name may be a token by itself."""
-    pieces = []
+    pieces: list[Redacted] = []
     for parameter in query.split("&"):
         pieces.append(Redacted("&" if pieces else "?"))
         named = re.fullmatch(r"([A-Za-z_-]+=)([^=].*)", parameter)

@@ -80,7 +80,7 @@ class Runner:
         inherited = {
             name: value for name, value in self.environment.items() if env is None or env.get(name) == value
         }
-        return replace(completed, command=tuple(map(os.fspath, command)), users_variables=inherited)
+        return replace(completed, command=tuple(map(str, command)), users_variables=inherited)
 
     @contextmanager
     def start(

@@ -49,6 +49,7 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+    text: str
     try:
         text, _ = webencodings.decode(raw, "utf-8", errors="strict")
     except UnicodeDecodeError as error:

@@ -112,6 +112,7 @@ def test_a_value_is_hidden_unless_it_is_known_to_be_safe(value, shown):
         "gfx1200;gfx1201",
         "7.14.0",
         "Release",
+        "install",
         r"C:\libs\uv",
         sys.prefix,
         r"/O2 /Z7 -DNDEBUG -DLEVEL=2 /std:c++17 /arch:AVX2 -fno-exceptions -IC:\include",
