@@ -82,7 +82,7 @@ class Project:
             suffix=settings.version_suffix,
             commit=self._head() if names_commit else None,
             build_number=settings.pytorch_build_number,
-            amd_labels=getattr(settings, "version_label", None) == "amd",
+            amd_labels=settings.version_label == "amd",
         )
 
     def version_variables(self, settings: Settings) -> dict[str, str]:
@@ -90,7 +90,7 @@ class Project:
         variable, head = self.recipe.version_suffix_variable, self._head()
         if not variable or not head:
             return {}
-        amd_labels = getattr(settings, "version_label", None) == "amd"
+        amd_labels = settings.version_label == "amd"
         return {variable: f"+{head.name if amd_labels else head.sortable_name}"}
 
     def _head(self) -> Commit | None:

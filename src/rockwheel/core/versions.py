@@ -17,7 +17,9 @@ from rockwheel.core.errors import UsageError
 # As text, these sort in the order of PEP 440's phases: 0dev, a, b, rc, stable.
 _DEVELOPMENT, _STABLE = "0dev", "stable"
 _TIME_STAMP = re.compile(r"\b\d{14}\b")
-_BUILD_NUMBER = re.compile(r"[.+]post(?:9\.(\d\d+)|(\d+))$")
+_TIME_OR_COMMIT = re.compile(r"\b(?:\d{14}|git[0-9a-f]{7,})\b")
+# A user's recipe may let PyTorch append the build number a second time.
+_BUILD_NUMBER = re.compile(r"(?:[.+]post(?:9\.(\d\d+)|(\d+)))+$")
 _SDK_LABEL = re.compile(
     r"""rocmv?(?P<release>\d+(?:\.\d+(?!dev))+)
     (?:\.?(?P<phase>a|b|rc)\.?(?P<serial>\d+) | \.stable)?
@@ -70,7 +72,7 @@ def sortable_suffix(sdk_version: str, commit: Commit | None = None) -> str:
         parts.append(_STABLE)
     if commit:
         parts.append(commit.sortable_name)
-    if sdk.local:  # it may be a hash, so it comes after all that has an order
+    if sdk.local:  # This may be a hash, so it comes after every part that has an order.
         parts.append(sdk.local)
     return "+" + ".".join(parts)
 
@@ -106,6 +108,7 @@ def compose_version(
 
 
 def _with_commit(suffix: str, commit: Commit, amd_labels: bool) -> str:
+    """Put the commit at the start of a suffix, or after its time if it starts with one."""
     parts = suffix.lstrip("+").split(".")
     if is_stamped(suffix):
         parts.insert(1, commit.name)
@@ -135,7 +138,7 @@ def with_build_number(version: Version, number: int) -> Version:
     first_build = _BUILD_NUMBER.sub("", str(version))
     if number <= 1:
         return Version(first_build)
-    if number >= 10 and version.local:  # `post10` would sort below `post2` there
+    if number >= 10 and version.local:  # In a local label, `post10` would sort below `post2`.
         return Version(f"{first_build}.post9.{number}")
     return Version(f"{first_build}.post{number}")
 
@@ -153,31 +156,35 @@ def labelled_sdk(version: Version) -> str | None:
     return f"{sdk}+{match['local']}" if match["local"] else sdk
 
 
+def is_release(version: Version) -> bool:
+    """Return whether this is a project's final version, built on a final SDK, with no time or commit."""
+    sdk = labelled_sdk(version)
+    if sdk is None or version.is_prerelease or Version(sdk).is_prerelease:
+        return False
+    return not _TIME_OR_COMMIT.search(version.local or "")
+
+
 class Age(NamedTuple):
+    """The parts of a version that say when it was built. A commit's hash is not among them."""
+
     public_version: Version
-    time: int
+    time_stamp: int
     sdk: Version
     build_number: int
-    version: Version
 
 
-def age(version: Version) -> Age:
-    """Return a key that sorts versions oldest first, even those in AMD's spelling that PEP 440 misorders."""
+def age_without_hash(version: Version) -> Age:
+    """Return a key that sorts versions oldest first, and is equal for those that differ only in a hash."""
     stamp = _TIME_STAMP.search(version.local or "")
+    sdk = Version(labelled_sdk(version) or "0")
     return Age(
-        Version(version.public),
-        int(stamp[0]) if stamp else 0,
-        Version(labelled_sdk(version) or "0"),
-        build_number(version),
-        version,
+        Version(version.public), int(stamp[0]) if stamp else 0, Version(sdk.public), build_number(version)
     )
 
 
-TAGGED_WITH_COMMIT = ("dev", "dev-bkc")
+def age(version: Version) -> tuple[Age, Version]:
+    """Return a key that sorts versions oldest first, even those in AMD's spelling that PEP 440 misorders."""
+    return age_without_hash(version), version
+
+
 sdk_suffix = amd_suffix
-
-
-def build_version(base: str, suffix: str, commit: str | None) -> str:
-    return compose_version(
-        base, "", suffix=suffix, commit=Commit(commit, 0) if commit else None, amd_labels=True
-    )

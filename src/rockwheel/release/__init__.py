@@ -1,1 +1,1 @@
-"""Wheel to wheel, and out: the output folder and the index."""
+"""Publishes verified wheels, makes new wheels from them by splitting and promoting, and writes the index."""

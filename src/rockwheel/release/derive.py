@@ -1,117 +1,159 @@
-"""`split` and `promote`: make wheels from wheels, verify them, and publish all or none."""
+"""Runs `split` and `promote`, which make wheels from wheels, verify them, and publish all of them or none."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from rockwheel.core.errors import UsageError
+from rockwheel.core.errors import RefusedError, UsageError
 from rockwheel.core.findings import Allowance, Skipped
 from rockwheel.core.report import Report, WheelReport
 from rockwheel.formats.wheels.wheel import wheels_in
-from rockwheel.release.output import Verified, publish_wheels
-from rockwheel.release.promote import find_promotion, promote_wheel
-from rockwheel.release.reports import StoredReport, read_report, report_or_warning
+from rockwheel.release.output import Verified, publish_wheels, symbols_folder
+from rockwheel.release.relabel import Promotion, find_promotion, relabel_wheel
+from rockwheel.release.reports import StoredReport, parse_report, report_or_warning
 from rockwheel.release.split import split_wheel
-from rockwheel.release.wheel_sets import group_into_sets, verify_set
+from rockwheel.release.wheel_sets import group_into_sets, is_device_wheel, verify_set
 from rockwheel.system.files import scratch_folder, sha256
 from rockwheel.system.host import Host, cores
 
-Origins = dict[Path, Path]
-"""The wheel that each new one was made from."""
-
-_NO_IMPORT = Skipped("import", "this wheel was not imported; `rockwheel test` does that")
+_NOT_IMPORTED = Skipped("import", "this wheel was not imported; `rockwheel test` does that")
+_ORIGIN_KEYS = {"split": "split_from", "promote": "promoted_from"}
 
 
-def split(host: Host, wheels: Sequence[Path], output: Path, allow: Sequence[Allowance]) -> Report:
+@dataclass(frozen=True)
+class _Origin:
+    """The wheel that a new one was made from, with the report that the new one inherits."""
+
+    wheel: Path
+    report: StoredReport | None
+
+
+def split(
+    host: Host, wheels: Sequence[Path], output: Path, allow: Sequence[Allowance], *, overwrite: bool = False
+) -> Report:
+    """Split each wheel into a host wheel and device wheels, and publish them in the output folder."""
     for wheel in wheels:
-        # `index` also reads a folder's subfolders, but for hidden ones.
-        folder = wheel.parent.resolve()
-        if output.resolve() in (folder, folder if folder.name.startswith(".") else folder.parent):
-            message = (
-                f"The host wheel would replace {wheel} in {output}, or lie beside it under the same name."
-            )
-            raise UsageError(message, "Give another folder with --output-dir.")
-    with _scratch(host, wheels, output) as scratch:
-        origins: Origins = {}
+        _check_output_is_elsewhere(wheel, output)
+    with _scratch_folder(host, wheels, output) as scratch:
+        origins = {}
         for wheel in wheels:
-            stored = read_report(wheel)
-            made = split_wheel(host, wheel, scratch, stored.build.sdk_version if stored else None)
-            origins |= dict.fromkeys(made, wheel)
-        return _release(host, origins, output, allow, "split_from", str)
+            report = report_or_warning(host.progress, wheel)
+            sdk_version = report.build.sdk_version if report else None
+            for new_wheel in split_wheel(host, wheel, scratch, sdk_version):
+                origins[new_wheel] = _Origin(wheel, report)
+        return _verify_and_publish(host, "split", origins, output, allow, overwrite)
 
 
-def promote(host: Host, wheels: Sequence[Path], output: Path, allow: Sequence[Allowance]) -> Report:
+def promote(
+    host: Host, wheels: Sequence[Path], output: Path, allow: Sequence[Allowance], *, overwrite: bool = False
+) -> Report:
+    """Relabel the wheels of a release candidate as the release, and publish them in the output folder."""
     promotion = find_promotion(wheels)
-    with _scratch(host, wheels, output) as scratch:
-        origins: Origins = {}
+    with _scratch_folder(host, wheels, output) as scratch:
+        origins = {}
         for wheel in wheels:
             host.progress.update(wheel.name)
-            origins[promote_wheel(wheel, scratch, promotion)] = wheel
-        return _release(host, origins, output, allow, "promoted_from", promotion)
+            report = report_or_warning(host.progress, wheel)
+            new_wheel = relabel_wheel(wheel, scratch, promotion)
+            origins[new_wheel] = _Origin(wheel, _promote_report(report, promotion) if report else None)
+        return _verify_and_publish(host, "promote", origins, output, allow, overwrite)
+
+
+def _promote_report(report: StoredReport, promotion: Promotion) -> StoredReport:
+    """Return the report with the release's version wherever it had the candidate's."""
+    return parse_report(json.loads(promotion.edit_source(json.dumps(report.document))))
+
+
+def _check_output_is_elsewhere(wheel: Path, output: Path) -> None:
+    """Refuse an output folder in which `index` would find both the fat wheel and its host wheel."""
+    folder = wheel.parent.resolve()
+    is_visible_subfolder = folder.parent == output.resolve() and not folder.name.startswith(".")
+    if folder == output.resolve() or is_visible_subfolder:
+        raise UsageError(
+            f"The host wheel would replace {wheel} in {output}, or lie beside it under the same name.",
+            "Give another folder with --output-dir.",
+        )
 
 
 @contextmanager
-def _scratch(host: Host, wheels: Sequence[Path], output: Path) -> Iterator[Path]:
-    """On the output's disk, since the temporary folder may be small."""
-    names = [wheel.name for wheel in wheels]
-    if twice := [name for name in names if names.count(name) > 1]:
-        message = f"Several of the wheels are named {twice[0]}, and one folder cannot hold them."
-        raise UsageError(
-            message, "Run the command once for each target's folder, each with its own --output-dir."
-        )
+def _scratch_folder(host: Host, wheels: Sequence[Path], output: Path) -> Iterator[Path]:
+    """Yield a folder for the new wheels. It is on the output's disk, since the temporary one may be small."""
+    for name, count in Counter(wheel.name for wheel in wheels).items():
+        if count > 1:
+            raise UsageError(
+                f"Several of the wheels are named {name}, and one folder cannot hold them.",
+                "Run the command once for each target's folder, each with its own --output-dir.",
+            )
     lock = host.lock(output / ".repacking.lock", f"the output folder {output}")
     with lock, scratch_folder(output / ".repacking") as scratch:
         yield scratch
 
 
-def _release(
+def _verify_and_publish(
     host: Host,
-    origins: Origins,
+    command: Literal["split", "promote"],
+    origins: Mapping[Path, _Origin],
     output: Path,
     allow: Sequence[Allowance],
-    key: str,
-    reword: Callable[[str], str],
+    overwrite: bool,
 ) -> Report:
-    earlier = {origin: report_or_warning(host.progress, origin, reword) for origin in set(origins.values())}
+    """Verify the new wheels, which are the keys of `origins`, and publish them if every one passes."""
+    files = list({*origins, *(origin.wheel for origin in origins.values())})
     with ThreadPoolExecutor(cores()) as pool:
-        files = list({*origins, *earlier})
         hashes = dict(zip(files, pool.map(sha256, files), strict=True))
-    beside = [*(wheel for folder in {it.parent for it in earlier} for wheel in wheels_in(folder)), *origins]
-    reports: dict[Path, WheelReport] = {}
-    for wheels in group_into_sets(origins):
-        host.progress.update(f"verifying {wheels[0].name}")
-        stored = [it for wheel in wheels if (it := earlier[origins[wheel]])]
-        try:
-            reports |= zip(wheels, verify_set(wheels, stored, beside, allow), strict=True)
-        except UsageError as error:  # damage in a member that was copied unread
-            raise UsageError(
-                error.message.replace(str(wheels[0]), str(origins[wheels[0]])), error.fix
-            ) from error
+    reports = _verify(host, origins, allow)
     if not all(report.ok for report in reports.values()):
-        return Report(wheels=tuple(replace(report, path=wheel.name) for wheel, report in reports.items()))
+        return Report(wheels=tuple(reports.values()))
 
     verified = []
-    for wheel, report in reports.items():
-        old = earlier[origin := origins[wheel]]
-        reports[wheel] = report = _with_history(replace(report, path=wheel.name), old)
-        document = {
-            name: part for name, part in (old.document if old else {}).items() if name != "split_from"
-        }
-        document |= Report(wheels=(report,)).to_json()
-        document[key] = {"wheel": origin.name, "sha256": hashes[origin]}
-        verified.append(Verified(wheel, hashes[wheel], document))
-    published = publish_wheels(host, verified, output)
-    return Report(
-        wheels=tuple(
-            replace(it, path=str(path)) for it, path in zip(reports.values(), published, strict=True)
-        )
+    for wheel in reports:
+        origin = origins[wheel]
+        reports[wheel] = _with_provenance(reports[wheel], origin.report)
+        document = dict(origin.report.document) if origin.report else {}
+        document.pop("split_from", None)  # It names a wheel of the candidate.
+        document |= Report(wheels=(reports[wheel],)).to_json()
+        document[_ORIGIN_KEYS[command]] = {"wheel": origin.wheel.name, "sha256": hashes[origin.wheel]}
+        symbol_files = [] if is_device_wheel(wheel) else sorted(symbols_folder(origin.wheel).glob("*.pdb"))
+        verified.append(Verified(wheel, hashes[wheel], document, symbol_files))
+    try:
+        publish_wheels(host, verified, output, command, replace=overwrite)
+    except RefusedError as refusal:
+        return Report(findings=refusal.findings, wheels=())
+    published = (replace(report, path=str(output / report.path)) for report in reports.values())
+    return Report(wheels=tuple(published))
+
+
+def _verify(
+    host: Host, origins: Mapping[Path, _Origin], allow: Sequence[Allowance]
+) -> dict[Path, WheelReport]:
+    """Verify each set of new wheels. What they require is found among them or beside the input wheels."""
+    input_folders = {origin.wheel.parent for origin in origins.values()}
+    available_wheels = [wheel for folder in input_folders for wheel in wheels_in(folder)] + list(origins)
+    reports = {}
+    for wheels in group_into_sets(origins):
+        host.progress.update(f"verifying {wheels[0].name}")
+        inherited = [origins[wheel].report for wheel in wheels]
+        try:
+            results = verify_set(wheels, [report for report in inherited if report], available_wheels, allow)
+        except UsageError as error:
+            # The damage is in a file that was copied unread, so the message must name the input.
+            message = error.message.replace(str(wheels[0]), str(origins[wheels[0]].wheel))
+            raise UsageError(message, error.fix) from error
+        for wheel, report in zip(wheels, results, strict=True):
+            reports[wheel] = replace(report, path=wheel.name)
+    return reports
+
+
+def _with_provenance(report: WheelReport, inherited: StoredReport | None) -> WheelReport:
+    """Add how each binary was shipped, which only the build knew, and note that nothing was imported."""
+    shipped_by = {binary.path: binary.shipped_by for binary in inherited.wheel.binaries} if inherited else {}
+    binaries = tuple(
+        replace(binary, shipped_by=shipped_by.get(binary.path, binary.shipped_by))
+        for binary in report.binaries
     )
-
-
-def _with_history(report: WheelReport, old: StoredReport | None) -> WheelReport:
-    """Only the build knew how each file was shipped."""
-    ways = {file.path: file.shipped_by for file in old.wheel.binaries} if old else {}
-    binaries = tuple(replace(it, shipped_by=ways.get(it.path, it.shipped_by)) for it in report.binaries)
-    return replace(report, binaries=binaries, skipped=(*report.skipped, _NO_IMPORT))
+    return replace(report, binaries=binaries, skipped=(*report.skipped, _NOT_IMPORTED))

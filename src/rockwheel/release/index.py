@@ -1,32 +1,45 @@
-"""Takes the verified wheels of a folder into its index, which keeps copies of its own."""
+"""Takes the wheels of an output folder into its pip index, which verifies them and keeps copies of its own."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rockwheel import data
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Allowance, Finding
-from rockwheel.formats.wheels.device_wheels import is_device_project
+from rockwheel.core.versions import age_without_hash
 from rockwheel.formats.wheels.wheel import parse_name, wheels_in
-from rockwheel.release.index_pages import metadata_path, write_pages
-from rockwheel.release.index_record import RECORD_NAME, IndexRecord
-from rockwheel.release.output import INDEX_FOLDER, copy_verified, lock_output
+from rockwheel.release.hotfix import Repin, find_repins, repin_wheel
+from rockwheel.release.index_pages import PAGE_NAME, is_own_page, metadata_path, write_pages
+from rockwheel.release.index_record import RECORD_NAME, IndexRecord, wheels_to_retire
+from rockwheel.release.output import copy_verified, lock_output
+from rockwheel.release.replacement import INDEX_FOLDER, index_copy
 from rockwheel.release.reports import public_bytes, read_report, report_or_warning, report_path
-from rockwheel.release.retention import retained
-from rockwheel.release.wheel_sets import group_into_sets, set_key, verify_set
-from rockwheel.system.files import remove, replacing, sha256, write_if_changed
+from rockwheel.release.wheel_sets import (
+    group_into_sets,
+    is_device_wheel,
+    required_wheels,
+    set_key,
+    verify_set,
+)
+from rockwheel.system.files import remove, replacing, scratch_folder, sha256, write_if_changed
 from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 
 Hashes = dict[Path, str]
+"""This maps wheels to their SHA-256."""
 
 
 @dataclass
-class Indexed:
+class IndexResult:
+    """What one run did to one index. The lists of strings hold file names."""
+
     path: Path
     files: list[str] = field(default_factory=list)
+    """The index serves these wheels now."""
+    main_wheels: list[Path] = field(default_factory=list)
+    """These are the served wheels other than device wheels, in the order of publishing."""
     added: list[str] = field(default_factory=list)
     repaired: list[str] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)
@@ -34,19 +47,19 @@ class Indexed:
     unreadable: list[UsageError] = field(default_factory=list)
 
 
-def target_folders(output: Path) -> list[Path]:
+def folders_to_index(output: Path) -> list[Path]:
+    """Return the output folder and those of its subfolders that have wheels or an index."""
     if not output.is_dir():
         raise UsageError(f"{output} is not a folder.", "Give the output folder of a build.")
     for folder in (output, output.parent):
         if folder.name == INDEX_FOLDER and (folder / RECORD_NAME).exists():
             raise UsageError(f"{folder} is an index itself.", f"Give the folder above it, {folder.parent}.")
     # A hidden folder holds a run's unfinished work.
-    candidates = (
-        output,
-        *sorted(path for path in output.glob("[!.]*") if path.is_dir() and path.name != INDEX_FOLDER),
-    )
+    subfolders = sorted(path for path in output.glob("[!.]*") if path.is_dir() and path.name != INDEX_FOLDER)
     folders = [
-        path for path in candidates if any(wheels_in(path)) or (path / INDEX_FOLDER / RECORD_NAME).exists()
+        folder
+        for folder in (output, *subfolders)
+        if any(wheels_in(folder)) or (folder / INDEX_FOLDER / RECORD_NAME).exists()
     ]
     if not folders:
         raise UsageError(f"{output} holds no wheel.", "Give the output folder of a build.")
@@ -60,184 +73,341 @@ def write_index(
     replace: bool = False,
     keep: int | None = None,
     allow: Sequence[Allowance] = (),
-) -> Indexed:
+) -> IndexResult:
+    """Bring the index in `folder/simple` up to date with the wheels in the folder."""
     with lock_output(host, folder):
-        return _Update(host, folder, allow).run(replace, keep)
+        _check_is_own_index(folder / INDEX_FOLDER)
+        return _IndexUpdate(host, folder, allow, replace).run(keep)
 
 
-def _folder_targets(folder: Path) -> tuple[str, ...]:
+def _check_is_own_index(root: Path) -> None:
+    """Refuse a `simple` folder that holds something and has neither our record nor our root page."""
+    if not root.exists() or (root / RECORD_NAME).exists():
+        return
+    if root.is_dir():
+        is_empty = not any(root.glob("[!.]*"))
+        if is_empty or ((root / PAGE_NAME).is_file() and is_own_page(root / PAGE_NAME)):
+            return
+    raise _foreign_folder_error(root)
+
+
+def _foreign_folder_error(folder: Path) -> UsageError:
+    return UsageError(
+        f"{folder} exists, but rockwheel did not make it, so the index would overwrite another tool's pages.",
+        "Move it away, or put the wheels into another output folder.",
+    )
+
+
+def _targets_in_name(folder: Path) -> tuple[str, ...]:
+    """Return the GPU targets that a folder such as `gfx1200_gfx1201` is named for, if it is named for any."""
     text = folder.name.replace("_", ",")
     try:
         return data.target_table().parse(text, re.findall(r"\bgfx\d+a?\b", text)).targets
     except UsageError:
-        return ()  # the folder is not named for its targets
+        return ()
 
 
-class _Update:
-    def __init__(self, host: Host, folder: Path, allow: Sequence[Allowance]) -> None:
-        self._progress, self._folder, self._allow = host.progress, folder, allow
-        self._root, self._targets = folder / INDEX_FOLDER, _folder_targets(folder)
-        self._record, self._result = IndexRecord.load(self._root), Indexed(self._root)
-        self._copies: Hashes = {}
-        """The copies that have the bytes which were published."""
-        self._failed: set[str] = set()
+class _IndexUpdate:
+    """One run on one index. The caller holds the output folder's lock."""
 
-    def run(self, replace: bool, keep: int | None) -> Indexed:
+    def __init__(self, host: Host, folder: Path, allow: Sequence[Allowance], may_replace: bool) -> None:
+        self._progress = host.progress
+        self._folder = folder
+        self._allow = allow
+        self._may_replace = may_replace
+        self._root = folder / INDEX_FOLDER
+        self._targets = _targets_in_name(folder)
+        self._record = IndexRecord.load(self._root)
+        self._result = IndexResult(self._root)
+        self._foreign_folders = self._find_foreign_folders()
+        self._intact_copies: Hashes = {}
+        self._failed_fingerprints: set[str] = set()
+
+    def run(self, keep: int | None) -> IndexResult:
+        """Admit the new wheels, retire old ones, and write the record and the pages."""
         record, result = self._record, self._result
-        damaged = self._examine_copies()
-        sources = list(wheels_in(self._folder))
-        for misnamed in sorted(set(self._folder.glob("*.whl")) - set(sources)):
-            self._progress.warn(f"{misnamed} does not have the name of a wheel, so it is left out.")
-        sources = [wheel for wheel in sources if replace or wheel.name not in record.retired]
-        for wheels in group_into_sets(sources):
-            self._admit(wheels, sources, replace)
-        lost = [copy for copy in damaged if copy not in self._copies]
-        result.repaired = [copy.name for copy in damaged if copy.name in result.added]
-        result.added = [name for name in result.added if name not in result.repaired]
-        result.refused += map(_lost, lost)
+        candidates = self._candidates()
+        record.save(
+            self._root
+        )  # From here on, even a run that is killed leaves a folder that is known as ours.
+        damaged_copies = self._examine_copies()
+        for wheels in _sets_oldest_first(candidates):
+            self._admit(wheels, candidates)
+        served = self._repin_companions(self._servable_copies())
+        self._report_damage(damaged_copies)
+        self._note_order(served)
 
-        sets = [{copy: self._copies[copy] for copy in copies} for copies in group_into_sets(self._copies)]
-        served = {copy: digest for each in sets if self._is_served(each) for copy, digest in each.items()}
-        old = served.keys() - retained(served, keep) if keep else set()
-        result.retired = sorted(copy.name for copy in old)
-        record.retired |= set(result.retired)
-        served = {copy: digest for copy, digest in served.items() if copy not in old}
-        record.verified = {self._fingerprint(each) for each in sets if each.keys() <= served.keys()}
+        retired = wheels_to_retire(record, served, keep) if keep else set()
+        result.retired = sorted(copy.name for copy in retired)
+        record.retired.update(result.retired)
+        served = {copy: digest for copy, digest in served.items() if copy not in retired}
+        record.verified = {self._fingerprint(hashes) for hashes in _split_by_set(served)}
         record.save(self._root)
-        write_pages(self._root, served)
-        # Only now, so that no page ever links to a file that is gone.
-        self._sweep({copy for copy in self._copies if copy not in old})
+        write_pages(self._root, served, self._foreign_folders)
+        # Files go only now, so that no page ever links to one that is gone.
+        self._remove_copies_except(self._intact_copies.keys() - retired)
         result.files = sorted(copy.name for copy in served)
+        result.main_wheels = record.in_publishing_order(served)
         return result
 
-    def _copy_of(self, wheel: Path) -> Path:
-        return self._root / parse_name(wheel).name / wheel.name
+    def _find_foreign_folders(self) -> set[Path]:
+        """Return the project folders whose pages someone else has added to our index."""
+        own_folders = {index_copy(self._folder, Path(name)).parent for name in self._record.files}
+        pages = self._root.glob(f"*/{PAGE_NAME}")
+        return {page.parent for page in pages if page.parent not in own_folders and not is_own_page(page)}
+
+    def _candidates(self) -> list[Path]:
+        """Return the output folder's wheels, except retired ones unless --replace brings them back."""
+        wheels = list(wheels_in(self._folder))
+        for misnamed in sorted(set(self._folder.glob("*.whl")) - set(wheels)):
+            self._progress.warn(f"{misnamed} does not have the name of a wheel, so it is left out.")
+        for wheel in wheels:
+            project_folder = index_copy(self._folder, wheel).parent
+            if project_folder in self._foreign_folders:
+                raise _foreign_folder_error(project_folder)
+        return [wheel for wheel in wheels if self._may_replace or wheel.name not in self._record.retired]
+
+    def _project_folders(self) -> list[Path]:
+        return [path for path in sorted(self._root.glob("*/")) if path not in self._foreign_folders]
 
     def _all_copies(self) -> Iterator[Path]:
-        for project in sorted(self._root.glob("*/")):
-            yield from (copy for copy in wheels_in(project) if copy == self._copy_of(copy))
+        for project_folder in self._project_folders():
+            yield from (copy for copy in wheels_in(project_folder) if copy == index_copy(self._folder, copy))
 
     def _examine_copies(self) -> list[Path]:
-        """Returns the damaged ones. Damage need not change size or time, so each is read."""
-        damaged = []
+        """Note the intact copies, and return the damaged ones. Each is read, as damage may keep size and time."""
+        damaged_copies = []
         for copy in self._all_copies():
             self._progress.update(copy.name)
             digest = sha256(copy)
             if self._record.files.setdefault(copy.name, digest) == digest:
-                self._copies[copy] = digest
-                _serve_report(copy, copy)  # an older rockwheel may have left a secret in it
+                self._intact_copies[copy] = digest
+                self._serve_report(copy, copy)  # This stores an old report in its migrated form.
             else:
-                damaged.append(copy)
-        return damaged
+                damaged_copies.append(copy)
+        return damaged_copies
 
-    def _admit(self, wheels: Sequence[Path], beside: Sequence[Path], replace: bool) -> None:
-        """Copies a set in, whole or not at all."""
+    def _admit(self, wheels: Sequence[Path], candidates: Sequence[Path]) -> bool:
+        """Verify a set and copy it into the index, whole or not at all. Return whether it was admitted."""
         record = self._record
         hashes = {wheel: sha256(wheel) for wheel in wheels}
-        clashing = [
-            wheel for wheel, digest in hashes.items() if record.files.get(wheel.name, digest) != digest
-        ]
-        own = set(map(self._copy_of, wheels))
-        rest = {
-            it: digest
-            for it, digest in self._copies.items()
-            if it not in own and set_key(it) == set_key(wheels[0])
+        clashing = [wheel for wheel in wheels if record.files.get(wheel.name, hashes[wheel]) != hashes[wheel]]
+        names = {wheel.name for wheel in wheels}
+        rest_of_set = {
+            copy: digest
+            for copy, digest in self._intact_copies.items()
+            if copy.name not in names and set_key(copy) == set_key(wheels[0])
         }
-        new_host = wheels[0] in clashing and not is_device_project(parse_name(wheels[0]).name)
-        if not self._passes(hashes if new_host else hashes | rest, beside):
-            return
-        if clashing and not replace:
-            self._result.refused += map(_would_replace, clashing)
-            return
-        record.files |= {wheel.name: digest for wheel, digest in hashes.items()}
-        record.retired -= {wheel.name for wheel in wheels}
-        if clashing:
-            record.save(self._root)  # after a kill, the old copies then count as damaged, and are repaired
-        for copy in rest if new_host else ():
-            del self._copies[copy]
-        for wheel, digest in hashes.items():
-            if self._copies.get(copy := self._copy_of(wheel)) != digest:
-                if wheel in clashing:
-                    remove(report_path(copy))
-                with replacing(copy) as scratch:
-                    copy_verified(wheel, scratch, digest)
-                self._copies[copy] = digest
-                self._result.added.append(wheel.name)
-            _serve_report(wheel, copy)
+        # Earlier device wheels complete the set, unless its host wheel is another build's.
+        has_new_host = wheels[0] in clashing and not is_device_wheel(wheels[0])
+        if not self._passes(hashes if has_new_host else hashes | rest_of_set, candidates):
+            return False
+        if clashing and not self._may_replace:
+            self._result.refused += map(_already_published, clashing)
+            return False
 
-    def _is_served(self, copies: Hashes) -> bool:
-        if not all(is_device_project(parse_name(copy).name) for copy in copies):
-            return self._passes(copies, ())
-        pattern = self._root / "*" / f"*-{min(copies).name.partition('-')[2]}"
-        self._progress.warn(f"{pattern} has no host wheel, so it is not served. Delete it, or restore that.")
-        return False
+        if has_new_host or wheels[0].name in record.retired:
+            record.order = [name for name in record.order if name not in names]
+        record.files |= {wheel.name: digest for wheel, digest in hashes.items()}
+        record.retired -= names
+        if clashing:
+            record.save(self._root)  # After a kill, the old copies then count as damaged, and are repaired.
+        for wheel in clashing:
+            remove(report_path(index_copy(self._folder, wheel)))
+        if has_new_host:
+            for copy in rest_of_set:
+                del self._intact_copies[copy]
+        for wheel, digest in hashes.items():
+            self._copy_in(wheel, digest)
+        return True
+
+    def _copy_in(self, wheel: Path, digest: str) -> None:
+        """Give the index its own copy of a wheel and of its report, unless it has those bytes already."""
+        copy = index_copy(self._folder, wheel)
+        if self._intact_copies.get(copy) != digest:
+            with replacing(copy) as scratch:
+                copy_verified(wheel, scratch, digest)
+            self._intact_copies[copy] = digest
+            self._result.added.append(wheel.name)
+        self._serve_report(wheel, copy)
+
+    def _serve_report(self, wheel: Path, copy: Path) -> None:
+        """Write the wheel's report beside its copy, and remember if it shows a promoted release."""
+        report = read_report(wheel)
+        if report:
+            write_if_changed(report_path(copy), public_bytes(report.document))
+            if report.made_by == "promote":
+                self._record.promoted.add(copy.name)
+
+    def _servable_copies(self) -> Hashes:
+        """Return the intact copies whose sets have a host wheel and pass their checks."""
+        servable: Hashes = {}
+        for hashes in _split_by_set(self._intact_copies):
+            if all(map(is_device_wheel, hashes)):
+                pattern = self._root / "*" / f"*-{min(hashes).name.partition('-')[2]}"
+                self._progress.warn(
+                    f"{pattern} has no host wheel, so it is not served. Delete it, or restore the host wheel."
+                )
+            elif self._passes(hashes, ()):
+                servable |= hashes
+        return servable
+
+    def _repin_companions(self, servable: Hashes) -> Hashes:
+        """Return the wheels to serve, with a relabelled set for each companion that a hotfix needs.
+
+        A new hotfix is held back if one of its companions fails the checks against it.
+        """
+        served = dict(servable)
+        attempted: set[Path] = set()
+        while True:
+            repins = [repin for repin in find_repins(served) if repin.companion not in attempted]
+            if not repins:
+                return served
+            repin = repins[0]
+            attempted.add(repin.companion)
+            new_copies = self._admit_repinned(repin, served)
+            if new_copies is not None:
+                served |= new_copies
+                continue
+            self._result.refused.append(_breaks_companion(repin))
+            held_back = [hotfix for hotfix in repin.hotfixes if hotfix.name not in self._record.order]
+            served = _without_sets_and_dependents(served, held_back)
+
+    def _admit_repinned(self, repin: Repin, served: Hashes) -> Hashes | None:
+        """Relabel a companion's set and admit it. Return its new copies, or None if it was refused."""
+        old_wheels = [copy for copy in served if set_key(copy) == set_key(repin.companion)]
+        with scratch_folder(self._folder / ".repinning") as scratch:
+            (wheels,) = group_into_sets(repin_wheel(wheel, scratch, repin) for wheel in old_wheels)
+            if wheels[0].name in self._record.retired:
+                return {}
+            if not self._admit(wheels, ()):
+                return None
+        copies = [index_copy(self._folder, wheel) for wheel in wheels]
+        return {copy: self._intact_copies[copy] for copy in copies}
+
+    def _report_damage(self, damaged_copies: Sequence[Path]) -> None:
+        """Count each damaged copy as repaired if it was copied in again, and as an error if not."""
+        result = self._result
+        result.repaired = [copy.name for copy in damaged_copies if copy.name in result.added]
+        result.added = [name for name in result.added if name not in result.repaired]
+        result.refused += [_withdrawn(copy) for copy in damaged_copies if copy not in self._intact_copies]
+
+    def _note_order(self, served: Hashes) -> None:
+        """Append the sets that are served for the first time to the order of publishing."""
+        arrival = {name: position for position, name in enumerate(self._result.added)}
+        new_copies = [
+            copy for copy in served if not is_device_wheel(copy) and copy.name not in self._record.order
+        ]
+        # A copy that this run did not add was here before those that it did.
+        new_copies.sort(
+            key=lambda copy: (arrival.get(copy.name, -1), age_without_hash(parse_name(copy).version))
+        )
+        self._record.order += [copy.name for copy in new_copies]
 
     def _fingerprint(self, hashes: Mapping[Path, str]) -> str:
         return fingerprint([self._targets, sorted((wheel.name, digest) for wheel, digest in hashes.items())])
 
-    def _passes(self, hashes: Mapping[Path, str], beside: Sequence[Path]) -> bool:
-        """Verifies a set, unless these very bytes have been."""
+    def _passes(self, hashes: Mapping[Path, str], candidates: Sequence[Path]) -> bool:
+        """Return whether a set passes its checks, which run only once for the same bytes and targets."""
         key = self._fingerprint(hashes)
-        if key not in self._record.verified and key not in self._failed:
-            (self._record.verified if self._verify(hashes, beside) else self._failed).add(key)
-        return key in self._record.verified
+        if key in self._record.verified:
+            return True
+        if key not in self._failed_fingerprints and self._verify(hashes, candidates):
+            self._record.verified.add(key)
+            return True
+        self._failed_fingerprints.add(key)
+        return False
 
-    def _verify(self, hashes: Mapping[Path, str], beside: Sequence[Path]) -> bool:
+    def _verify(self, hashes: Mapping[Path, str], candidates: Sequence[Path]) -> bool:
+        """Run the checks on a set, add its errors to the result, and return whether it had none."""
         (wheels,) = group_into_sets(hashes)
         self._progress.update(f"verifying {wheels[0].name}")
-        stored = {wheel: report for wheel in wheels if (report := report_or_warning(self._progress, wheel))}
+        stored_reports = []
+        errors = []
+        for wheel in wheels:
+            stored = report_or_warning(self._progress, wheel)
+            if stored:
+                stored_reports.append(stored)
+                if stored.sha256 not in (None, hashes[wheel]):
+                    errors.append(_differs_from_report(wheel))
+        available_wheels = [*candidates, *self._intact_copies]
         try:
-            reports = verify_set(
-                wheels, list(stored.values()), [*beside, *self._copies], self._allow, self._targets
-            )
+            reports = verify_set(wheels, stored_reports, available_wheels, self._allow, self._targets)
         except UsageError as error:
             self._result.unreadable.append(error)
             return False
-        errors = [
-            replace(each, message=f"{each.message} The index leaves out {report.path}.")
-            for report in reports
-            for each in report.findings
-            if each.severity == "error"
-        ]
-        errors += [
-            _changed(wheel)
-            for wheel, report in stored.items()
-            if report.document.get("wheel_sha256", hashes[wheel]) != hashes[wheel]
-        ]
+        for report in reports:
+            errors += [
+                replace(finding, message=f"{finding.message} The index leaves out {report.path}.")
+                for finding in report.findings
+                if finding.severity == "error"
+            ]
         self._result.refused += errors
         return not errors
 
-    def _sweep(self, kept: set[Path]) -> None:
-        """Damaged, superseded and retired copies go, and what described a withdrawn one."""
-        for copy in set(self._all_copies()) - kept:
+    def _remove_copies_except(self, remaining: Collection[Path]) -> None:
+        """Delete the damaged, superseded and retired copies, and the files that describe a wheel that is gone."""
+        for copy in set(self._all_copies()).difference(remaining):
             remove(copy)
-        described = {path for copy in kept for path in (metadata_path(copy), report_path(copy))}
-        for file in {*self._root.glob("*/*.whl.metadata"), *self._root.glob("*/*.report.json")} - described:
-            remove(file)
+        descriptions = {path for copy in remaining for path in (metadata_path(copy), report_path(copy))}
+        for project_folder in self._project_folders():
+            for file in (*project_folder.glob("*.whl.metadata"), *project_folder.glob("*.report.json")):
+                if file not in descriptions:
+                    remove(file)
 
 
-def _serve_report(wheel: Path, copy: Path) -> None:
-    if report := read_report(wheel):
-        write_if_changed(report_path(copy), public_bytes(report.document))
-
-
-def _would_replace(wheel: Path) -> Finding:
-    return Finding(
-        "already-published",
-        "error",
-        str(wheel),
-        wheel.name,
-        f"{wheel.name} was published with other bytes, which users may have pinned by hash. It is left as it was.",
-        "Give the new wheel another version, or pass --replace.",
+def _sets_oldest_first(wheels: Sequence[Path]) -> list[list[Path]]:
+    """Order the sets that arrive in one run. The files' times decide where the versions cannot."""
+    return sorted(
+        group_into_sets(wheels),
+        key=lambda members: (age_without_hash(parse_name(members[0]).version), members[0].stat().st_mtime_ns),
     )
 
 
-def _changed(wheel: Path) -> Finding:
+def _split_by_set(hashes: Hashes) -> list[Hashes]:
+    return [{wheel: hashes[wheel] for wheel in wheels} for wheels in group_into_sets(hashes)]
+
+
+def _without_sets_and_dependents(hashes: Hashes, main_wheels: Sequence[Path]) -> Hashes:
+    """Leave out the sets of these main wheels, and the sets that only they could satisfy."""
+    left_out = {set_key(wheel) for wheel in main_wheels}
+    remaining = {wheel: digest for wheel, digest in hashes.items() if set_key(wheel) not in left_out}
+    dependents = [
+        wheel
+        for wheel in remaining
+        if len(required_wheels(wheel, remaining)) < len(required_wheels(wheel, hashes))
+    ]
+    return _without_sets_and_dependents(remaining, dependents) if dependents else remaining
+
+
+def _already_published(wheel: Path) -> Finding:
+    message = (
+        f"{wheel.name} was published with other bytes, which users may have pinned by hash. "
+        "The index keeps those bytes."
+    )
+    fix = "Give the new wheel another version, or pass --replace."
+    return Finding("already-published", "error", str(wheel), wheel.name, message, fix)
+
+
+def _differs_from_report(wheel: Path) -> Finding:
     message = f"{wheel.name} no longer has the hash in its report. The index leaves it out."
     return Finding("damaged-wheel", "error", str(wheel), wheel.name, message, "Build or download it again.")
 
 
-def _lost(copy: Path) -> Finding:
+def _withdrawn(copy: Path) -> Finding:
     message = f"The index's copy of {copy.name} no longer had the published bytes, and is withdrawn."
     fix = f"Put the original into {copy.parents[2]}, and run `rockwheel index` again."
     return Finding("damaged-wheel", "error", str(copy), copy.name, message, fix)
+
+
+def _breaks_companion(repin: Repin) -> Finding:
+    hotfix = repin.hotfixes[0]
+    message = (
+        f"{repin.companion.name} pins an earlier build, and could not be published again for the hotfix "
+        f"{hotfix.name}. Users could not install the two together, so a new hotfix is not served."
+    )
+    fix = (
+        f"Build {set_key(repin.companion).project} against the hotfix, with the same --pytorch-build-number, "
+        "and run `rockwheel index` again."
+    )
+    return Finding("hotfix-breaks-companion", "error", str(hotfix), repin.companion.name, message, fix)

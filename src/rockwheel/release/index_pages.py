@@ -1,46 +1,67 @@
-"""The pages of an index: PEP 503, with PEP 658 metadata."""
+"""Writes the pages of an index, which follow PEP 503 and link to PEP 658 metadata."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from rockwheel.formats.wheels.wheel import parse_fields, read_metadata
+from rockwheel.formats.wheels.wheel import read_metadata
 from rockwheel.system.files import write_if_changed
+
+PAGE_NAME = "index.html"
+_PAGE_START = (
+    "<!DOCTYPE html>\n"
+    '<html><head><meta charset="utf-8"><meta name="pypi:repository-version" content="1.0"><title>'
+)
 
 
 def metadata_path(wheel: Path) -> Path:
     return wheel.with_name(f"{wheel.name}.metadata")
 
 
-def write_pages(root: Path, served: Mapping[Path, str]) -> None:
-    """`served` has each wheel's SHA-256. A project without wheels gets an empty page."""
-    links: dict[Path, list[str]] = {path: [] for path in sorted(root.iterdir()) if path.is_dir()}
-    for wheel, digest in sorted(served.items()):
-        links[wheel.parent].append(_wheel_link(wheel, digest))
-    for project, rows in links.items():
-        _write_page(project, rows)
-    _write_page(root, [_link(f"{quote(path.name)}/", path.name, {}) for path, rows in links.items() if rows])
+def is_own_page(page: Path) -> bool:
+    """Return whether rockwheel wrote this page, whatever a checkout has done to its line ends."""
+    return page.read_bytes().replace(b"\r\n", b"\n").startswith(_PAGE_START.encode())
 
 
-def _wheel_link(wheel: Path, digest: str) -> str:
-    metadata = read_metadata(wheel).raw
-    write_if_changed(metadata_path(wheel), metadata)
-    # PEP 714 renamed the attribute; older pips know only the first name.
-    names = ("data-dist-info-metadata", "data-core-metadata")
-    attributes = dict.fromkeys(names, f"sha256={hashlib.sha256(metadata).hexdigest()}")
-    for python in parse_fields(metadata).get("requires-python", ()):
-        attributes["data-requires-python"] = python
-    return _link(f"{quote(wheel.name)}#sha256={digest}", wheel.name, attributes)
+def write_pages(root: Path, served: Mapping[Path, str], foreign_folders: Collection[Path]) -> None:
+    """Write a page for each project, and then the root page. `served` has the SHA-256 of each wheel.
+
+    A project that has no wheel left gets an empty page. The foreign folders are linked to and left alone.
+    """
+    links: dict[Path, list[str]] = {page.parent: [] for page in root.glob(f"*/{PAGE_NAME}")}
+    for wheel, sha256 in sorted(served.items()):
+        links.setdefault(wheel.parent, []).append(_wheel_link(wheel, sha256))
+    project_links = []
+    for folder in sorted(links):
+        if folder not in foreign_folders:
+            _write_page(folder, links[folder])
+        if links[folder] or folder in foreign_folders:
+            project_links.append(_link(folder.name, {"href": f"{quote(folder.name)}/"}))
+    _write_page(root, project_links)
 
 
-def _link(url: str, text: str, attributes: dict[str, str]) -> str:
-    written = " ".join(f'{name}="{escape(value)}"' for name, value in {"href": url, **attributes}.items())
-    return f"<a {written}>{escape(text)}</a><br>"
+def _wheel_link(wheel: Path, sha256: str) -> str:
+    """Write the wheel's metadata file, and return the link that gives the hashes of both."""
+    metadata = read_metadata(wheel)
+    write_if_changed(metadata_path(wheel), metadata.raw)
+    metadata_hash = f"sha256={hashlib.sha256(metadata.raw).hexdigest()}"
+    attributes = {
+        "href": f"{quote(wheel.name)}#sha256={sha256}",
+        "data-dist-info-metadata": metadata_hash,  # PEP 714 renamed this, but older pips know no other name.
+        "data-core-metadata": metadata_hash,
+    }
+    for specifier in metadata.fields.get("requires-python", ()):
+        attributes["data-requires-python"] = specifier
+    return _link(wheel.name, attributes)
+
+
+def _link(text: str, attributes: Mapping[str, str]) -> str:
+    quoted_attributes = " ".join(f'{name}="{escape(value)}"' for name, value in attributes.items())
+    return f"<a {quoted_attributes}>{escape(text)}</a><br>"
 
 
 def _write_page(folder: Path, links: list[str]) -> None:
-    head = '<meta charset="utf-8"><meta name="pypi:repository-version" content="1.0">'
-    lines = ["<!DOCTYPE html>", f"<html><head>{head}<title>{escape(folder.name)}</title></head><body>"]
-    write_if_changed(folder / "index.html", "\n".join([*lines, *links, "</body></html>\n"]).encode())
+    lines = [f"{_PAGE_START}{escape(folder.name)}</title></head><body>", *links, "</body></html>\n"]
+    write_if_changed(folder / PAGE_NAME, "\n".join(lines).encode())

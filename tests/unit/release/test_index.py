@@ -11,13 +11,13 @@ import pytest
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Allowance
-from rockwheel.release.derive import split
+from rockwheel.release.derive import promote, split
 from rockwheel.release.index import write_index
 from rockwheel.release.reports import report_path
 from support.binaries import dll, hip_dll
 from support.runs import rockwheel
 from support.split_sets import BINARY, VERSION, fat_dll, fat_torch
-from support.wheels import make_wheel, summary
+from support.wheels import make_wheel, summary, write_tree
 
 NEEDS_A_DLL = {"demo/a.dll": dll(imports={"user.dll": ["f"]})}
 
@@ -171,7 +171,7 @@ def test_a_version_1_index_opens_and_its_copies_are_verified(host, tmp_path):
     assert (served(tmp_path), broken.exists()) == ([allowed.name], True)
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"format": 2, "files": {}}', '{"format": 1, "files": {"a": 7}}'])
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 3, "files": {}}', '{"format": 1, "files": {"a": 7}}'])
 def test_a_damaged_or_newer_record_is_refused_and_left_alone(host, tmp_path, text):
     make_wheel(tmp_path, {})
     (tmp_path / "simple").mkdir()
@@ -189,7 +189,7 @@ def test_what_was_verified_is_not_verified_again(host, tmp_path, monkeypatch):
 
 
 def night(host, folder, version=VERSION, **how):
-    assert split(host, [fat_torch(folder / ".fat", version=version, **how)], folder, ()).ok
+    assert split(host, [fat_torch(folder / ".fat", version=version, **how)], folder, (), overwrite=True).ok
     return sorted(folder.glob(f"*-{version}-*.whl"))
 
 
@@ -216,8 +216,8 @@ def test_device_wheels_are_not_served_without_their_host(host, tmp_path):
 
 def test_keep_retires_whole_sets_for_good_but_none_that_a_kept_wheel_pins(host, tmp_path):
     sdks = ("7.9.0", "7.14.0", "7.15.0", "10.0.0")
-    sets = [night(host, tmp_path, f"2.14.0+rocm{sdk}", sdk=sdk) for sdk in sdks]
-    vision = make_wheel(tmp_path, {}, name="torchvision", requires=["torch==2.14.0+rocm7.14.0"])
+    sets = [night(host, tmp_path, f"2.14.0a0+rocm{sdk}", sdk=sdk) for sdk in sdks]
+    vision = make_wheel(tmp_path, {}, name="torchvision", requires=["torch==2.14.0a0+rocm7.14.0"])
     make_wheel(tmp_path, NEEDS_A_DLL, name="torch", version="3.0")  # refused, so it pushes nothing out
     assert write_index(host, tmp_path, keep=1).retired == sorted(it.name for it in (*sets[0], *sets[2]))
     kept = sorted(it.name for it in (*sets[1], *sets[3], vision))
@@ -235,7 +235,76 @@ def test_keep_counts_each_python_apart_and_names_what_goes_and_what_to_install(t
     )
     printed = rockwheel("index", ".", "--keep", "1", cwd=tmp_path, as_json=False).stdout.splitlines()
     assert (served(tmp_path), first.exists()) == ([failed_since.name, last.name], True)
-    assert printed[-2:] == ["Retired from simple: demo==1.0", 'Serve simple, and install "demo==2.0"']
+    assert "Retired from simple: demo==1.0" in printed
+    for python, version in (("cp312", "2.0"), ("cp313", "1.0")):
+        assert printed[printed.index(f"To install for Python {python}:") + 1].endswith(f'"demo=={version}"')
+
+
+def development_build(folder, digit):
+    return make_wheel(folder, {}, version=f"1.0+git{digit * 8}.rocm7.14.0")
+
+
+def test_keep_goes_by_the_order_of_publishing_and_not_by_hash(host, tmp_path):
+    for digit in "f80":
+        newest = development_build(tmp_path, digit)
+        result = write_index(host, tmp_path, keep=1)
+        assert result.added == result.files == [newest.name]
+
+
+def test_builds_that_arrive_together_are_ordered_by_their_files_times(host, tmp_path):
+    for time, digit in enumerate("8f0"):
+        os.utime(newest := development_build(tmp_path, digit), (1e9 + time, 1e9 + time))
+    assert write_index(host, tmp_path, keep=1).files == [newest.name]
+
+
+def test_keep_retires_no_release_and_no_hotfix_of_one(host, tmp_path):
+    out = tmp_path / "out"
+    assert promote(host, [make_wheel(tmp_path, {}, version="1.0a0+rocm7.14.0.rc.1")], out, ()).ok
+    for version in ("1.0a0+rocm7.14.0.stable.post2", "0.9+rocm7.13.0"):
+        make_wheel(out, {}, version=version)
+    releases = write_index(host, out).files
+    for file in (*out.glob("*.whl"), *out.rglob("*.report.json")):
+        file.unlink()
+    for day in (1, 2):
+        nightly = make_wheel(out, {}, version=f"1.0+2026070{day}091700.rocm7.14.0")
+        assert write_index(host, out, keep=1).files == sorted([*releases, nightly.name])
+    assert len(releases) == 3
+
+
+def test_a_format_1_record_gains_its_order_and_keeps_the_rest(host, tmp_path):
+    copies = [development_build(tmp_path / "simple/demo", digit) for digit in "f80"]
+    write_version_1_report(copies[0], promoted_from={"wheel": "demo.whl", "sha256": "0"})
+    files = {copy.name: hashlib.sha256(copy.read_bytes()).hexdigest() for copy in copies}
+    retired = make_wheel(tmp_path, {}, version="0.9")
+    stored = {"format": 1, "files": files | {retired.name: "0"}, "verified": [], "retired": [retired.name]}
+    (tmp_path / "simple/published.json").write_text(json.dumps(stored))
+    result = write_index(host, tmp_path, keep=1)
+    assert (result.retired, result.refused) == ([copies[1].name], [])
+    record = json.loads((tmp_path / "simple/published.json").read_bytes())
+    assert (record["format"], record["files"]) == (2, stored["files"])
+    assert record["order"] == [retired.name, *files]
+
+
+@pytest.mark.parametrize("page", ["index.html", "numpy/index.html", "numpy/numpy-2.0-py3-none-any.whl"])
+def test_another_tools_index_is_refused_and_left_alone(tmp_path, page):
+    make_wheel(tmp_path, {})
+    write_tree(tmp_path / "simple", {page: "theirs"})
+    assert "did not make it" in rockwheel("index", tmp_path, "--replace", code=2).message
+    assert [file.read_text() for file in (tmp_path / "simple").rglob("*.*")] == ["theirs"]
+
+
+def test_a_page_that_the_user_adds_to_our_index_stays(host, tmp_path):
+    make_wheel(tmp_path, {})
+    write_index(host, tmp_path)
+    added = {"numpy/index.html": "theirs", "numpy/numpy-2.0-py3-none-any.whl": "theirs"}
+    write_tree(tmp_path / "simple", added)
+    (tmp_path / "simple/published.json").unlink()
+    assert not write_index(host, tmp_path, keep=1).unreadable
+    assert {name: (tmp_path / "simple" / name).read_text() for name in added} == added
+    assert 'href="numpy/"' in (tmp_path / "simple/index.html").read_text()
+    make_wheel(tmp_path, {}, name="numpy")
+    with pytest.raises(UsageError, match="did not make it"):
+        write_index(host, tmp_path)
 
 
 def test_withdrawing_a_host_wheel_takes_its_set_off_the_pages(host, tmp_path):
@@ -276,9 +345,19 @@ def test_diff_compares_the_newest_of_an_index_with_a_folder(host, tmp_path):
     )
 
 
-def test_a_split_project_is_to_be_installed_with_its_cards_extra(host, tmp_path):
+def test_the_install_commands_name_a_cards_wheels_and_only_versions_that_agree(host, tmp_path):
     night(host, tmp_path)
-    make_wheel(tmp_path, {}, version="2.0")
-    printed = rockwheel("index", ".", cwd=tmp_path, as_json=False).stdout
-    assert f'"torch[device-gfxN]=={VERSION}"' in printed
-    assert '"demo==2.0"' in printed
+    make_wheel(tmp_path, {}, name="torchvision", version="1", requires=[f"torch=={VERSION}"])
+    make_wheel(tmp_path, {}, name="torchvision", version="2", requires=["torch==3"])
+    _, gfx1201 = rockwheel("index", tmp_path).json["indexes"][0]["install"]
+    own = " ".join(
+        f'"{name}=={VERSION}"' for name in ("torch", "amd-torch-device-gfx1201", "amd-torch-device-gfx12-0")
+    )
+    assert gfx1201 == {
+        "python": "cp312",
+        "target": "gfx1201",
+        "commands": [
+            f'pip install --force-reinstall --no-deps --index-url "{tmp_path.as_uri()}/simple/" {own} "torchvision==1"',
+            f'pip install --pre --index-url %ROCM_INDEX% "torch[device-gfx1201]=={VERSION}" "torchvision==1"',
+        ],
+    }

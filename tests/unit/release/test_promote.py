@@ -8,8 +8,8 @@ from rockwheel.core.findings import Allowance
 from rockwheel.release.derive import promote, split
 from support.binaries import dll
 from support.runs import members, rockwheel
-from support.split_sets import VERSION, fat_torch, installed, rewrite
-from support.wheels import make_wheel, summary
+from support.split_sets import BINARY, VERSION, fat_dll, fat_torch, installed, rewrite
+from support.wheels import make_wheel, summary, write_tree
 
 
 @pytest.fixture
@@ -52,6 +52,58 @@ def test_a_part_of_a_set_or_a_broken_one_is_not_promoted(host, candidate, tmp_pa
     rewrite(candidate[0], lambda files: files.update({"torch/.kpack/torch_gfx1100.kpack": b""}))
     assert not promote(host, candidate, tmp_path / "final", ()).ok
     assert not list((tmp_path / "final").rglob("*.whl"))
+
+
+@pytest.mark.parametrize(
+    ("sdk", "label", "final"),
+    [
+        ("7.14.0", "rocm7.14.0.rc.1", "rocm7.14.0.stable"),
+        ("10.0.0", "rocmv10.0.0.rc.1.post2", "rocmv10.0.0.stable.post2"),
+    ],
+)
+def test_a_sortable_label_becomes_the_one_that_a_build_on_the_final_sdk_gets(
+    host, tmp_path, sdk, label, final
+):
+    assert promote(
+        host, [fat_torch(tmp_path, version=f"2.14.0+{label}", sdk=f"{sdk}rc1")], tmp_path / "final", ()
+    ).ok
+    files = members(tmp_path / f"final/torch-2.14.0+{final}-cp312-cp312-win_amd64.whl")
+    assert files["torch/version.py"] == f"__version__ = '2.14.0+{final}'\n".encode()
+    assert f"rocm[libraries]=={sdk}\n".encode() in files[f"torch-2.14.0+{final}.dist-info/METADATA"]
+
+
+def test_a_second_candidate_replaces_the_release_only_when_told_to(tmp_path):
+    first, second = (
+        make_wheel(tmp_path, {"demo/a.py": serial}, version=f"1+rocm7.14.0.rc.{serial}") for serial in "12"
+    )
+    flags = ["--output-dir", tmp_path / "final"]
+    release = rockwheel("promote", first, *flags).wheel
+    rockwheel("promote", first, *flags)
+    refusal = rockwheel("promote", second, *flags, code=1, as_json=False).stdout
+    assert "already-published" in refusal
+    assert "--replace" in refusal
+    assert members(release)["demo/a.py"] == b"1"
+    rockwheel("promote", second, *flags, "--replace")
+    assert members(release)["demo/a.py"] == b"2"
+
+
+def test_a_split_for_one_card_does_not_remove_another_cards_wheels(host, candidate, tmp_path):
+    one = fat_dll("gfx1201")
+    fewer = fat_torch(tmp_path / "fewer", {BINARY: one, "torch/lib/c10_hip.dll": one})
+    refused = {finding.subject for finding in split(host, [fewer], tmp_path / "rc", ()).findings}
+    assert refused == {candidate[0].name}
+    assert sorted((tmp_path / "rc").glob("*.whl")) == candidate
+    assert split(host, [fat_torch(tmp_path / "rebuilt", {"torch/new.py": ""})], tmp_path / "rc", ()).ok
+
+
+def test_debug_symbols_follow_a_wheel_through_split_and_promote(host, tmp_path):
+    fat = fat_torch(tmp_path)
+    write_tree(fat.with_suffix(".symbols"), {"torch_hip.pdb": "symbols"})
+    assert split(host, [fat], tmp_path / "rc", ()).ok
+    assert promote(host, sorted((tmp_path / "rc").glob("*.whl")), tmp_path / "final", ()).ok
+    (symbols,) = (tmp_path / "final").glob("*.symbols/*")
+    assert symbols.parent.name == "torch-2.14.0+rocm7.14.0-cp312-cp312-win_amd64.symbols"
+    assert symbols.read_text() == "symbols"
 
 
 @pytest.mark.parametrize("more", ["", ".mine"])

@@ -1,39 +1,55 @@
-"""Puts the verified wheels into the output folder, each with its report, and their debug symbols beside them."""
+"""The publish step puts a job's verified wheels into the output folder, with their reports and symbols."""
 
-import shutil
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import asdict, replace
 
-from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.job_run import JobRun
 from rockwheel.build.work_folder.state import WheelRecord
-from rockwheel.core.report import Report, WheelReport
-from rockwheel.release.output import Verified, outranked, publish_wheels
-from rockwheel.system.files import remove, size_and_time
-from rockwheel.system.host import Host
+from rockwheel.core.report import Report
+from rockwheel.release.output import Verified, publish_wheels, symbols_folder, warn_of_higher_versions
+from rockwheel.release.wheel_sets import is_device_wheel
 
 
-def publish(
-    record: WheelRecord, report: Report, layout: Layout, output: Path, host: Host
-) -> tuple[WheelReport, ...]:
-    """Each wheel gets the job's report, less the other wheels. Returns theirs, with the published paths."""
-    verified, published = [], []
-    for name, checked in zip(record.result, report.wheels or (), strict=True):
-        wheel, packed = layout.wheels / name, record.wheels[name]
-        own = replace(checked, path=wheel.name, findings=(*checked.findings, *outranked(wheel, output)))
-        verified.append(
-            Verified(wheel, packed.sha256, replace(report, wheels=(own,)).to_json(), packed.digest)
+def run_publish(run: JobRun, record: WheelRecord) -> None:
+    """Publish the wheels, and point the job's outcome at the published files.
+
+    Each wheel's report is the job's report without the other wheels.
+    """
+    job, outcome = run.job, run.outcome
+    job_report = Report(
+        patches=job.project.patched.results,
+        findings=outcome.findings,
+        details={"build": job.published_facts() | asdict(record.facts)},
+    )
+    verified_wheels = []
+    published_reports = []
+    for name, checked in zip(record.result, outcome.wheels, strict=True):
+        wheel = job.layout.wheels / name
+        findings = (*checked.findings, *warn_of_higher_versions(wheel, job.output))
+        wheel_report = replace(checked, path=wheel.name, findings=findings)
+        verified_wheels.append(
+            Verified(
+                wheel=wheel,
+                sha256=record.wheels[name].sha256,
+                report=replace(job_report, wheels=(wheel_report,)).to_json(),
+                symbol_files=[] if is_device_wheel(wheel) else sorted(job.layout.symbols.glob("*.pdb")),
+                quick_digest=record.wheels[name].digest,
+            )
         )
-        published.append(replace(own, path=str(output / wheel.name)))
-    main, *_ = publish_wheels(host, verified, output)
-    _copy_symbols(layout.symbols, main.with_suffix(".symbols"))
-    return tuple(published)
+        published_reports.append(replace(wheel_report, path=str(job.output / wheel.name)))
+    main_wheel, *_ = publish_wheels(run.host, verified_wheels, job.output, "build", replace=job.goal.replace)
+    outcome.wheels = tuple(published_reports)
+    if outcome.symbols:
+        outcome.symbols = symbols_folder(main_wheel)
 
 
-def _copy_symbols(ours: Path, theirs: Path) -> None:
-    def files(folder: Path) -> dict[str, object]:
-        return {path.name: size_and_time(path) for path in folder.glob("*.pdb")}
-
-    if files(ours) != files(theirs):
-        remove(theirs)
-        if files(ours):
-            shutil.copytree(ours, theirs)
+def publish(record, report, layout, output, host):  # type: ignore[no-untyped-def]
+    verified = [
+        Verified(
+            layout.wheels / name,
+            record.wheels[name].sha256,
+            replace(report, wheels=(replace(checked, path=(layout.wheels / name).name),)).to_json(),
+        )
+        for name, checked in zip(record.result, report.wheels, strict=True)
+    ]
+    paths = publish_wheels(host, verified, output)
+    return tuple(replace(checked, path=str(path)) for checked, path in zip(report.wheels, paths, strict=True))

@@ -1,5 +1,8 @@
+"""Defines `rockwheel index`, which writes a pip index of an output folder and says how to install from it."""
+
 import argparse
-from collections.abc import Iterable
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal, short
@@ -8,13 +11,22 @@ from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.errors import as_one
 from rockwheel.core.report import Report
-from rockwheel.core.versions import age
-from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
-from rockwheel.formats.wheels.wheel import parse_name
-from rockwheel.release.index import target_folders, write_index
+from rockwheel.release.index import IndexResult, folders_to_index, write_index
+from rockwheel.release.install_commands import Installation, installations
+from rockwheel.release.wheel_sets import set_key
 from rockwheel.system.host import Host
 
-_COLUMNS = {"files": "Wheels", "added": "New", "repaired": "Repaired", "retired": "Retired"}
+
+@dataclass(frozen=True)
+class IndexSummary:
+    """One entry under `indexes` in the JSON report. The lists of strings hold file names."""
+
+    path: Path
+    files: list[str]
+    added: list[str]
+    repaired: list[str]
+    retired: list[str]
+    install: list[Installation]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,39 +43,50 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
     settings = read_settings(arguments, host).settings
     indexes = [
         write_index(host, folder, replace=arguments.replace, keep=settings.keep, allow=settings.allowances)
-        for folder in target_folders(arguments.folder.resolve())
+        for folder in folders_to_index(arguments.folder.resolve())
     ]
-    rows = [{"path": str(each.path)} | {key: getattr(each, key) for key in _COLUMNS} for each in indexes]
     return Report(
         error=as_one([error for index in indexes for error in index.unreadable]),
         findings=tuple(finding for index in indexes for finding in index.refused),
-        details={"indexes": rows},
+        details={"indexes": [_summarize(index) for index in indexes]},
     )
 
 
+def _summarize(index: IndexResult) -> IndexSummary:
+    install = installations(index.main_wheels, f"{index.path.as_uri()}/")
+    return IndexSummary(index.path, index.files, index.added, index.repaired, index.retired, install)
+
+
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    rows = [
-        (short(each["path"]), *(str(len(each[key])) for key in _COLUMNS))
-        for each in report.details["indexes"]
-    ]
-    show_table(terminal, ("Index", *_COLUMNS.values()), rows)
-    for each in report.details["indexes"]:
-        if retired := sorted(set(_pins(each["retired"]))):
-            terminal.say(one_line(f"Retired from {short(each['path'])}: {', '.join(retired)}"))
-        if newest := _requirements(each["files"]):
-            terminal.say(one_line(f"Serve {short(each['path'])}, and install {newest}"))
+    """Print a table of the indexes, then what each one retired and how to install from it."""
+    indexes: list[IndexSummary] = report.details["indexes"]
+    rows = []
+    for index in indexes:
+        counts = [str(len(names)) for names in (index.files, index.added, index.repaired, index.retired)]
+        rows.append((short(str(index.path)), *counts))
+    show_table(terminal, ("Index", "Wheels", "New", "Repaired", "Retired"), rows)
+    for index in indexes:
+        if index.retired:
+            retired_sets = {set_key(Path(name)) for name in index.retired}
+            pins = sorted({f"{key.project}=={key.version}" for key in retired_sets})
+            terminal.say(one_line(f"Retired from {short(str(index.path))}: {', '.join(pins)}"))
+        _show_install_commands(terminal, index.install)
+    if any(index.install for index in indexes):
+        terminal.say(
+            "\nRun both commands, with pip or with `uv pip`, and with ROCM_INDEX set to AMD's index.\n"
+            "On another machine, replace the file: URL by the address at which you serve that folder.",
+            "dim",
+        )
     show_findings(terminal, report.findings or ())
 
 
-def _requirements(files: list[str]) -> str:
-    """Of each project's newest version. A host wheel has no kernels without its card's extra."""
-    names = [parse_name(Path(file)) for file in files]
-    hosts = {f"{host_project(it.name)}=={it.version}" for it in names if is_device_project(it.name)}
-    newest = {pin.partition("=")[0]: pin for pin in _pins(files)}.values()
-    return " ".join(f'"{pin.replace("==", "[device-gfxN]==") if pin in hosts else pin}"' for pin in newest)
-
-
-def _pins(files: Iterable[str]) -> list[str]:
-    """Oldest first. Without a pin, pip takes a higher version from any other index."""
-    names = sorted((parse_name(Path(file)) for file in files), key=lambda name: age(name.version))
-    return [f"{name.name}=={name.version}" for name in names if not is_device_project(name.name)]
+def _show_install_commands(terminal: Terminal, installations: list[Installation]) -> None:
+    """Print each pair of commands once, under the Pythons and the GPU that it is for."""
+    pythons_by_commands = defaultdict(list)
+    for installation in installations:
+        pythons_by_commands[installation.target, tuple(installation.commands)].append(installation.python)
+    for (target, commands), pythons in pythons_by_commands.items():
+        gpu = f" and {target}" if target else ""
+        terminal.say("\n" + one_line(f"To install for Python {', '.join(pythons)}{gpu}:"))
+        for command in commands:
+            terminal.say(one_line(f"  {command}"))

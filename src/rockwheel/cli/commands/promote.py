@@ -1,3 +1,8 @@
+"""Defines `rockwheel promote`, which turns a release candidate into the release.
+
+It has the same flags and the same output as `rockwheel split`.
+"""
+
 import argparse
 
 from rockwheel.cli.commands.split import add_arguments, show
@@ -12,4 +17,5 @@ __all__ = ["add_arguments", "run", "show"]
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     settings = read_settings(arguments, host).settings
-    return promote(host, expand_wheels(arguments.wheels), settings.output_dir, settings.allowances)
+    wheels = expand_wheels(arguments.wheels)
+    return promote(host, wheels, settings.output_dir, settings.allowances, overwrite=arguments.replace)

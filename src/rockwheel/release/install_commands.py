@@ -1,0 +1,116 @@
+"""Composes the commands that install an index's newest wheels, whatever AMD's index holds.
+
+pip and uv cannot be told which index a project must come from, and AMD's index has wheels with the same
+names, and perhaps the same versions. So no command names two indexes. The first takes our wheels from our
+index alone. The second finds them installed, and takes only what they require from AMD's. Neither asks PyPI,
+where `rocm` and its kin are placeholders.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from rockwheel.config.recipes import load_recipes, main_recipe
+from rockwheel.formats.wheels.device_wheels import is_device_project
+from rockwheel.formats.wheels.wheel import read_metadata
+from rockwheel.release.wheel_sets import required_wheels, set_key, suits_python
+
+ROCM_INDEX = "%ROCM_INDEX%"
+"""The commands run in Windows' cmd, where the user has set this variable to AMD's index."""
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The commands for one Python and one GPU. The field names are keys of the JSON report."""
+
+    python: str
+    """This is the wheels' ABI tag, such as `cp312`, or `any`."""
+    target: str | None
+    """This is None if no wheel is split."""
+    commands: list[str]
+
+
+def installations(main_wheels: Sequence[Path], index_url: str) -> list[Installation]:
+    """Return the commands for each Python and GPU. `main_wheels` are in the order of publishing."""
+    results = []
+    for tags in _pythons(main_wheels):
+        python = min((tag.abi for tag in tags), default="any")
+        wheels = _newest_that_agree([wheel for wheel in main_wheels if suits_python(wheel, tags)])
+        targets = sorted({target for wheel in wheels for target in _device_projects(wheel)})
+        for target in targets or [None]:
+            results.append(Installation(python, target, _commands(wheels, target, index_url)))
+    return results
+
+
+def _pythons(wheels: Sequence[Path]) -> list[frozenset[Tag]]:
+    """Return the tags of each Python that has wheels of its own, or one empty set if all wheels suit any."""
+    specific = {set_key(wheel).tags for wheel in wheels if not suits_python(wheel, frozenset())}
+    if wheels and not specific:
+        return [frozenset()]
+    return sorted(specific, key=lambda tags: sorted(map(str, tags)))
+
+
+def _newest_that_agree(wheels: Sequence[Path]) -> list[Path]:
+    """Choose PyTorch's newest wheel, and of each other project the newest that can be installed with it."""
+    main_project = main_recipe(load_recipes()).name
+    # Each sort is stable, so among builds of one public version the last to be published comes first.
+    candidates = sorted(wheels, key=lambda wheel: Version(set_key(wheel).version.public))
+    candidates.reverse()
+    candidates.sort(key=lambda wheel: (set_key(wheel).project != main_project, set_key(wheel).project))
+    chosen: dict[str, Path] = {}
+    for candidate in candidates:
+        if set_key(candidate).project in chosen:
+            continue
+        trial = dict(chosen)
+        for wheel in (candidate, *required_wheels(candidate, wheels)):
+            trial.setdefault(set_key(wheel).project, wheel)
+        if _agree(trial.values()):
+            chosen = trial
+    return list(chosen.values())
+
+
+def _agree(wheels: Collection[Path]) -> bool:
+    """Return whether each of the wheels admits the versions of the others."""
+    version_of = {key.project: key.version for key in map(set_key, wheels)}
+    for wheel in wheels:
+        for requirement in read_metadata(wheel).requires:
+            version = version_of.get(canonicalize_name(requirement.name))
+            if version is not None and not requirement.specifier.contains(version, prereleases=True):
+                return False
+    return True
+
+
+def _device_projects(wheel: Path) -> dict[str, list[str]]:
+    """Map each GPU target of a host wheel to the device wheels that its extra brings."""
+    metadata = read_metadata(wheel)
+    devices = [requirement for requirement in metadata.requires if is_device_project(requirement.name)]
+    projects: dict[str, list[str]] = {}
+    for extra in metadata.extras:
+        for device in devices:
+            if extra.startswith("device-gfx") and device.marker and device.marker.evaluate({"extra": extra}):
+                projects.setdefault(extra.removeprefix("device-"), []).append(canonicalize_name(device.name))
+    return projects
+
+
+def _commands(wheels: Sequence[Path], target: str | None, index_url: str) -> list[str]:
+    """Return the command that installs the wheels, and the one that installs what they require."""
+    own_pins = []
+    requirements = []
+    for wheel in wheels:
+        project, version, _ = set_key(wheel)
+        devices = _device_projects(wheel)
+        if not devices:
+            own_pins.append(f'"{project}=={version}"')
+            requirements.append(f'"{project}=={version}"')
+        elif target in devices:
+            own_pins += [f'"{name}=={version}"' for name in (project, *devices[target])]
+            requirements.append(f'"{project}[device-{target}]=={version}"')
+    return [
+        # Without --force-reinstall, AMD's wheel of the same version would stay if it is installed already.
+        f'pip install --force-reinstall --no-deps --index-url "{index_url}" {" ".join(own_pins)}',
+        f"pip install --pre --index-url {ROCM_INDEX} {' '.join(requirements)}",
+    ]
