@@ -1,4 +1,4 @@
-"""Times whole commands, and reads their peak memory."""
+"""Times whole commands for the benchmarks, and reads their peak memory."""
 
 import compileall
 import os
@@ -14,12 +14,14 @@ from pathlib import Path
 
 ROCKWHEEL = (sys.executable, "-m", "rockwheel")
 
-# As pip does at install time; an editable install may have no bytecode.
+# pip compiles bytecode when it installs a package, but an editable install may have none.
 compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
 
 
 @dataclass(frozen=True)
 class Cost:
+    """Holds a command's wall-clock time, and the peak memory of its largest process."""
+
     seconds: float
     megabytes: float
 
@@ -27,7 +29,8 @@ class Cost:
 def measure(
     command: Sequence[str | Path], cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> Cost:
-    os.sync()  # or this command would pay for the writes of the one before
+    """Run a command and return its cost. If it fails, end the benchmark with its output."""
+    os.sync()  # Otherwise this command would pay for the writes of the one before.
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=cwd, env=env, stdout=output, stderr=output)
@@ -41,8 +44,10 @@ def measure(
 
 
 def median(costs: Sequence[Cost]) -> Cost:
+    """Return the median time of several runs, with the highest memory of any."""
     return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
 
 
 def machine() -> str:
+    """Describe this machine, for the first line of a benchmark's results."""
     return f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}"

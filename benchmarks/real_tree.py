@@ -1,4 +1,4 @@
-"""What a compiler cache and a shared compile save on real PyTorch.
+"""Measures what a compiler cache and a compile shared between Pythons save on real PyTorch.
 
 Usage: python benchmarks/real_tree.py WORKSPACE [--every N]
 
@@ -23,29 +23,35 @@ from measure import ROCKWHEEL, machine
 
 @dataclass(frozen=True)
 class Build:
+    """Holds the times of one build, and its job's part of the JSON report."""
+
     seconds: float
     cpu_seconds: float
     job: dict[str, Any]
 
 
-def cpu_so_far() -> float:
+def children_cpu_seconds() -> float:
+    """Return the CPU time of all the child processes that have ended so far."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
 def build(workspace: Path, work: Path, *flags: str | Path) -> Build:
+    """Run and time `rockwheel build` in the workspace, with `work` as its work folder."""
     command = [*ROCKWHEEL, "build", "--arch", "gfx1201", "--env", "USE_PRECOMPILED_HEADERS=OFF", "--json"]
-    started, cpu = time.perf_counter(), cpu_so_far()
-    done = subprocess.run([*command, "--work-dir", work, *flags], cwd=workspace, stdout=subprocess.PIPE)
-    if done.returncode:
-        raise SystemExit(done.stdout.decode())
-    return Build(time.perf_counter() - started, cpu_so_far() - cpu, json.loads(done.stdout)["jobs"][0])
+    started, cpu_before = time.perf_counter(), children_cpu_seconds()
+    result = subprocess.run([*command, "--work-dir", work, *flags], cwd=workspace, stdout=subprocess.PIPE)
+    if result.returncode:
+        raise SystemExit(result.stdout.decode())
+    job = json.loads(result.stdout)["jobs"][0]
+    return Build(time.perf_counter() - started, children_cpu_seconds() - cpu_before, job)
 
 
-def objects(workspace: Path, work: Path) -> list[str]:
+def list_objects(workspace: Path, work: Path) -> list[str]:
+    """Configure the tree in `work`, and return ninja's name for each of its object files."""
     build(workspace, work, "--until", "configure")
-    (folder,) = work.glob("torch-*/build")
-    inputs = subprocess.check_output(["ninja", "-t", "inputs", "all"], cwd=folder, text=True)
+    (cmake_folder,) = work.glob("torch-*/build")
+    inputs = subprocess.check_output(["ninja", "-t", "inputs", "all"], cwd=cmake_folder, text=True)
     return sorted(path for path in inputs.split() if path.endswith(".obj"))
 
 
@@ -62,26 +68,31 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--every", type=int, default=1)
-    args = parser.parse_args()
+    arguments = parser.parse_args()
+    workspace = arguments.workspace
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ["CCACHE_DIR"] = str(folder / "ccache")
-        every = objects(args.workspace, folder / "list")
-        chosen = every[:: args.every]
-        print(f"{machine()}; {len(chosen)} of {len(every)} objects", flush=True)
-        targets = [f"--cmake-target={name}" for name in chosen]
-        checkout = shutil.copytree(args.workspace / "pytorch", folder / "checkout", symlinks=True)
+        all_objects = list_objects(workspace, folder / "list")
+        objects = all_objects[:: arguments.every]
+        print(f"{machine()}; {len(objects)} of {len(all_objects)} objects", flush=True)
+        flags = ["--use-ccache", *(f"--cmake-target={name}" for name in objects)]
+        second_checkout = shutil.copytree(workspace / "pytorch", folder / "checkout", symlinks=True)
 
-        show("Cold cache", cold := build(args.workspace, folder / "a", "--use-ccache", *targets))
-        second = build(args.workspace, folder / "a", "--use-ccache", "--python", "3.13", *targets)
-        show("A further Python", second)
-        elsewhere = ["--pytorch-dir", checkout, "--use-ccache"]
-        show("Warm cache", warm := build(args.workspace, folder / "b/deeper", *elsewhere, *targets))
+        cold = build(workspace, folder / "a", *flags)
+        show("Cold cache", cold)
+        further_python = build(workspace, folder / "a", "--python", "3.13", *flags)
+        show("A further Python", further_python)
+        warm = build(workspace, folder / "b/deeper", "--pytorch-dir", second_checkout, *flags)
+        show("Warm cache", warm)
 
-    print(f"A further Python takes {second.cpu_seconds / cold.cpu_seconds:.1%} of the first one's CPU time.")
+    share = further_python.cpu_seconds / cold.cpu_seconds
+    print(f"A further Python takes {share:.1%} of the first one's CPU time.")
     # Other load on the machine can stretch the cold build, but nothing can shorten it below this.
-    least = cold.cpu_seconds / (os.cpu_count() or 1)
-    print(f"With a warm cache the build is at least {least / warm.seconds:.1f} times as fast.")
+    shortest_cold_seconds = cold.cpu_seconds / (os.cpu_count() or 1)
+    print(
+        f"With a warm cache the build is at least {shortest_cold_seconds / warm.seconds:.1f} times as fast."
+    )
 
 
 if __name__ == "__main__":

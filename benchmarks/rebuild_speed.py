@@ -1,4 +1,7 @@
-"""`rockwheel build` against `python -m build --no-isolation`, on the sample filled out with a real wheel's files."""
+"""Times `rockwheel build` against `python -m build --no-isolation`, after several kinds of change.
+
+Both build the sample, filled out with the files of a real torch wheel so that packing has its real size.
+"""
 
 import argparse
 import json
@@ -13,26 +16,52 @@ from pathlib import Path
 
 from measure import ROCKWHEEL, Cost, machine, measure, median
 
-LARGEST = "payload/torch/lib/torch_cpu.dll"
-TAG = "cp312-cp312-win_amd64"
-PIP = [sys.executable, "-m", "pip", "install", "--force-reinstall", "--upgrade", "--no-deps", "--no-index"]
-PIP += ["--platform=win_amd64", "--python-version=3.12"]
+LARGEST_DLL = "payload/torch/lib/torch_cpu.dll"
+INSTALLED_BY_CMAKE = ("torch/include/", "torch/lib/", "torch/bin/", "torch/share/")
+ROCKWHEEL_TREE, PLAIN_TREE = "for-rockwheel", "for-plain-build"
+PLAIN_BUILD = [
+    sys.executable,
+    "-m",
+    "build",
+    "-wn",
+    "-Cwheel.tags=cp312-cp312-win_amd64",
+    "-Cinstall.strip=false",
+]
+PIP_INSTALL = [
+    sys.executable,
+    "-m",
+    "pip",
+    "install",
+    "--force-reinstall",
+    "--upgrade",
+    "--no-deps",
+    "--no-index",
+]
+PIP_INSTALL += ["--platform=win_amd64", "--python-version=3.12"]
 
 
 def make_tree(tree: Path, wheel: Path) -> None:
-    """As in PyTorch, CMake installs the headers and libraries, and the backend copies the rest."""
+    """Write the sample with the wheel's files. As in PyTorch, CMake installs some and the backend copies the rest."""
     subprocess.run([*ROCKWHEEL, "sample", tree], check=True, capture_output=True)
     with zipfile.ZipFile(wheel) as archive:
         for name in archive.namelist():
             if ".dist-info/" not in name:
-                installed = name.startswith(("torch/include/", "torch/lib/", "torch/bin/", "torch/share/"))
-                archive.extract(name, tree / ("payload" if installed else "torch/payload"))
+                archive.extract(
+                    name, tree / ("payload" if name.startswith(INSTALLED_BY_CMAKE) else "torch/payload")
+                )
     with (tree / "CMakeLists.txt").open("a") as file:
         file.write("install(DIRECTORY payload DESTINATION .)\n")
 
 
-def warm(*folders: Path) -> None:
-    """A virtual machine may drop cached files while the other tool has its turn."""
+def make_environment(folder: Path) -> None:
+    """Write just enough of a Windows virtual environment for --install, which never runs its Python."""
+    (folder / "Scripts").mkdir(parents=True)
+    (folder / "Scripts/python.exe").touch()
+    (folder / "pyvenv.cfg").write_text("version = 3.12\n")
+
+
+def read_into_page_cache(*folders: Path) -> None:
+    """Read every file, since a virtual machine may drop cached files while the other tool has its turn."""
     for folder in folders:
         for path in filter(Path.is_file, folder.rglob("*")):
             with path.open("rb") as file:
@@ -45,85 +74,105 @@ def edit_source(tree: Path) -> None:
         file.write(f"__declspec(dllexport) void edit{time.time_ns()}() {{}}\n")
 
 
-def edit_largest(tree: Path) -> None:
-    """As a C++ edit does in PyTorch."""
+def edit_source_and_largest_dll(tree: Path) -> None:
+    """Change a C++ file and the largest DLL, as a C++ edit does in real PyTorch."""
     edit_source(tree)
-    with (tree / LARGEST).open("ab") as file:
+    with (tree / LARGEST_DLL).open("ab") as file:
         file.write(b"x")
 
 
-def forget(tree: Path) -> None:
-    for name in ("../rockwheel-work", "../out") if tree.name == "ours" else ("build", "dist"):
-        shutil.rmtree(tree / name)
+def delete_build_output(tree: Path) -> None:
+    folders = ("../rockwheel-work", "../out") if tree.name == ROCKWHEEL_TREE else ("build", "dist")
+    for folder in folders:
+        shutil.rmtree(tree / folder)
 
 
 SCENARIOS: dict[str, Callable[[Path], None]] = {
     "no-change": lambda tree: None,
     "cpp-file": edit_source,
-    "largest-dll": edit_largest,
-    "install": edit_largest,
-    "clean": forget,
+    "largest-dll": edit_source_and_largest_dll,
+    "install": edit_source_and_largest_dll,
+    "clean": delete_build_output,
 }
+"""Each scenario changes a tree before it is built again."""
 
 
-class Rig:
+class Comparison:
+    """Keeps one tree for each tool in a folder, and builds them in turn."""
+
     def __init__(self, wheel: Path, folder: Path) -> None:
-        self.folder, self.ours, self.plain = folder, folder / "ours", folder / "plain"
-        # The sample and the real files have DLLs of the same names.
-        self.build = [
+        self.folder = folder
+        self.rockwheel_tree = folder / ROCKWHEEL_TREE
+        self.plain_tree = folder / PLAIN_TREE
+        self.rockwheel_build = [
             *ROCKWHEEL,
             "build",
             "--sample",
-            str(self.ours),
+            str(self.rockwheel_tree),
             "--arch",
             "gfx1201",
-            "--no-import-check",
         ]
-        self.build += ["--allow", "duplicate-dll:*"]
-        if not self.ours.exists():
-            make_tree(self.ours, wheel)
-            (folder / "env/Scripts").mkdir(parents=True)
-            (folder / "env/Scripts/python.exe").touch()
-            (folder / "env/pyvenv.cfg").write_text("version = 3.12\n")
-        (plan,) = json.loads(subprocess.check_output([*self.build, "--dry-run", "--json"], cwd=folder))[
-            "plan"
-        ]
-        # The plain build gets the same tools, without our compiler launcher.
-        self.environment = {
+        # The sample and the real wheel have DLLs of the same names.
+        self.rockwheel_build += ["--no-import-check", "--allow", "duplicate-dll:*"]
+        if not self.rockwheel_tree.exists():
+            make_tree(self.rockwheel_tree, wheel)
+            make_environment(folder / "env")
+
+        dry_run = subprocess.check_output([*self.rockwheel_build, "--dry-run", "--json"], cwd=folder)
+        (plan,) = json.loads(dry_run)["plan"]
+        # The plain build gets the same tools, without rockwheel's compiler launcher and build environment.
+        self.plain_environment = {
             name: text for name, text in plan["environment"].items() if "LAUNCHER" not in name
         }
-        self.environment["PATH"] = self.environment["PATH"].replace(plan["work_dir"], "absent")
-        if not self.plain.exists():
-            self.run_ours(install=False)
-            shutil.copytree(plan["copy"], self.plain)  # patched, hipified and staged
+        self.plain_environment["PATH"] = plan["environment"]["PATH"].replace(plan["work_dir"], "absent")
+        if not self.plain_tree.exists():
+            self.run_rockwheel(install=False)
+            shutil.copytree(plan["copy"], self.plain_tree)  # That copy is patched, hipified and staged.
             self.run_plain(install=True)
 
-    def run_ours(self, *, install: bool) -> Cost:
-        return measure([*self.build, *["--install", "env"] * install], cwd=self.folder)
+    def run_rockwheel(self, *, install: bool) -> Cost:
+        install_flags = ["--install", "env"] if install else []
+        return measure([*self.rockwheel_build, *install_flags], cwd=self.folder)
 
     def run_plain(self, *, install: bool) -> Cost:
-        backend = [sys.executable, "-m", "build", "-wn", f"-Cwheel.tags={TAG}", "-Cinstall.strip=false"]
-        built = measure(backend, cwd=self.plain, env=self.environment)
+        """Build with the backend alone, and with `install` also have pip install the wheel."""
+        build = measure(PLAIN_BUILD, cwd=self.plain_tree, env=self.plain_environment)
         if not install:
-            return built
-        pip = measure([*PIP, "--target", self.folder / "site", *self.plain.glob("dist/*.whl")])
-        return Cost(built.seconds + pip.seconds, max(built.megabytes, pip.megabytes))
+            return build
+        pip = measure([*PIP_INSTALL, "--target", self.folder / "site", *self.plain_tree.glob("dist/*.whl")])
+        return Cost(build.seconds + pip.seconds, max(build.megabytes, pip.megabytes))
 
-    def compare(self, scenario: str, rounds: int) -> None:
-        theirs, mine, install = [], [], scenario == "install"
-        self.run_ours(install=install)
+    def compare_times(self, scenario: str, rounds: int) -> None:
+        """Make a scenario's change and build, for each tool in turn, and print the medians and each round."""
+        change, install = SCENARIOS[scenario], scenario == "install"
+        plain_costs, rockwheel_costs = [], []
+        self.run_rockwheel(install=install)
         for _ in range(rounds):
-            SCENARIOS[scenario](self.plain)
-            warm(self.plain)
-            theirs.append(self.run_plain(install=install))
-            SCENARIOS[scenario](self.ours)
-            warm(self.ours, self.folder / "rockwheel-work", self.folder / "out")
-            mine.append(self.run_ours(install=install))
-        slow, fast = median(theirs).seconds, median(mine)
-        ours = f"ours {fast.seconds:5.2f} s {fast.megabytes:4.0f} MB"
-        print(f"{scenario:12} plain {slow:5.1f} s   {ours} {slow / fast.seconds:5.2f} x", flush=True)
-        pairs = zip(theirs, mine, strict=True)
-        print(f"{'':12} by round:", *(f"{a.seconds:.1f}/{b.seconds:.2f}" for a, b in pairs), flush=True)
+            change(self.plain_tree)
+            read_into_page_cache(self.plain_tree)
+            plain_costs.append(self.run_plain(install=install))
+            change(self.rockwheel_tree)
+            read_into_page_cache(self.rockwheel_tree, self.folder / "rockwheel-work", self.folder / "out")
+            rockwheel_costs.append(self.run_rockwheel(install=install))
+        plain, rockwheel = median(plain_costs), median(rockwheel_costs)
+        print(
+            f"{scenario:12} plain {plain.seconds:5.1f} s   rockwheel {rockwheel.seconds:5.2f} s "
+            f"{rockwheel.megabytes:4.0f} MB {plain.seconds / rockwheel.seconds:5.2f} x"
+        )
+        by_round = [
+            f"{plain_cost.seconds:.1f}/{rockwheel_cost.seconds:.2f}"
+            for plain_cost, rockwheel_cost in zip(plain_costs, rockwheel_costs, strict=True)
+        ]
+        print(f"{'':12} by round:", *by_round, flush=True)
+
+    def compare_sizes(self) -> None:
+        """Print the size of the wheel's content, and how much larger rockwheel's wheel is than the backend's."""
+        plain_wheel = next(self.plain_tree.glob("dist/*.whl"))
+        rockwheel_wheel = next(self.folder.glob("out/*/*.whl"))
+        with zipfile.ZipFile(rockwheel_wheel) as archive:
+            sizes = [entry.file_size for entry in archive.infolist()]
+        growth = rockwheel_wheel.stat().st_size / plain_wheel.stat().st_size - 1
+        print(f"{len(sizes):,} files, {sum(sizes) / 1e6:.0f} MB; rockwheel's wheel is {growth:+.1%}")
 
 
 def main() -> None:
@@ -134,17 +183,11 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keep the trees here, for the next run")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        rig = Rig(arguments.wheel, (arguments.folder or Path(scratch)).resolve())
+        comparison = Comparison(arguments.wheel, (arguments.folder or Path(scratch)).resolve())
         print(f"{machine()}; medians of {arguments.rounds} alternating rounds")
         for scenario in arguments.only:
-            rig.compare(scenario, arguments.rounds)
-        theirs, ours = next(rig.plain.glob("dist/*.whl")), next(rig.folder.glob("out/*/*.whl"))
-        entries = zipfile.ZipFile(ours).infolist()
-        megabytes, growth = (
-            sum(each.file_size for each in entries) / 1e6,
-            ours.stat().st_size / theirs.stat().st_size - 1,
-        )
-        print(f"{len(entries):,} files, {megabytes:.0f} MB; our wheel is {growth:+.1%}")
+            comparison.compare_times(scenario, arguments.rounds)
+        comparison.compare_sizes()
 
 
 if __name__ == "__main__":

@@ -176,7 +176,7 @@ class MemberReader:
                     if not (block or compressed):
                         break
                     yield block
-        except zlib_ng.error as error:
+        except zlib_ng.error as error:  # type: ignore[misc]  # Its stub declares an instance.
             raise _damaged(self._member, "it does not inflate") from error
 
     def _read(self, size: int) -> bytes:
