@@ -1,6 +1,5 @@
-"""Resolves what a Windows wheel depends on, from any OS."""
+"""Works out which packages a Windows wheel needs, on any operating system and without running their code."""
 
-import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,24 +14,24 @@ from rockwheel.formats.wheels.wheel import PLATFORM_MACHINES, parse_name, read_m
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index, download_wheel
 from rockwheel.system.process import Completed
-from rockwheel.system.uv import Uv, is_unsatisfiable, windows_flags
+from rockwheel.system.uv import NO_SOLUTION, Uv, windows_flags
 
 SDK_DISTRIBUTION = "rocm"
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What some wheels require, followed through the wheels at hand."""
+    """Sorts the requirements of some wheels by what has to meet them: a local wheel, the SDK or an index."""
 
     wheels: tuple[Path, ...]
-    """Those at hand that are required."""
+    """These local wheels are required, directly or through one another."""
     sdk: tuple[Requirement, ...]
     others: Mapping[str, Path]
-    """Each requirement that an index must meet, and the wheel that has it."""
+    """This maps each requirement that an index must meet to the wheel that declares it."""
     excluded: tuple[Finding, ...]
-    """Requirements that a wheel at hand does not meet."""
-    at_hand: tuple[str, ...]
-    """The names of all the wheels, which no index may replace."""
+    """Each finding is a requirement whose version excludes the local wheel of that project."""
+    local_projects: tuple[str, ...]
+    """No index may replace these projects, since there is a local wheel of each."""
 
 
 def find_needs(
@@ -43,76 +42,110 @@ def find_needs(
     extras: Sequence[str] = (),
     platform: str = "win_amd64",
 ) -> Needs:
-    """`extras` are asked of every wheel. Of several at hand, the newest that fits is taken, or the last given."""
+    """Follow the requirements of `wheels` through the other local wheels in `at_hand`, and sort them.
+
+    `extras` are asked of every wheel. If a project has several local wheels, the newest that fits is
+    taken, and of equal versions the last one given.
+    """
     markers = windows_markers(python_version, PLATFORM_MACHINES.get(platform, "x64"))
     metadata = {wheel: read_metadata(wheel) for wheel in (*at_hand, *wheels)}
-    local: dict[str, list[Path]] = {}
-    for wheel in sorted(metadata, key=lambda wheel: parse_name(wheel).version):
-        local.setdefault(parse_name(wheel).name, []).append(wheel)
+    local_wheels = _group_by_project(metadata)
     chosen: dict[str, Path] = {parse_name(wheel).name: wheel for wheel in wheels}
-    sdk, others, excluded = [], {}, {}
-    reached = [(wheel, extra) for extra in ("", *extras) for wheel in wheels]
-    for wheel, extra in reached:  # grows as it is read
-        for wanted in metadata[wheel].requires:
-            if wanted.marker and not wanted.marker.evaluate({**markers, "extra": extra}):
+    sdk_requirements, index_requirements, excluded = [], {}, {}
+
+    # The loop appends to this list as it reaches further wheels. The extra "" stands for the wheel itself.
+    to_visit = [(wheel, extra) for extra in ("", *extras) for wheel in wheels]
+    for wheel, extra in to_visit:
+        for requirement in metadata[wheel].requires:
+            if requirement.marker and not requirement.marker.evaluate({**markers, "extra": extra}):
                 continue
-            # A URL is dropped: a wheel must not make us fetch from where it likes.
-            name, with_extras = canonicalize_name(wanted.name), ",".join(sorted(wanted.extras))
-            text = f"{wanted.name}{f'[{with_extras}]' if with_extras else ''}{wanted.specifier}"
-            if name in local:
-                fitting = [
-                    it for it in local[name] if wanted.specifier.contains(parse_name(it).version, True)
-                ]
-                found = chosen.setdefault(name, (fitting or local[name])[-1])
-                if found not in fitting:
-                    fix = "Give wheels of one build together."
-                    excluded[text] = _bad_requirement(wheel, text, f"which excludes {found.name}.", fix)
-                reached += [(found, it) for it in ("", *extras, *wanted.extras) if (found, it) not in reached]
-            elif name == SDK_DISTRIBUTION or name.startswith(f"{SDK_DISTRIBUTION}-sdk-"):
-                sdk.append(Requirement(text))
+            project, text = canonicalize_name(requirement.name), _without_url_and_marker(requirement)
+            if project in local_wheels:
+                fitting = [candidate for candidate in local_wheels[project] if _fits(candidate, requirement)]
+                dependency = chosen.setdefault(project, (fitting or local_wheels[project])[-1])
+                if dependency not in fitting:
+                    fault = f"which excludes {dependency.name}."
+                    excluded[text] = _bad_requirement(
+                        wheel, text, fault, "Give wheels of one build together."
+                    )
+                for dependency_extra in ("", *extras, *requirement.extras):
+                    if (dependency, dependency_extra) not in to_visit:
+                        to_visit.append((dependency, dependency_extra))
+            elif project == SDK_DISTRIBUTION or project.startswith(f"{SDK_DISTRIBUTION}-sdk-"):
+                sdk_requirements.append(Requirement(text))
             else:
-                others[text] = wheel
-    required = dict.fromkeys(wheel for wheel, _ in reached if wheel not in wheels)
-    return Needs(tuple(required), tuple(dict.fromkeys(sdk)), others, tuple(excluded.values()), tuple(local))
+                index_requirements[text] = wheel
+    return Needs(
+        wheels=tuple(dict.fromkeys(wheel for wheel, _ in to_visit if wheel not in wheels)),
+        sdk=tuple(dict.fromkeys(sdk_requirements)),
+        others=index_requirements,
+        excluded=tuple(excluded.values()),
+        local_projects=tuple(local_wheels),
+    )
+
+
+def _group_by_project(wheels: Iterable[Path]) -> dict[str, list[Path]]:
+    """Return the wheels of each project, from the oldest version to the newest."""
+    groups: dict[str, list[Path]] = {}
+    for wheel in sorted(wheels, key=lambda wheel: parse_name(wheel).version):
+        groups.setdefault(parse_name(wheel).name, []).append(wheel)
+    return groups
+
+
+def _fits(wheel: Path, requirement: Requirement) -> bool:
+    return requirement.specifier.contains(parse_name(wheel).version, prereleases=True)
+
+
+def _without_url_and_marker(requirement: Requirement) -> str:
+    """Return the name, the extras and the versions. A wheel must not make rockwheel fetch a URL of its choice."""
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    return f"{requirement.name}{extras}{requirement.specifier}"
 
 
 def resolve(
     uv: Uv, needs: Needs, python_version: str, platform: str = "win_amd64"
 ) -> tuple[list[str], list[Finding]]:
-    """Exact versions of all that can be had, and a finding for each requirement that cannot. No code runs."""
+    """Return an exact pin for each package to get from an index, and a finding for each unmet requirement."""
     if not needs.others:
         return [], []
     uv.host.progress.update("resolving the dependencies")
+    target_flags = windows_flags(python_version, platform)
+    result = _compile_pins(uv, needs.others, needs.local_projects, target_flags)
+    if result.code == 0:
+        return result.text.split(), []
+
+    # uv does not name the requirement at fault in a form for programs, so they are added one at a time.
+    satisfiable: list[str] = []
+    pins, findings = [], []
+    for requirement, wheel in needs.others.items():
+        result = _compile_pins(uv, [*satisfiable, requirement], needs.local_projects, target_flags)
+        if result.code == 0:
+            satisfiable.append(requirement)
+            pins = result.text.split()
+            continue
+        uv.check_logins(Requirement(requirement).name)
+        explanation = " ".join(result.complaint.split())
+        fault = f"which no wheel for {platform} and Python {python_version} can meet. uv says: {explanation}"
+        fix = "Name an index that has it with --index-url or --find-links, or correct the requirement."
+        findings.append(_bad_requirement(wheel, requirement, fault, fix))
+    return pins, findings
+
+
+def _compile_pins(
+    uv: Uv, requirements: Iterable[str], local_projects: Iterable[str], target_flags: Sequence[str]
+) -> Completed:
+    """Run `uv pip compile`, which prints a pin on each line. An index that fails raises HostError."""
     with tempfile.TemporaryDirectory() as scratch:
-        (excludes := Path(scratch, "excludes.txt")).write_text("\n".join(needs.at_hand), encoding="utf-8")
+        excludes = Path(scratch, "excludes.txt")
+        excludes.write_text("\n".join(local_projects), encoding="utf-8")
         flags = ["--no-header", "--no-annotate", "--only-binary=:all:", f"--excludes={excludes.as_uri()}"]
-
-        def attempt(requirements: Iterable[str]) -> Completed:
-            target = windows_flags(python_version, platform)
-            done = uv.fetch("compile", "-", *flags, *target, stdin="\n".join(requirements))
-            if done.code and not is_unsatisfiable(done):
-                raise HostError(
-                    f"The package index cannot be reached or read:\n{done.complaint}",
-                    "Check the network, --index-url and pip's settings (`pip config list`), then run again.",
-                )
-            return done
-
-        if not (done := attempt(needs.others)).code:
-            return done.text.split(), []
-        # uv names no culprit that a program could read, so the requirements are added one by one.
-        met: list[str] = []
-        pins, findings = [], []
-        for text, wheel in needs.others.items():
-            if (done := attempt([*met, text])).code:
-                reason = "".join(re.findall(r"Because .*", done.complaint)[:1])
-                fault = f"which no wheel for {platform} and Python {python_version} can meet. {reason}"
-                fix = (
-                    "Name an index that has it with --index-url or --find-links, or correct the requirement."
-                )
-                findings.append(_bad_requirement(wheel, text, fault, fix))
-            else:
-                met, pins = [*met, text], done.text.split()
-        return pins, findings
+        result = uv.fetch("compile", "-", *flags, *target_flags, stdin="\n".join(requirements))
+    if result.code not in (0, NO_SOLUTION):
+        raise HostError(
+            f"The package index cannot be reached or read:\n{result.complaint}",
+            "Check the network, --index-url and pip's settings (`pip config list`), then run again.",
+        )
+    return result
 
 
 def download_dependencies(
@@ -124,19 +157,13 @@ def download_dependencies(
     at_hand: Sequence[Path] = (),
     platform: str = "win_amd64",
 ) -> tuple[list[Path], list[Finding]]:
-    """The wheels that this one needs, and a finding for each requirement that has none."""
+    """Return the wheels that this one needs, downloaded if need be, and a finding for each unmet requirement."""
     needs = find_needs([wheel], python_version, at_hand=at_hand, platform=platform)
     pins, findings = resolve(Uv(host, index), needs, python_version, platform)
-    fetched = [download_wheel(host, pin, python_version, platform, index) for pin in pins]
-    return [*needs.wheels, *fetched], findings
+    downloaded = [download_wheel(host, pin, python_version, platform, index) for pin in pins]
+    return [*needs.wheels, *downloaded], findings
 
 
 def _bad_requirement(wheel: Path, requirement: str, fault: str, fix: str) -> Finding:
-    return Finding(
-        "bad-requirement",
-        "error",
-        "METADATA",
-        requirement,
-        f"{wheel.name} requires {requirement}, {fault}",
-        fix,
-    )
+    message = f"{wheel.name} requires {requirement}, {fault}"
+    return Finding("bad-requirement", "error", "METADATA", requirement, message, fix)

@@ -68,7 +68,7 @@ def test_no_index_replaces_a_wheel_at_hand(isolated, links, tmp_path, monkeypatc
     assert resolved(host, wheel, Index()) == (["plugin==1.0"], [])
 
 
-@pytest.mark.parametrize("status", [503, 401])
+@pytest.mark.parametrize("status", [503, 401, 403])
 def test_an_index_that_does_not_answer_is_not_a_bad_requirement(isolated, tmp_path, status):
     class Down(Quiet):
         def do_GET(self):
@@ -80,6 +80,24 @@ def test_an_index_that_does_not_answer_is_not_a_bad_requirement(isolated, tmp_pa
             isolated.with_variables({"PIP_INDEX_URL": url.replace("//", "//me:hunter2@")}), wheel, Index()
         )
     assert "hunter2" not in raised.value.message
+
+
+def test_a_wheel_that_the_index_lists_and_fails_to_send_is_not_a_bad_requirement(isolated, tmp_path):
+    class Failing(Quiet):
+        def send_head(self):
+            return self.send_error(503) if ".whl" in self.path else super().send_head()
+
+    pure(tmp_path / "x", "x")
+    wheel = make_wheel(tmp_path, {}, requires=["x"])
+    with serving(tmp_path, Failing) as url, pytest.raises(HostError, match="cannot be reached"):
+        resolved(isolated.with_variables({"PIP_INDEX_URL": url}), wheel, Index())
+
+
+def test_a_package_that_a_working_index_lacks_is_a_bad_requirement(isolated, tmp_path):
+    wheel = make_wheel(tmp_path, {}, requires=["x"])
+    with serving(tmp_path) as url:
+        host = isolated.with_variables({"PIP_INDEX_URL": url})
+        assert resolved(host, wheel, Index()) == ([], ["error bad-requirement x"])
 
 
 def test_what_the_sdks_index_lacks_comes_from_pips(isolated, tmp_path):
