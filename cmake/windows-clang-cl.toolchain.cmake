@@ -1,5 +1,5 @@
-# Cross-compiles for 64-bit Windows with LLVM. It reads the environment, because try_compile and
-# external projects inherit that and not the cache:
+# Cross-compiles for 64-bit Windows with LLVM. It reads these environment variables, because try_compile
+# and external projects inherit the environment and not the cache:
 #
 #   ROCKWHEEL_LLVM_BIN        the folder with clang-cl, lld-link, llvm-lib, llvm-rc and llvm-mt
 #   ROCKWHEEL_PYTHON_PREFIX   the Windows Python to build against (see Modules/FindPython.cmake)

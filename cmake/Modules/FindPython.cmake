@@ -1,12 +1,12 @@
-# FindPython for cross builds. CMake's own module wants one installation for everything; here the
-# interpreter is the host's, and the headers and import libraries are the Windows Python's.
+# Replaces CMake's FindPython in a cross build. CMake's own module takes everything from one installation.
+# Here the interpreter is this machine's, and the headers and import libraries are the Windows Python's.
 
 if(NOT Python_EXECUTABLE)
   find_program(Python_EXECUTABLE NAMES python3 python)
 endif()
 set(_prefix "$ENV{ROCKWHEEL_PYTHON_PREFIX}")
-file(STRINGS "${_prefix}/include/patchlevel.h" _line REGEX "^#define PY_VERSION ")
-string(REGEX MATCH "([0-9]+)\\.([0-9]+)\\.([0-9]+)" Python_VERSION "${_line}")
+file(STRINGS "${_prefix}/include/patchlevel.h" _version_line REGEX "^#define PY_VERSION ")
+string(REGEX MATCH "([0-9]+)\\.([0-9]+)\\.([0-9]+)" Python_VERSION "${_version_line}")
 set(Python_VERSION_MAJOR ${CMAKE_MATCH_1})
 set(Python_VERSION_MINOR ${CMAKE_MATCH_2})
 set(Python_VERSION_PATCH ${CMAKE_MATCH_3})
@@ -20,6 +20,7 @@ foreach(_package PYTHON Python Python3)
   set(${_package}_LIBRARY "${Python_LIBRARIES}")
 endforeach()
 
+# Defines an imported target that links one of the Windows Python's import libraries.
 function(_python_import target library)
   if(NOT TARGET ${target})
     add_library(${target} UNKNOWN IMPORTED)
@@ -60,6 +61,7 @@ find_package_handle_standard_args(Python
   HANDLE_COMPONENTS
 )
 
+# Defines an extension module, as the function of this name in CMake's own FindPython does.
 function(Python_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 _option "MODULE;WITH_SOABI" "" "")
   add_library(${name} MODULE ${_option_UNPARSED_ARGUMENTS})

@@ -1,4 +1,4 @@
-"""Calls into each DLL that has broken a wheel before, and checks the answers. Needs no GPU."""
+"""Calls into each DLL that has broken a wheel before, and checks the answers. It needs no GPU."""
 
 import math
 
@@ -6,14 +6,14 @@ import torch
 from torch.nn import functional
 
 
-def expect(what: str, got: list[float], right: list[float]) -> None:
-    if len(got) != len(right) or not all(
-        math.isclose(a, b, rel_tol=1e-4) for a, b in zip(got, right, strict=True)
-    ):
-        raise SystemExit(f"{what} gave {got}, not {right}")
+def expect(operator: str, actual: list[float], expected: list[float]) -> None:
+    """End the script with a message unless the two lists of numbers agree."""
+    pairs = zip(actual, expected, strict=False)
+    if len(actual) != len(expected) or not all(math.isclose(*pair, rel_tol=1e-4) for pair in pairs):
+        raise SystemExit(f"{operator} gave {actual}, not {expected}.")
 
 
-# Long enough for PyTorch to share the loop between OpenMP threads.
+# This tensor is long enough for PyTorch to share the loop between OpenMP threads.
 expect("sum", [torch.tensor([1.0, 2.0] * 50_000).sum().item()], [150_000])
 
 left = torch.tensor([[1, 2], [3, 4]], dtype=torch.int8)

@@ -1,8 +1,8 @@
-"""`rockwheel test`: the import check and the smoke tests, for wheels that are already built."""
+"""Runs the import check and the smoke tests on wheels that are already built, for `rockwheel test`."""
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,99 +26,124 @@ from rockwheel.toolchain.discover import sdk_pythons
 from rockwheel.toolchain.gpus import find_gpus, parse_arch
 from rockwheel.toolchain.python import TargetPython, find_python, python_version
 from rockwheel.toolchain.sdk import Sdk, find_sdk
-from rockwheel.toolchain.wine import find_launcher
+from rockwheel.toolchain.wine import INSTALL_WINE, find_launcher
 from rockwheel.verification.allowances import waive
 
 
 def run_tests(host: Host, settings: Settings, wheels: Sequence[Path]) -> Report:
-    """Wheels without a recipe, such as device wheels, are installed where a tested wheel needs them."""
+    """Test each wheel that has a recipe. Others, such as device wheels, are installed where one needs them."""
     recipes = {str(canonicalize_name(name)): recipe for name, recipe in load_recipes(settings.recipe).items()}
-    tested = {wheel: _targets_of(wheel) for wheel in wheels if parse_name(wheel).name in recipes}
-    if not tested:
+    testable = [wheel for wheel in wheels if parse_name(wheel).name in recipes]
+    if not testable:
+        projects = dict.fromkeys(parse_name(wheel).name for wheel in wheels)
         raise UsageError(
-            f"There is no recipe for {', '.join(dict.fromkeys(parse_name(it).name for it in wheels))}.",
+            f"There is no recipe for {', '.join(projects)}.",
             f"Give a wheel of {', '.join(recipes)}, or name your project's recipe with --recipe.",
         )
+    built_targets = {wheel: _built_targets(wheel) for wheel in testable}
     if not find_launcher(host):
-        raise HostError("This machine cannot run Windows programs.", "Run `apt-get install wine wine64`.")
-    chosen = _narrow(host, settings, tested)
+        raise HostError("This machine cannot run Windows programs.", INSTALL_WINE)
 
     steps, reports, errors = [], [], []
-    for wheel, targets in chosen.items():
+    for wheel, targets in _select(host, settings, built_targets).items():
         host.progress.begin_job(wheel.name)
         host.progress.begin_step("test")
         started, passed = time.monotonic(), False
         recipe = recipes[parse_name(wheel).name]
         try:
-            reports.append(_test(host, settings, wheel, recipe, targets, _siblings(wheel, wheels)))
-            passed = reports[-1].ok
-        except RockwheelError as error:  # one missing Python should not hide the others' results
+            report = _test_wheel(host, settings, wheel, recipe, targets, _siblings(wheel, wheels))
+            reports.append(report)
+            passed = report.ok
+        except RockwheelError as error:  # One missing Python must not hide the other wheels' results.
             errors.append(error)
-        seconds = round(time.monotonic() - started, 2)
-        steps.append(StepResult("test", "done" if passed else "failed", seconds, wheel.name))
-        host.progress.end_step("test", steps[-1].status, seconds)
+        step = StepResult(
+            "test", "done" if passed else "failed", round(time.monotonic() - started, 2), wheel.name
+        )
+        steps.append(step)
+        host.progress.end_step(step.name, step.status, step.seconds)
         host.progress.end_job()
     failure = as_one(errors) or unmet_requirement(settings.require, reports)
     return Report(error=failure, steps=tuple(steps), wheels=tuple(reports))
 
 
-def _targets_of(wheel: Path) -> tuple[str, ...]:
-    """Empty where neither its report nor its extras say."""
-    extras = [name.removeprefix("device-") for name in read_metadata(wheel).extras if "device-gfx" in name]
+def _built_targets(wheel: Path) -> tuple[str, ...]:
+    """Return the targets that the wheel's report names, or else those of its `device-` extras, or else none."""
+    extras = read_metadata(wheel).extras
     stored = read_report(wheel)
-    return (stored.build.targets if stored else ()) or tuple(extras)
+    if stored and stored.build.targets:
+        return stored.build.targets
+    return tuple(extra.removeprefix("device-") for extra in extras if "device-gfx" in extra)
 
 
-def _narrow(
-    host: Host, settings: Settings, wheels: dict[Path, tuple[str, ...]]
+def _select(
+    host: Host, settings: Settings, built_targets: Mapping[Path, tuple[str, ...]]
 ) -> dict[Path, tuple[str, ...]]:
-    """The wheels that --arch and --python select, each with the targets to test."""
-
-    def among(targets: Sequence[str], wanted: Sequence[str]) -> tuple[str, ...]:
-        return tuple(each for each in targets if processor(each) in map(processor, wanted))
-
+    """Return the wheels that --arch and --python select, each with the targets to test it for."""
+    selected = {}
     if settings.arch:
-        asked = parse_arch(host, ",".join(settings.arch), [it for each in wheels.values() for it in each])
-        chosen = {wheel: among(own or asked.targets, asked.targets) for wheel, own in wheels.items()}
-        chosen = {wheel: targets for wheel, targets in chosen.items() if targets}
+        every_target = [target for targets in built_targets.values() for target in targets]
+        asked = parse_arch(host, ",".join(settings.arch), every_target).targets
+        for wheel, targets in built_targets.items():
+            # A wheel that does not say what it was built for is taken to serve the targets asked for.
+            matching = _common_targets(targets or asked, asked)
+            if matching:
+                selected[wheel] = matching
     else:
-        present = find_gpus()  # other cards' kernels are a large download, and could not run
-        chosen = {wheel: among(own, present) or own for wheel, own in wheels.items()}
+        # The SDK's kernels for other cards are a large download, and could not run here.
+        present = find_gpus()
+        for wheel, targets in built_targets.items():
+            selected[wheel] = _common_targets(targets, present) or targets
     if settings.python:
-        chosen = {wheel: targets for wheel, targets in chosen.items() if _given_python(host, settings, wheel)}
-    if not chosen:
+        selected = {
+            wheel: targets for wheel, targets in selected.items() if _given_python(host, settings, wheel)
+        }
+    if not selected:
+        wanted = " and ".join(", ".join(values) for values in (settings.arch, settings.python) if values)
         raise UsageError(
-            f"None of the wheels is for {' and '.join(', '.join(it) for it in (settings.arch, settings.python) if it)}.",
+            f"None of the wheels is for {wanted}.",
             "Check --arch and --python against the wheels' names and reports.",
         )
-    return chosen
+    return selected
 
 
-def _python_of(wheel: Path) -> str | None:
-    """None for a wheel that serves several."""
+def _common_targets(targets: Sequence[str], wanted: Sequence[str]) -> tuple[str, ...]:
+    """Return those of `targets` that are also in `wanted`, whatever their features."""
+    wanted_processors = {processor(target) for target in wanted}
+    return tuple(target for target in targets if processor(target) in wanted_processors)
+
+
+def _required_python(wheel: Path) -> str | None:
+    """Return the Python version in the wheel's tag, or None if the wheel serves several versions."""
     tag = min(parse_name(wheel).tags, key=str)
     return python_version(tag.interpreter) if tag.abi.startswith("cp") else None
 
 
 def _given_python(host: Host, settings: Settings, wheel: Path) -> str | None:
-    needed = _python_of(wheel)
-    for wanted in settings.python:
-        if needed in (None, python_version(wanted) or find_python(host, wanted).version):
-            return wanted
+    """Return the first value of --python that can run the wheel, or None if there is none."""
+    required = _required_python(wheel)
+    for given in settings.python:
+        version = python_version(given) or find_python(host, given).version
+        if required in (None, version):
+            return given
     return None
 
 
-def _siblings(wheel: Path, wheels: Sequence[Path]) -> list[Path]:
-    """Those of its own folder come last, and so win over another target's wheels of the same name."""
-    own = parse_name(wheel).name
-    its_set = (it for it in wheels_in(wheel.parent) if set_key(it) == set_key(wheel))
-    others = (it for it in dict.fromkeys([*wheels, *its_set]) if parse_name(it).name != own)
-    fitting = [it for it in others if _python_of(it) in (None, _python_of(wheel))]
-    return sorted(fitting, key=lambda other: other.parent == wheel.parent)
+def _siblings(wheel: Path, given_wheels: Sequence[Path]) -> list[Path]:
+    """Return the other projects' wheels that may meet this wheel's requirements.
+
+    Those in its own folder come last, and so win over another target's wheels of the same name.
+    """
+    same_set = [other for other in wheels_in(wheel.parent) if set_key(other) == set_key(wheel)]
+    siblings = []
+    for other in dict.fromkeys([*given_wheels, *same_set]):
+        is_another_project = parse_name(other).name != parse_name(wheel).name
+        if is_another_project and _required_python(other) in (None, _required_python(wheel)):
+            siblings.append(other)
+    return sorted(siblings, key=lambda other: other.parent == wheel.parent)
 
 
 def _installed_sdk(host: Host, settings: Settings, python: TargetPython) -> Sdk | None:
-    """Without one, the wheel's own requirement brings the SDK from the index."""
+    """Return the installed SDK, or None, in which case the wheel's requirement fetches one from the index."""
     if settings.sdk_site:
         return find_sdk(host, sdk_pythons(host, python), settings.sdk_site)
     with suppress(HostError):
@@ -126,7 +151,7 @@ def _installed_sdk(host: Host, settings: Settings, python: TargetPython) -> Sdk 
     return None
 
 
-def _test(
+def _test_wheel(
     host: Host,
     settings: Settings,
     wheel: Path,
@@ -134,7 +159,8 @@ def _test(
     targets: Sequence[str],
     siblings: Sequence[Path],
 ) -> WheelReport:
-    python = find_python(host, _given_python(host, settings, wheel) or _python_of(wheel))
+    """Install one wheel into a clean environment, test it there, and return its report."""
+    python = find_python(host, _given_python(host, settings, wheel) or _required_python(wheel))
     stored = read_report(wheel)
     folder = private_folder(settings.work_dir / "test")
     results = check_import(
@@ -150,10 +176,13 @@ def _test(
         sdk=_installed_sdk(host, settings, python),
         features=stored.build.features if stored else None,
     )
-    static = [Skipped(name, "`test` only runs a wheel") for name in settings.require if name not in CHECKS]
+    skipped = [result for result in results if isinstance(result, Skipped)]
+    # A static check that --require names is listed as skipped, so that it is reported as unmet.
+    skipped += [Skipped(name, "`test` only runs a wheel") for name in settings.require if name not in CHECKS]
+    findings = [waive(result, settings.allowances) for result in results if isinstance(result, Finding)]
     return WheelReport(
         str(wheel),
         gpu_targets=stored.wheel.gpu_targets if stored else (),
-        skipped=(*(each for each in results if isinstance(each, Skipped)), *static),
-        findings=tuple(waive(each, settings.allowances) for each in results if isinstance(each, Finding)),
+        skipped=tuple(skipped),
+        findings=tuple(findings),
     )

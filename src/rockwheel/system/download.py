@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from rockwheel.core.errors import HostError, UsageError
-from rockwheel.core.secrets import mask
+from rockwheel.core.secrets import mask, remember_urls
 from rockwheel.system import files
 from rockwheel.system.host import Host
 from rockwheel.system.retry import retry
@@ -29,6 +29,7 @@ def fetch_archive(host: Host, url: str, sha256: str | None = None) -> Path:
 
     Without `sha256`, the checksum that the server publishes as `<url>.sha256` is used, if there is one.
     """
+    remember_urls(url)
     folder = host.cache / "downloads" / (sha256 or fingerprint(url))[:16].lower()
     if folder.exists() or not host.may_fetch:
         return folder

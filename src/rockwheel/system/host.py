@@ -10,8 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from rockwheel.core.progress import Progress
-from rockwheel.core.secrets import remember_secrets
-from rockwheel.system.locks import locked
+from rockwheel.system.files import locked
 from rockwheel.system.process import Runner
 
 SETTINGS_FILE = "rockwheel.toml"
@@ -46,7 +45,6 @@ class Host:
     @classmethod
     def here(cls, progress: Progress | None = None) -> "Host":
         """Describe the current machine, with a copy of the process's environment."""
-        remember_secrets(os.environ)
         cache = os.environ.get("ROCKWHEEL_CACHE_DIR") or platformdirs.user_cache_dir("rockwheel", False)
         return cls(Runner(dict(os.environ)), Path(cache).resolve(), os.name == "nt", progress or Progress())
 
@@ -70,5 +68,5 @@ class Host:
         return Path(found).absolute() if found else None
 
     def lock(self, path: Path, what: str) -> AbstractContextManager[None]:
-        """Hold a lock file for the block. If another process has it, warn that we wait for `what`."""
+        """Hold a lock file for the block. If another process has it, warn of the wait for `what`."""
         return locked(path, what, self.progress.warn)

@@ -5,75 +5,98 @@ from pathlib import Path
 from typing import Any, cast
 
 from rockwheel.core.errors import HostError
-from rockwheel.core.secrets import mask
+from rockwheel.core.progress import Progress
+from rockwheel.core.secrets import mask, remember_urls
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 
 
 def conda_prefix(host: Host, name: str, specs: Sequence[str], *, for_windows: bool = False) -> Path:
-    """The folder that holds these packages."""
+    """Return the cache folder `name`, and install these conda packages into it if that has not been done.
+
+    The packages are for this machine, or for 64-bit Windows with `for_windows`.
+    """
     prefix = host.cache / name
-    # Packages record their prefix, so they cannot be unpacked elsewhere and moved. A marker ends the job.
-    complete = prefix / ".complete"
-    if complete.exists() or not host.may_fetch:
+    # Packages record their folder, so they cannot be installed elsewhere and then moved into place.
+    complete_marker = prefix / ".complete"
+    if complete_marker.exists() or not host.may_fetch:
         return prefix
-    import asyncio  # like rattler, slow to import and needed on the first run alone
+    import asyncio  # Like rattler, this is slow to import and is needed only on the first run.
 
     with host.lock(host.cache / "conda.lock", "the tool cache"):
-        if not complete.exists():
-            # A killed run leaves packages half unpacked under hidden names: up to a gigabyte for LLVM.
-            for leftover in (prefix, *filter(Path.is_dir, host.cache.glob("packages/.*"))):
-                remove(leftover)
+        if not complete_marker.exists():
+            _remove_unfinished_work(host, prefix)
             host.progress.note(f"Fetching {', '.join(specs)} into {prefix}")
             try:
                 asyncio.run(_install(host, prefix, specs, for_windows))
-            except Exception as error:  # rattler's errors share no base class
+            except Exception as error:  # rattler's errors share no base class.
                 raise HostError(
                     f"Cannot fetch {', '.join(specs)}: {mask(str(error)).strip()}",
                     f"Check the network and the free space in {host.cache}, then run again. "
                     "ROCKWHEEL_CONDA_CHANNEL names a mirror of conda-forge.",
                 ) from error
-            complete.touch()
+            complete_marker.touch()
     return prefix
+
+
+def _remove_unfinished_work(host: Host, prefix: Path) -> None:
+    """Remove what a killed run left, including half-unpacked packages, which can take a gigabyte."""
+    remove(prefix)
+    for hidden in list(host.cache.glob("packages/.*")):
+        if hidden.is_dir():
+            remove(hidden)
 
 
 async def _install(host: Host, prefix: Path, specs: Sequence[str], for_windows: bool) -> None:
     import rattler
 
+    channel = host.variable("ROCKWHEEL_CONDA_CHANNEL") or "conda-forge"
+    remember_urls(channel)
     platform = rattler.Subdir("win-64") if for_windows else rattler.Subdir.current()
     client = rattler.Client.default_client()
-    records = await rattler.solve(
-        [host.variable("ROCKWHEEL_CONDA_CHANNEL") or "conda-forge"],
+    packages = await rattler.solve(
+        [channel],
         specs,
         gateway=rattler.Gateway(cache_dir=host.cache / "repodata", client=client),
         platforms=[platform, "noarch"],
         virtual_packages=[] if for_windows else rattler.VirtualPackage.detect(),
     )
-    total = sum(record.size or 0 for record in records)
-    received: dict[int, int] = {}
-
-    class Reporter:
-        def __getattr__(self, event: str) -> Callable[..., int]:
-            return lambda *arguments: 0
-
-        def on_populate_cache_start(self, operation: int, *rest: Any, **named: Any) -> int:
-            return operation
-
-        def on_download_start(self, cache_entry: int) -> int:
-            return cache_entry
-
-        def on_download_progress(self, download_idx: int, progress: int, size: int | None) -> None:
-            received[download_idx] = progress
-            done = sum(received.values())
-            host.progress.update(f"{prefix.name}: {done >> 20} of {total >> 20} MB", done, total)
-
+    total_bytes = sum(package.size or 0 for package in packages)
     await rattler.install(
-        records,
+        packages,
         prefix,
         cache_dir=host.cache / "packages",
         platform=platform,
         execute_link_scripts=False,
         show_progress=False,
         client=client,
-        reporter=cast(Any, Reporter()),
+        reporter=cast(Any, _DownloadReporter(host.progress, prefix.name, total_bytes)),
     )
+
+
+class _DownloadReporter:
+    """Adds up rattler's parallel downloads into one progress line.
+
+    rattler passes the number that one callback returns on to the next, so the package's number is handed along.
+    """
+
+    def __init__(self, progress: Progress, title: str, total_bytes: int) -> None:
+        self._progress = progress
+        self._title = title
+        self._total_bytes = total_bytes
+        self._bytes_by_package: dict[int, int] = {}
+
+    def __getattr__(self, event: str) -> Callable[..., int]:
+        """Ignore each of rattler's many other callbacks."""
+        return lambda *arguments: 0
+
+    def on_populate_cache_start(self, operation: int, *rest: Any, **named: Any) -> int:
+        return operation
+
+    def on_download_start(self, cache_entry: int) -> int:
+        return cache_entry
+
+    def on_download_progress(self, download_idx: int, progress: int, size: int | None) -> None:
+        self._bytes_by_package[download_idx] = progress
+        received, total = sum(self._bytes_by_package.values()), self._total_bytes
+        self._progress.update(f"{self._title}: {received >> 20} of {total >> 20} MB", received, total)

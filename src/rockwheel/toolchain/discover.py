@@ -1,4 +1,4 @@
-"""Gathers the parts of a toolchain into one value, the same on Windows and on a cross host."""
+"""Gathers the parts of a toolchain into one value, which has the same shape on Windows and on a cross host."""
 
 import os
 import sys
@@ -19,38 +19,101 @@ from rockwheel.toolchain.sdk import Sdk, find_sdk
 from rockwheel.toolchain.wine import Launcher, find_launcher
 
 Part = TypeVar("Part")
-_ROOT = Path("<ROCm SDK>")
-_ABSENT_SDK = Sdk("0.0.0", (), _ROOT, _ROOT / "bin", _ROOT / "lib/cmake", _ROOT)
+_PLACEHOLDER_ROOT = Path("<ROCm SDK>")
+_PLACEHOLDER_SDK = Sdk(
+    version="0.0.0",
+    targets=(),
+    root=_PLACEHOLDER_ROOT,
+    bin=_PLACEHOLDER_ROOT / "bin",
+    cmake=_PLACEHOLDER_ROOT / "lib/cmake",
+    site=_PLACEHOLDER_ROOT,
+)
 
 
 @dataclass(frozen=True)
 class Toolchain:
+    """Holds every tool that building and testing a wheel for one Python needs."""
+
     python: TargetPython
     sdk: Sdk
     llvm: Llvm
     launcher: Launcher | None
+    """The launcher runs Windows programs. It is None on a cross host without Wine."""
     environment: Mapping[str, str]
-    """What makes CMake and the compiler target Windows."""
+    """These variables make CMake and the compiler target Windows."""
     path: tuple[str, ...]
+    """These folders go on the build's PATH."""
     build_python: Path
-    """The interpreter that a job's build environment is made from."""
+    """A job's build environment is made from this interpreter."""
     inherited_packages: tuple[str, ...]
-    """Folders whose packages the build environment may use as its own."""
+    """The build environment may use the packages in these folders as its own."""
 
     @property
     def build_tools(self) -> list[str]:
-        """The inherited packages that make the wheel, with their versions."""
-        patterns = [f"{name}-*.dist-info" for name in ("cmake", "scikit_build_core", "setuptools")]
-        return [
-            path.name
-            for site in self.inherited_packages
-            for each in patterns
-            for path in Path(site).glob(each)
+        """Return the names and versions of the inherited packages that take part in making a wheel."""
+        names = []
+        for site in self.inherited_packages:
+            for package in ("cmake", "scikit_build_core", "setuptools"):
+                names += [path.name for path in Path(site).glob(f"{package}-*.dist-info")]
+        return names
+
+
+def sdk_pythons(host: Host, python: TargetPython) -> list[Path]:
+    """Return the Pythons in which to look for the SDK. rockwheel's own is first, as `install-rocm` uses it."""
+    pythons = [Path(sys.executable)]
+    if host.windows and python.executable not in pythons:
+        pythons.append(python.executable)
+    return pythons
+
+
+def discover_sdk(host: Host, python: TargetPython, site: Path | None) -> Sdk:
+    """Find the ROCm SDK. A dry run on a machine without one gets a placeholder."""
+    return _or_placeholder(host, lambda: find_sdk(host, sdk_pythons(host, python), site), _PLACEHOLDER_SDK)
+
+
+def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
+    """Find the compiler and Visual Studio's files that go with this Python and this SDK."""
+    variables = _or_placeholder(host, lambda: msvc_environment(host), {"VCTOOLSREDISTDIR": "<VC redist>"})
+    path = (variables.pop("PATH", "") or host.variable("PATH")).split(os.pathsep)
+    has_sdk = sdk is not _PLACEHOLDER_SDK
+
+    sdk_llvm_bin = sdk.root / "lib/llvm/bin"
+    if has_sdk:
+        llvm = find_llvm(host, sdk_llvm_bin)
+        variables["HIP_CLANG_PATH"] = hip_clang_folder(host, llvm).as_posix()
+    else:
+        llvm = Llvm(sdk_llvm_bin, ".exe")
+        variables["HIP_CLANG_PATH"] = sdk_llvm_bin.as_posix()
+    if llvm.bin != sdk_llvm_bin:
+        path.insert(0, str(llvm.bin))
+
+    build_python, inherited_packages = python.executable, []
+    if has_sdk and not host.windows:
+        # A Windows Python cannot drive a Linux compiler. rockwheel's own Python does, with its build tools.
+        build_python = Path(sys.executable)
+        inherited_packages = [
+            entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")
         ]
+        path = [*_own_build_tool_folders(), *path]
+        variables |= {
+            "CMAKE_TOOLCHAIN_FILE": str(data.bundled("cmake") / "windows-clang-cl.toolchain.cmake"),
+            "ROCKWHEEL_LLVM_BIN": str(llvm.bin),
+            "ROCKWHEEL_PYTHON_PREFIX": str(python.executable.parent),
+        }
+    return Toolchain(
+        python=python,
+        sdk=sdk,
+        llvm=llvm,
+        launcher=find_launcher(host),
+        environment=variables,
+        path=tuple(path),
+        build_python=build_python,
+        inherited_packages=tuple(inherited_packages),
+    )
 
 
 def _or_placeholder(host: Host, find: Callable[[], Part], placeholder: Part) -> Part:
-    """A dry run shows its plan on a machine that could not carry it out."""
+    """Call `find`. If it fails in a dry run, warn and use the placeholder, so that the plan is still shown."""
     try:
         return find()
     except HostError as error:
@@ -60,50 +123,23 @@ def _or_placeholder(host: Host, find: Callable[[], Part], placeholder: Part) -> 
         return placeholder
 
 
-def sdk_pythons(host: Host, python: TargetPython) -> list[Path]:
-    """Ours first, since `install-rocm` installs there."""
-    return list(dict.fromkeys([Path(sys.executable), *[python.executable] * host.windows]))
+def _own_build_tool_folders() -> list[str]:
+    """Return the folders of the CMake and the ninja that rockwheel depends on, which need not be on PATH."""
+    folders = []
+    cmake_package = find_spec("cmake")  # Importing it would take a tenth of a rebuild's time.
+    if cmake_package and cmake_package.origin:
+        folders.append(str(Path(cmake_package.origin).parent / "data" / "bin"))
+    return [*folders, str(_own_ninja_folder())]
 
 
-def discover_sdk(host: Host, python: TargetPython, site: Path | None) -> Sdk:
-    return _or_placeholder(host, lambda: find_sdk(host, sdk_pythons(host, python), site), _ABSENT_SDK)
-
-
-def discover(host: Host, python: TargetPython, sdk: Sdk) -> Toolchain:
-    variables = _or_placeholder(host, lambda: msvc_environment(host), {"VCTOOLSREDISTDIR": "<VC redist>"})
-    path = (variables.pop("PATH", "") or host.variable("PATH")).split(os.pathsep)
-    bundled_llvm = sdk.root / "lib/llvm/bin"
-    llvm = Llvm(bundled_llvm, ".exe") if sdk is _ABSENT_SDK else find_llvm(host, bundled_llvm)
-    if llvm.bin != bundled_llvm:
-        path.insert(0, str(llvm.bin))
-
-    variables["HIP_CLANG_PATH"] = (
-        llvm.bin if sdk is _ABSENT_SDK else hip_clang_folder(host, llvm)
-    ).as_posix()
-    build_python, inherited = python.executable, []
-    if not host.windows and sdk is not _ABSENT_SDK:
-        # The target Python cannot drive a Linux compiler. Ours does, with the build tools that we depend on.
-        build_python = Path(sys.executable)
-        inherited = [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
-        path[:0] = _build_tool_folders()
-        variables |= {
-            "CMAKE_TOOLCHAIN_FILE": str(data.bundled("cmake") / "windows-clang-cl.toolchain.cmake"),
-            "ROCKWHEEL_LLVM_BIN": str(llvm.bin),
-            "ROCKWHEEL_PYTHON_PREFIX": str(python.executable.parent),
-        }
-    return Toolchain(
-        python, sdk, llvm, find_launcher(host), variables, tuple(path), build_python, tuple(inherited)
-    )
-
-
-def _build_tool_folders() -> list[str]:
-    """Of the CMake and ninja that we depend on. Our scripts folder need not be on PATH."""
-    package = find_spec("cmake")  # importing it would take a tenth of a rebuild
-    folders = [Path(package.origin).parent / "data" / "bin"] if package and package.origin else []
+def _own_ninja_folder() -> Path:
     scripts = Path(sysconfig.get_path("scripts"))
-    if not (scripts / "ninja").is_file():  # installed for the user, or in another environment
-        from importlib.metadata import files
+    if (scripts / "ninja").is_file():
+        return scripts
+    from importlib.metadata import files
 
-        programs = (Path(file.locate()) for file in files("ninja") or () if file.name == "ninja")
-        scripts = next((path.resolve().parent for path in programs), scripts)
-    return [str(folder) for folder in (*folders, scripts)]
+    # ninja was installed with --user, or into an environment that this one inherits.
+    for file in files("ninja") or ():
+        if file.name == "ninja":
+            return Path(file.locate()).resolve().parent
+    return scripts

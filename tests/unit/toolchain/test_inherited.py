@@ -1,6 +1,6 @@
 import pytest
 
-from rockwheel.toolchain.inherited import all_inherited
+from rockwheel.toolchain.virtual_env import all_inherited
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Implements `rockwheel doctor`, which checks this machine and prints the fix for each fault."""
 
 import argparse
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from rockwheel.build.planning.host_check import examine, refusal
 from rockwheel.cli.console import Terminal
@@ -22,12 +22,12 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
     """Run the checks without downloading anything. Only a check with the status `error` fails the command."""
     settings = read_settings(arguments, host).settings
     checks = examine(settings, replace(host, may_fetch=False))
-    return Report(error=refusal(checks), details={"checks": [asdict(check) for check in checks]})
+    return Report(error=refusal(checks), details={"checks": checks})
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     """Print a table of the checks that ran, then the skipped ones grouped by reason, and then the fixes."""
-    checks = [HostCheck(**fields) for fields in report.details["checks"]]
+    checks: list[HostCheck] = report.details["checks"]
     rows = [(check.status, check.name, check.message) for check in checks if check.status != "skipped"]
     show_table(terminal, ("Status", "Check", "Found"), rows, _STYLES)
 

@@ -1,3 +1,5 @@
+"""Implements `rockwheel test`, which imports finished wheels and runs their smoke tests."""
+
 import argparse
 
 from rockwheel.cli.console import Terminal
@@ -13,13 +15,14 @@ from rockwheel.system.host import Host
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("wheels", nargs="+", metavar="WHEEL_OR_DIR", help="wildcards are expanded")
     parser.add_argument("--sample", action="store_true", help="use the sample's stub SDK")
-    places = ("index_url", "find_links", "sdk_site", "work_dir")
-    add_settings(parser, ("arch", "python", "require", "allow", "recipe", *places))
+    locations = ("index_url", "find_links", "sdk_site", "work_dir")
+    add_settings(parser, ("arch", "python", "require", "allow", "recipe", *locations))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
-    settings, wheels = read_settings(arguments, host).settings, expand_wheels(arguments.wheels)
-    arguments.require = settings.require
+    settings = read_settings(arguments, host).settings
+    wheels = expand_wheels(arguments.wheels)
+    arguments.require = settings.require  # `show` needs these too, and a settings file may have named them.
     if arguments.sample:
         settings = settings.model_copy(update={"sdk_site": find_stubs(host).site})
     return run_tests(host, settings, [wheel.absolute() for wheel in wheels])
