@@ -1,4 +1,4 @@
-# Install steps that belong to no target.
+# These install steps belong to no target.
 
 file(TO_CMAKE_PATH "${Python_EXECUTABLE}" _python)
 install(CODE "
@@ -6,7 +6,7 @@ install(CODE "
     \"\${CMAKE_INSTALL_PREFIX}/${TORCH_INSTALL_INCLUDE_DIR}\")
 ")
 
-# Runtime DLLs
+# These DLLs are needed at run time.
 if(WIN32 AND BUILD_PYTHON)
   if(USE_DISTRIBUTED)
     file(TO_CMAKE_PATH "$ENV{libuv_ROOT}/bin/uv.dll" _uv_dll)

@@ -1,4 +1,4 @@
-"""A few of PyTorch's functions, on small matrices of doubles. This is not PyTorch."""
+"""Offers a few of PyTorch's functions, on small matrices of doubles. This is not PyTorch."""
 
 import ctypes
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The tensor, and the way to the operators in the DLLs."""
+"""Defines the tensor, and calls the operators in the DLLs."""
 
 from array import array
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Tensor:
 
 
 def tensor(data: list[Any], dtype: str = float32, device: str = "cpu") -> Tensor:
-    """Whatever the type and device, the values are doubles on the host."""
+    """Make a tensor. Whatever the type and device, its values are doubles on the host."""
     shape = [len(data)]
     while data and isinstance(data[0], list):
         shape.append(len(data[0]))

@@ -1,4 +1,4 @@
-"""A stub for torchaudio: one DLL, compiled against the torch that is installed."""
+"""Builds a stub for torchaudio, whose one DLL is compiled against the torch that is installed."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""A stub for torchvision: one DLL, compiled against the torch that is installed."""
+"""Builds a stub for torchvision, whose one DLL is compiled against the torch that is installed."""
 
 import os
 import subprocess
@@ -25,7 +25,7 @@ class BuildHip(build_ext):
         hip = [f"--offload-arch={target}" for target in os.environ["PYTORCH_ROCM_ARCH"].split(";")]
         flags = ["-O2", "-fms-runtime-lib=dll", "-std=c++17", "-nogpulib", "-nogpuinc", "-cuid=nms", *hip]
         flags += [f"-I{TORCH / 'include'}", f"-I{ROCM / 'include'}", "-o", compiled]
-        # Not clang-cl: given several targets and /Fo, it puts the last one's code under every label.
+        # clang-cl will not do: given several targets and /Fo, it puts the last one's code under every label.
         compiler = Path(os.environ["HIP_CLANG_PATH"], "clang++.exe")
         subprocess.run([compiler, *flags, "-x", "hip", "-c", extension.sources[0]], check=True)
         libraries = [f"/libpath:{TORCH / 'lib'}", f"/libpath:{ROCM / 'lib'}", "torch_cpu.lib", "amdhip64.lib"]

@@ -1,4 +1,4 @@
-"""A stub for triton-windows. It needs an LLVM and makes its version as the real one does, but compiles nothing."""
+"""Builds a stub for triton-windows. Like the real one, it needs an LLVM and makes its own version."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""What the HIP runtime knows of GPUs."""
+"""Tells what the HIP runtime knows of GPUs."""
 
 from .. import _C
 

@@ -1,4 +1,4 @@
-"""Only says whether it was built."""
+"""Tells whether torch.distributed was built, and does no more."""
 
 from .. import _C
 

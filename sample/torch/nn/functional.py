@@ -1,4 +1,4 @@
-"""Losses and attention, for one sequence at a time."""
+"""Computes losses and attention, for one sequence at a time."""
 
 from math import exp, sqrt
 from pathlib import Path
@@ -22,7 +22,7 @@ def ctc_loss(
 
 
 def scaled_dot_product_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """Through aotriton and liblzma where the wheel has images, else in Python."""
+    """Compute attention through aotriton and liblzma if the wheel has images, or else in Python."""
     if image := next(_IMAGES.rglob("*.aks2"), None):
         result = call("_flash_attention_forward", query, key, value, tensor(list(image.read_bytes())))
         if not result.values:

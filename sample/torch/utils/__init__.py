@@ -1,1 +1,1 @@
-"""Tools around the core library."""
+"""Holds the tools around the core library."""

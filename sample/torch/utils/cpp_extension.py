@@ -113,7 +113,7 @@ def _write_ninja_file_to_build_library(
 def _write_ninja_file(
     path: str, cflags: list[str], cuda_cflags: list[str], sources: list[str], ldflags: list[str]
 ) -> None:
-    """Only the variables: the sample has no headers to compile an extension against."""
+    """Write only the ninja file's variables, since the sample has no headers to compile an extension against."""
     variables = {"cflags": cflags, "cuda_cflags": cuda_cflags, "ldflags": ldflags, "sources": sources}
     text = "".join(f"{name} = {' '.join(words)}\n" for name, words in variables.items())
     Path(path).write_text(text, encoding="utf-8")

@@ -21,12 +21,12 @@ _MAX_QUOTED_MESSAGES = 3
 
 @dataclass(frozen=True)
 class FeatureCheck:
-    """What became of a recipe's features."""
+    """Tells what CMake made of a recipe's features."""
 
     features: dict[str, bool]
-    """Whether each feature is on, by its CMake option. An option that the tree lacks is left out."""
+    """This maps each feature's CMake option to whether it is on. An option that the tree lacks is left out."""
     dropped: tuple[Finding, ...]
-    """An error for each feature that was asked for and is off."""
+    """This has an error for each feature that was asked for and is off."""
 
 
 def requested_values(environment: Mapping[str, str]) -> dict[str, str]:
@@ -53,6 +53,7 @@ def wanted_features(features: Sequence[Feature], environment: Mapping[str, str])
 
 
 def _is_turned_off(feature: Feature, requested: Mapping[str, str]) -> bool:
+    """Return whether the user turned the feature off, or did not set the variable that asks for it."""
     value = requested.get(feature.option.upper())
     if value is None and feature.asked_by:
         value = requested.get(feature.asked_by.upper(), "")
@@ -89,6 +90,7 @@ def check_features(
 
 
 def _dropped_finding(feature: Feature, lost_items: Sequence[str], cmake_output: str) -> Finding:
+    """Describe a feature that CMake turned off, or a list from which it took items, with CMake's own words."""
     option = feature.option
     change = f"took {', '.join(lost_items)} out of {option}" if lost_items else f"turned {option} off"
     message = f"CMake {change}, which this build asked for."
@@ -116,4 +118,5 @@ def _is_false(value: str) -> bool:
 
 
 def _items(value: str) -> set[str]:
+    """Split a list at semicolons, commas and spaces, all of which PyTorch accepts between targets."""
     return set(re.findall(r"[^\s;,]+", value))

@@ -15,7 +15,7 @@ from rockwheel.toolchain.llvm import find_llvm
 
 @dataclass(frozen=True)
 class Stubs:
-    """A cached folder with stand-ins for the ROCm SDK, Visual Studio and libuv."""
+    """Names the parts of a cached folder with stand-ins for the ROCm SDK, Visual Studio and libuv."""
 
     folder: Path
 

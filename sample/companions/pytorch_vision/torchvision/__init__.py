@@ -1,4 +1,4 @@
-"""A stub for torchvision. Loading its DLL registers its operator with torch."""
+"""Stands in for torchvision. Loading its DLL registers its operator with torch."""
 
 import ctypes
 from pathlib import Path

@@ -1,4 +1,4 @@
-// A source under torch/lib, where the build also puts its DLLs.
+// This source lies under torch/lib, where the build also puts its DLLs.
 extern "C" __declspec(dllexport) int libshm_init() {
   return 0;
 }

@@ -19,6 +19,7 @@ from rockwheel.pytorch.features import requested_values
 _BACKEND_VARIABLES = ("CMAKE_ARGS", "CMAKE_EXECUTABLE", "CMAKE_GENERATOR", "CMAKE_BUILD_TYPE")
 # scikit-build-core has its own folders in these, so cmake/probe.cmake.in appends to them in place of -D.
 _SEARCH_PATHS = ("CMAKE_PREFIX_PATH", "CMAKE_MODULE_PATH")
+# These variables of the environment name each language's compiler, or for HIP its folder.
 _COMPILER_VARIABLES = {"C": "CC", "CXX": "CXX", "HIP": "HIP_CLANG_PATH"}
 
 
@@ -56,6 +57,7 @@ def check_arrival(recipe: Recipe, environment: Mapping[str, str], cmake_variable
 
 
 def _enabled_languages(cmake_variables: Mapping[str, str]) -> list[str]:
+    """Return which of C, C++ and HIP the project has enabled."""
     return [language for language in LANGUAGES if cmake_variables.get(f"CMAKE_{language}_COMPILER_LOADED")]
 
 
@@ -64,12 +66,14 @@ def _replaced_compilers(environment: Mapping[str, str], cmake_variables: Mapping
     requested = requested_values(environment)
     for language in _enabled_languages(cmake_variables):
         name = f"CMAKE_{language}_COMPILER"
-        source = name if requested.get(name) else _COMPILER_VARIABLES[language]
-        if not requested.get(source):
+        naming_variable = name if requested.get(name) else _COMPILER_VARIABLES[language]
+        if not requested.get(naming_variable):
             continue
         compiler = Path(cmake_variables[name])
-        if not _is_named_by(compiler, requested[source]) and not _is_in_toolchain(compiler, requested):
-            yield f"CMake set {name} to {compiler}, which is not the compiler that the build named in {source}."
+        if not _is_named_by(compiler, requested[naming_variable]) and not _is_in_toolchain(
+            compiler, requested
+        ):
+            yield f"CMake set {name} to {compiler}, which is not the compiler that the build named in {naming_variable}."
 
 
 def _is_named_by(compiler: Path, command: str) -> bool:
@@ -80,6 +84,7 @@ def _is_named_by(compiler: Path, command: str) -> bool:
 
 
 def _is_in_toolchain(compiler: Path, requested: Mapping[str, str]) -> bool:
+    """Return whether a compiler lies in the SDK, or beside one of the compilers that the build named."""
     folders = [Path(requested[name]) for name in ("ROCM_PATH", "HIP_CLANG_PATH") if requested.get(name)]
     folders += [Path(requested[name]).parent for name in ("CC", "CXX") if requested.get(name)]
     compiler_folder = compiler.parent.resolve()

@@ -24,18 +24,18 @@ NINJA_STATUS = "[%f/%t] {%E} "
 
 @dataclass(frozen=True)
 class Environment:
-    """A build's variables, grouped by where they came from."""
+    """Holds a build's variables, grouped by where they came from."""
 
     composed: Mapping[str, str]
-    """The variables that rockwheel, the recipe and --env set."""
+    """These were set by rockwheel, the recipe or --env."""
     passed: Mapping[str, str]
-    """The caller's variables that reach the build and can change the wheel."""
+    """These variables of the caller reach the build, and can change the wheel."""
     dropped: tuple[str, ...]
-    """The caller's variables that would have changed the wheel, and are left out."""
+    """These variables of the caller would have changed the wheel, and are left out."""
     neutral: Mapping[str, str]
-    """The variables that cannot change the wheel, such as proxies, compiler caches and the job count."""
+    """These cannot change the wheel. Proxies, compiler caches and the job count are among them."""
     safe: tuple[str, ...]
-    """The variables whose values a published report may show."""
+    """A published report may show the values of these variables."""
 
     @property
     def cache_key_variables(self) -> dict[str, str]:
@@ -98,7 +98,8 @@ def compose_environment(
     """Merge rockwheel's variables with the caller's: `composed` beats the caller, who beats `defaults`.
 
     A variable of the caller reaches the build only if `also_passed`, `defaults` or a list in
-    data/environment.toml names it. Letter case is ignored, as on Windows.
+    data/environment.toml names it. Letter case is ignored, as on Windows. `neutral` has rockwheel's variables
+    that cannot change the wheel, and `given_by_user` names those of `composed` that came from --env.
     """
     patterns = data.load("environment")
     fixed_values = {name.upper(): value for name, value in {**neutral, **composed}.items()}

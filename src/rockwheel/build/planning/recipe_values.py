@@ -32,7 +32,7 @@ from rockwheel.toolchain.compiler_cache import CompilerCache
 
 @dataclass(frozen=True)
 class RecipeValues:
-    """A project's recipe, applied to one configuration. docs/recipes.md lists the fields."""
+    """Applies a project's recipe to one Python and one choice of targets. docs/recipes.md lists the fields."""
 
     settings: Settings
     host: Host
@@ -41,9 +41,9 @@ class RecipeValues:
     layout: Layout
     version: str | None
     built: Mapping[str, BuiltWheel]
-    """The configuration's earlier wheels, by project."""
+    """This has the wheels that earlier jobs built for the same Python and targets, by project."""
     aotriton: Path | None
-    """The prebuilt aotriton that --aotriton names."""
+    """This is the folder of the prebuilt aotriton, if --aotriton names one."""
 
     def payload(self) -> Payload:
         """Return what the job stages into its copy of the tree."""
@@ -58,7 +58,7 @@ class RecipeValues:
         )
 
     def environment(self, epoch: int, compilers: int, compiler_cache: CompilerCache | None) -> Environment:
-        """Return the job's environment. `compilers` is how many of them may run at once."""
+        """Return the job's environment. `epoch` dates the build's files, and `compilers` may run at once."""
         recipe, layout = self.project.recipe, self.layout
         targets = self.config.arch.targets if recipe.rocm else None
         composed = {"PYTHONUTF8": "1", "SOURCE_DATE_EPOCH": str(epoch)}
@@ -108,6 +108,7 @@ class RecipeValues:
 
     @cached_property
     def _fields(self) -> dict[str, str]:
+        """Return the value of each `{field}` for this job. A folder that the job lacks is an empty text."""
         recipe, toolchain = self.project.recipe, self.config.toolchain
         uses_prebuilt_aotriton = self._has_flash_attention and self.aotriton
         fields = {

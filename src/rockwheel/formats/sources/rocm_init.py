@@ -7,32 +7,32 @@ from rockwheel.formats.sources.python_source import SOURCE_ERRORS, parse_source
 
 FILE_NAME = "_rocm_init.py"
 SDK_TABLE_NAME = "_dist_info.py"
-"""The file of the `rocm_sdk` package that lists the libraries which can be preloaded."""
+"""This file of the `rocm_sdk` package lists the libraries which can be preloaded."""
 MAX_BYTES = 64 << 10
 _ENTRY_PARAMETERS = ("shortname", "package_name", "so_pattern", "dll_pattern", "posix_relpath", "optional")
 
 
 @dataclass(frozen=True)
 class RocmInit:
-    """The contents of a package's `_rocm_init.py`, which loads the SDK's DLLs before the package's own."""
+    """Describes a package's `_rocm_init.py`, which loads the SDK's DLLs before the package's own."""
 
     path: str
     preloads: tuple[str, ...] | None = None
-    """The short names of the libraries that it loads, or None if the file computes them."""
+    """It loads the libraries with these short names. This is None if the file computes them."""
     version: str | None = None
-    """The version of the SDK that it expects. A `*` matches any text."""
+    """It expects this version of the SDK. A `*` matches any text."""
     fault: str | None = None
-    """Why the file cannot work, as words that follow its path in a sentence."""
+    """If the file cannot work, this says why, in words that follow its path in a sentence."""
 
 
 @dataclass(frozen=True)
 class SdkLibrary:
-    """A library that the SDK can load by its short name."""
+    """Describes a library that the SDK can load by its short name."""
 
     package: str = ""
-    """The part of the SDK that ships it: `core` or `libraries`."""
+    """This part of the SDK ships it: `core` or `libraries`."""
     required_dll: str = ""
-    """The pattern of the DLL that must exist. It is empty for a library that is optional or for Linux only."""
+    """A DLL must match this pattern. It is empty for a library that is optional or for Linux only."""
 
 
 def parse_rocm_init(path: str, source: bytes) -> RocmInit:

@@ -3,7 +3,7 @@
 
 namespace at {
 
-// Registers itself when its DLL is loaded.
+// An operator registers itself when its DLL is loaded.
 struct Operator {
   using Kernel = Tensor (*)(Tensor* stack);
 

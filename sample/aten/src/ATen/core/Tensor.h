@@ -5,7 +5,7 @@
 
 namespace at {
 
-// A matrix of doubles that does not own its data.
+// A tensor is a matrix of doubles that does not own its data.
 struct Tensor {
   double* data;
   int64_t rows;

@@ -1,4 +1,4 @@
-"""A stub for torchaudio, with one operator."""
+"""Stands in for torchaudio, with one operator."""
 
 import ctypes
 from pathlib import Path

@@ -1,7 +1,7 @@
 #include <ATen/core/Dispatcher.h>
 #include <hip/hip_runtime.h>
 
-// The area that two boxes (left, top, right, bottom) share.
+// This returns the area that two boxes (left, top, right, bottom) share.
 static __host__ __device__ double shared_area(const double* a, const double* b) {
   double area = 1;
   for (int axis = 0; axis < 2; ++axis) {

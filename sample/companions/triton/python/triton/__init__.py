@@ -1,1 +1,1 @@
-"""A stub for triton."""
+"""Stands in for triton."""

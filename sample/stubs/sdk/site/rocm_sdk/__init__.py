@@ -1,4 +1,4 @@
-"""A stub for AMD's rocm_sdk package, with the same interface and no GPU."""
+"""Stands in for AMD's rocm_sdk package, with the same interface and no GPU."""
 
 import ctypes
 import fnmatch

@@ -4,7 +4,7 @@ ALL_LIBRARIES = {}
 
 
 class LibraryEntry:
-    """A library that can be loaded by its short name. One without a DLL pattern exists on Linux only."""
+    """Lists a library that can be loaded by its short name. One without a DLL pattern exists on Linux only."""
 
     def __init__(self, shortname: str, package_name: str, so_pattern: str, dll_pattern: str) -> None:
         self.package_name = package_name

@@ -14,7 +14,7 @@ bool _use_miopen_ctc_loss(const Tensor& log_probs, const Tensor& targets) {
   return miopenCreate() == 0 && targets.numel() <= log_probs.rows;
 }
 
-// One sequence, with label 0 as the blank. The states are the targets with a blank around each.
+// This takes one sequence, with label 0 as the blank. The states are the targets with a blank around each.
 Tensor miopen_ctc_loss(const Tensor& log_probs, const Tensor& targets) {
   const int64_t states = 2 * targets.numel() + 1;
   auto label = [&](int64_t state) { return state % 2 ? static_cast<int64_t>(targets.data[state / 2]) : 0; };

@@ -26,7 +26,7 @@ bool _can_use_flash_attention(const Tensor& query) {
 #endif
 }
 
-// Gives an empty tensor where the image cannot be used.
+// This gives an empty tensor where the image cannot be used.
 Tensor _flash_attention_forward(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& image) {
 #ifdef USE_FLASH_ATTENTION
   auto* packed = reinterpret_cast<uint8_t*>(zeros(1, image.numel()).data);

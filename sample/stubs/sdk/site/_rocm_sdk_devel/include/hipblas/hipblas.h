@@ -1,4 +1,4 @@
 #pragma once
 
-// Column-major c = a * b, with fewer arguments than the real function.
+// This computes the column-major c = a * b, with fewer arguments than the real function.
 extern "C" int hipblasDgemm(int m, int n, int k, const double* a, const double* b, double* c);
