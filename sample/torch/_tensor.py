@@ -42,6 +42,9 @@ def tensor(data: list[Any], dtype: str = float32, device: str = "cpu") -> Tensor
 
 
 def call(operator: str, *tensors: Tensor) -> Tensor:
-    matrices = [(prod(each.shape[:-1]), each.shape[-1], each.values.tobytes()) for each in tensors]
+    """Run an operator of the DLLs, which see each tensor as a matrix."""
+    matrices = [
+        (prod(operand.shape[:-1]), operand.shape[-1], operand.values.tobytes()) for operand in tensors
+    ]
     rows, columns, data = _C.call(operator, matrices)
     return Tensor(array("d", data), (rows, columns))

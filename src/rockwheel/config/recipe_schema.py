@@ -3,9 +3,23 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, model_validator
 
 from rockwheel.system.text import LocalPath, Strict, TreePath, canonical_key
+
+
+def _check_project_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
+        raise ValueError(
+            "a wheel's name must start with a letter or digit, and have only A-Z, 0-9, '_', '.' and '-'"
+        )
+    return name
+
+
+def _check_cmake_name(name: str) -> str:
+    if not re.fullmatch(r"\w+", name):
+        raise ValueError("a CMake option's name must have only letters, digits and '_'")
+    return name
 
 
 class StagedFile(Strict):
@@ -72,7 +86,7 @@ class Origin(Strict):
 class Feature(Strict):
     """Describes a CMake option that CMake may turn off by itself."""
 
-    option: Annotated[str, Field(pattern=r"^\w+$")]
+    option: Annotated[str, AfterValidator(_check_cmake_name)]
     needs: tuple[str, ...] = ()
     """If the user turns off one of these earlier options, this feature is off on purpose too."""
     asked_by: str | None = None
@@ -98,7 +112,7 @@ class Recipe(Strict):
     """Holds everything that rockwheel knows about one project."""
 
     format: Literal[1]
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
+    name: Annotated[str, AfterValidator(_check_project_name)]
     title: str = ""
     module: str
     main: bool = False

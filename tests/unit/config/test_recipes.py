@@ -115,3 +115,9 @@ def test_the_values_of_a_users_recipe_are_hidden_and_its_fields_are_not(tmp_path
         assert mask("-DKEY=hunter22.14.0") == "-DKEY=****2.14.0"
     finally:
         forget_secrets()
+
+
+@pytest.mark.parametrize("name", ["", "my kernels", "kérnels"])
+def test_a_name_that_no_wheel_can_have_is_explained(tmp_path, name):
+    with pytest.raises(UsageError, match="name: a wheel's name must start with a letter or digit"):
+        load(tmp_path, f'format = 1\nname = "{name}"\nmodule = "m"\nsource = "."')

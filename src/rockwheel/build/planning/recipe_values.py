@@ -150,8 +150,10 @@ class RecipeValues:
         variables = {**passed, **recipe.environment, **self.settings.env}
         if "USE_DISTRIBUTED" not in features.wanted_features(recipe.feature, variables):
             return ""
-        default = libuv.find_libuv(self.host, self.settings.winsysroot)
-        return self.settings.env.get(libuv.VARIABLE, default.as_posix())
+        folder = self.settings.env.get(libuv.VARIABLE)
+        if folder is None:
+            return libuv.find_libuv(self.host, self.settings.winsysroot).as_posix()
+        return folder.replace(os.sep, "/")  # CMake may read a backslash as an escape.
 
     def _expand_all(self, templates: Mapping[str, str]) -> dict[str, str]:
         return {name: expand(template, self._fields) for name, template in templates.items()}
