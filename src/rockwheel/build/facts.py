@@ -1,10 +1,14 @@
-"""What a job's steps measure and learn. The field names are the keys of the JSON report."""
+"""Defines what a job's steps measure and learn. The field names are the keys of the JSON report."""
 
 from dataclasses import dataclass, field
+
+from rockwheel.toolchain.compiler_cache import CacheUse
 
 
 @dataclass(frozen=True)
 class CompileTime:
+    """Says how long one source file of a CMake target took to compile."""
+
     file: str
     target: str
     seconds: float
@@ -12,6 +16,8 @@ class CompileTime:
 
 @dataclass(frozen=True)
 class TargetTime:
+    """Says how long all commands of a CMake target took, and what share of the whole that is."""
+
     name: str
     seconds: float
     share: float
@@ -19,7 +25,7 @@ class TargetTime:
 
 @dataclass(frozen=True)
 class Timings:
-    """Where ninja's time went. Commands run side by side, so the sum exceeds the step's own time."""
+    """Says where ninja's time went. Commands run side by side, so the sum exceeds the step's own time."""
 
     seconds: float
     compiles: int
@@ -27,35 +33,25 @@ class Timings:
     targets: list[TargetTime]
 
 
-@dataclass(frozen=True)
-class CacheUse:
-    """How many of a build's compiles ccache or sccache spared."""
-
-    name: str
-    hits: int
-    misses: int
-    hit_rate: float | None
-
-
 @dataclass
 class BuildFacts:
-    """How a wheel was built. The facts are stored with the wheel, so a reused wheel reports them too."""
+    """Describes how a wheel was built. The facts are stored with it, so a reused wheel reports them too."""
 
     uncommitted_changes: bool | None = None
-    """None if the checkout is not a git repository."""
+    """This is None if the checkout is not a git repository."""
     compiler: str | None = None
     features: dict[str, bool] = field(default_factory=dict)
-    """The recipe's features, as CMake decided them."""
+    """These are the recipe's features, as CMake decided them."""
     compiler_cache: CacheUse | None = None
     timings: Timings | None = None
 
 
 @dataclass(frozen=True)
 class Installed:
-    """What --install did to an environment."""
+    """Says how many files --install wrote and removed in the environment of a Python."""
 
     python: str
     written: int
     removed: int
     pip_command: str | None
-    """The command that installs the wheel's requirements, if the environment lacks any."""
+    """This command installs the wheel's requirements. It is None if the environment lacks none."""

@@ -25,49 +25,51 @@ JobStatus = Literal["built", "reused", "stopped", "refused", "failed"]
 
 @dataclass
 class Outcome:
-    """What a job has done so far. It is complete at every moment, since the job may be cut short."""
+    """Records what a job has done so far. It is complete at every moment, since the job may be cut short."""
 
     status: JobStatus = "failed"
     steps: list[StepResult] = field(default_factory=list)
     findings: tuple[Finding, ...] = ()
     wheels: tuple[WheelReport, ...] = ()
-    """The reports of the job's wheels, with the main wheel's first."""
+    """Each of the job's wheels has a report here, and the main wheel's comes first."""
     error: RockwheelError | None = None
     facts: BuildFacts = field(default_factory=BuildFacts)
     installed: Installed | None = None
     symbols: Path | None = None
-    """The folder with the wheel's debug symbols."""
+    """This folder holds the wheel's debug symbols."""
     compile_commands: Path | None = None
-    """The compilation database, if the job stopped before making a wheel."""
+    """A job that stopped before making a wheel names its compilation database here."""
 
     @property
     def verified(self) -> bool:
+        """Return False if the checks have refused a wheel, and True until then."""
         return all(wheel.ok for wheel in self.wheels)
 
 
 @dataclass
 class JobRun:
-    """A job in progress. Each step takes one, does its work and records its own part of the state."""
+    """Represents a job in progress. Each step takes one, does its work and records its own part of the state."""
 
     job: Job
     host: Host
     clean: bool
-    """Whether to discard what earlier builds left in the work folder."""
+    """If this is true, the job discards what earlier builds left in the work folder."""
     outcome: Outcome = field(default_factory=Outcome)
     state: State = field(default_factory=State)
-    """What the work folder was made from. The preflight step loads it."""
+    """This record says what the work folder was made from. The preflight step loads it."""
     resources: ExitStack = field(default_factory=ExitStack)
-    """Holds the work folder's lock and the backend's process until the job ends."""
+    """This holds the work folder's lock and the backend's process until the job ends."""
     inputs: str = ""
-    """The digest of the wheel's inputs, which the stage step takes before it reads them."""
+    """The stage step takes this digest of the wheel's inputs before they are read."""
     staged: dict[str, str] = field(default_factory=dict)
-    """The SHA-256 of each staged file, by its path in the tree."""
+    """This maps the path of each staged file in the tree to its SHA-256."""
     packed_sources: list[str] = field(default_factory=list)
-    """The absolute paths of the files that the backend chose for the wheel."""
+    """The wheel takes files from these absolute paths outside the work folder. Some may be folders, or absent."""
     allowed_findings: list[Finding] = field(default_factory=list)
-    """The warnings of the configure step, which a reused wheel reports again."""
+    """The configure step gave these warnings, which a reused wheel reports again."""
 
     def save_state(self) -> None:
+        """Write the record into the work folder."""
         self.state.save(self.job.layout.work)
 
     @cached_property
@@ -98,6 +100,7 @@ class JobRun:
 
     @property
     def user_paths(self) -> UserPaths:
+        """Return the map from the copy's paths to the checkout's."""
         return UserPaths(self.job.project.source, self.job.layout.source, self.state.source.hip_copies)
 
     @contextmanager

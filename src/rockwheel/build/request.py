@@ -1,4 +1,4 @@
-"""From what the user asked for to a plan that is run or described."""
+"""Carries out `rockwheel build`: it completes the settings, makes the plan, and runs or describes it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +8,7 @@ from rockwheel.build.planning.plan import make_plan
 from rockwheel.build.run_plan import run_plan
 from rockwheel.config.merge import Configured
 from rockwheel.config.projects import choose_projects
+from rockwheel.config.settings import Settings
 from rockwheel.core.progress import Progress
 from rockwheel.core.report import Report
 from rockwheel.sample.settings import use_sample
@@ -19,19 +20,32 @@ from rockwheel.toolchain.sysroot import with_winsysroot
 def build(
     host: Host, configured: Configured, *, sample: str | None, default_root: Path | None, dry_run: bool
 ) -> Report:
-    """`sample` is the folder of the user's copy, or empty for the bundled one."""
-    settings, host = configured.settings, replace(host, may_fetch=not dry_run)
-    host = with_winsysroot(host, settings.winsysroot)
+    """Build the wheels that the settings ask for, or with `dry_run` only describe their jobs.
+
+    `sample` is the folder of the user's copy of the sample, an empty string for the bundled sample, or None
+    for a real build. `default_root` is searched for checkouts if --root-checkout-dir is not given.
+    """
+    settings = configured.settings
+    host = with_winsysroot(replace(host, may_fetch=not dry_run), settings.winsysroot)
     if sample is not None:
         settings, host = use_sample(configured, host, Path(sample).resolve() if sample else None)
     elif not settings.root_checkout_dir:
         settings = settings.model_copy(update={"root_checkout_dir": default_root})
     if settings.install_rocm and not dry_run:
-        # Wrong usage should not cost a download.
-        choose_projects(settings, replace(host, progress=Progress()))
-        devices = "" if settings.arch or settings.pytorch_rocm_arch else "device-all"  # then all are built
-        extras = ",".join(filter(None, [settings.rocm_extras, devices]))
-        install_rocm(settings.model_copy(update={"rocm_extras": extras}), host)
-    # A developer who installs wants no wheel, unless they say where to put it.
-    plan = make_plan(settings, host, publish=not settings.install or "output_dir" in configured.origins)
-    return describe_plan(plan, configured.described()) if dry_run else run_plan(plan)
+        _install_sdk(settings, host)
+
+    # A developer who installs wants no wheel file, unless they say where to put it.
+    publish = not settings.install or "output_dir" in configured.origins
+    plan = make_plan(settings, host, publish=publish)
+    if dry_run:
+        return describe_plan(plan, configured.described())
+    return run_plan(plan)
+
+
+def _install_sdk(settings: Settings, host: Host) -> None:
+    """Install the ROCm SDK for --install-rocm, once the choice of projects is known to be valid."""
+    choose_projects(settings, replace(host, progress=Progress()))  # The plan will show its warnings.
+    extras = [settings.rocm_extras] if settings.rocm_extras else []
+    if not (settings.arch or settings.pytorch_rocm_arch):
+        extras.append("device-all")  # With no target named, all are built.
+    install_rocm(settings.model_copy(update={"rocm_extras": ",".join(extras)}), host)

@@ -1,8 +1,9 @@
-"""Runs every job of a plan."""
+"""Runs every job of a plan, and sums them up in one report."""
 
 from collections.abc import Collection
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
 
 from rockwheel import data
 from rockwheel.build.job_run import JobRun
@@ -16,127 +17,188 @@ from rockwheel.config.projects import left_out
 from rockwheel.core.errors import InterruptedByUserError, RockwheelError
 from rockwheel.core.report import Report
 from rockwheel.core.secrets import mask_environment
+from rockwheel.toolchain.doctor import HostCheck
 from rockwheel.verification.allowances import unused
 
 
+@dataclass(frozen=True)
+class UnstartedJob:
+    """Describes a job that was asked for and never ran."""
+
+    project: str
+    arch: str
+    python: str
+    status: Literal["skipped", "failed"]
+    reason: str
+    error: RockwheelError | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the job's row in the report. A skipped job has no `error` key."""
+        row: dict[str, Any] = {name: value for name, value in vars(self).items() if name != "error"}
+        if self.error:
+            row["error"] = self.error.to_json()
+        return row
+
+
 def run_plan(plan: Plan) -> Report:
-    """A failed job stops only those that need its wheel."""
-    plan.preview()  # wrong usage in the last job should not wait for the first to compile
+    """Run the plan's jobs in order. A job that fails stops only those that need its wheel."""
+    plan.preview()  # Wrong usage in the last job should not wait for the first job to compile.
+    host_warnings = _check_host(plan)
+    plan_run = _PlanRun(plan)
+    try:
+        for config in plan.configs:
+            plan_run.build_projects(config)
+    except KeyboardInterrupt:
+        caveat = "; --clean would start over" if plan.settings.clean else ""
+        plan_run.interruption = InterruptedByUserError(
+            "Interrupted.", f"Run the same command to go on from here{caveat}."
+        )
+    return plan_run.report(host_warnings)
+
+
+def _check_host(plan: Plan) -> list[HostCheck]:
+    """Refuse a machine that is not ready to build. Show and return the warnings about it."""
     checks = examine_for_build(plan)
-    if unready := refusal(checks):
-        raise unready
+    error = refusal(checks)
+    if error:
+        raise error
     warnings = [check for check in checks if check.status == "warning"]
     for check in warnings:
         plan.host.progress.warn(f"{check.message} Fix: {check.fix}")
-    run = _Run(plan)
-    interrupted: RockwheelError | None = None
-    try:
-        for config in plan.configs:
-            run.build(config)
-    except KeyboardInterrupt:
-        caveat = "; --clean would start over" if plan.settings.clean else ""
-        interrupted = InterruptedByUserError(
-            "Interrupted.", f"Run the same command to go on from here{caveat}."
-        )
-
-    rows, outcomes = run.rows, [each.outcome for each in run.outcomes]
-    for python, error in plan.unavailable.items():
-        failure = {"status": "failed", "reason": error.message, "error": error.to_json()}
-        rows += [
-            {"project": each.recipe.name, "arch": arch, "python": python, **failure}
-            for arch in dict.fromkeys(config.arch.label for config in plan.configs)
-            for each in plan.projects
-        ]
-    errors = [interrupted, *(each.error for each in outcomes), *plan.unavailable.values()]
-    patches = {each.job.project.source: each.job.project.patched.results for each in run.outcomes}
-    findings = list(dict.fromkeys(finding for each in outcomes for finding in each.findings))
-    wheels = tuple(wheel for each in outcomes for wheel in each.wheels)
-    if all(row["status"] in ("built", "reused") for row in rows) and not interrupted:
-        findings += unused(
-            plan.settings.allowances, [*findings, *(it for each in wheels for it in each.findings)]
-        )
-    return Report(
-        error=next(filter(None, errors), None),
-        steps=tuple(step for each in outcomes for step in each.steps),
-        patches=tuple(patch for results in patches.values() for patch in results),
-        findings=tuple(findings),
-        wheels=wheels,
-        details={"jobs": rows, "checks": list(map(asdict, warnings))},
-    )
+    return warnings
 
 
-class _Run:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._progress = plan, plan.host.progress
-        self._told: set[str] = set()
-        self.outcomes: list[JobRun] = []
-        """Those that decide the exit code."""
-        self.rows: list[dict[str, Any]] = []
+@dataclass
+class _PlanRun:
+    """Runs a plan's jobs, and remembers how each one ended."""
 
-    def build(self, config: BuildConfig) -> None:
+    plan: Plan
+    jobs: list[JobRun | UnstartedJob] = field(default_factory=list)
+    """The report has a row for each of these."""
+    counted_runs: list[JobRun] = field(default_factory=list)
+    """These runs decide the exit code. An optional project that has failed is not among them."""
+    interruption: RockwheelError | None = None
+    shown_notes: set[str] = field(default_factory=set)
+
+    def build_projects(self, config: BuildConfig) -> None:
+        """Build each project for one configuration, against the wheels of the projects before it."""
         built = dict(config.earlier)
-        lost: set[str] = set()
-        for project in self._plan.projects:
+        missing: set[str] = set()
+        for project in self.plan.projects:
             name = project.recipe.name
-            if reason := self._reason_to_skip(project, lost):
-                where = {
-                    "project": name,
-                    "arch": config.arch.label,
-                    "python": config.toolchain.python.version,
-                }
-                self.rows.append({**where, "status": "skipped", "reason": reason})
-            elif wheels := self._run(self._plan.job(config, project, built), optional=project.optional):
-                built[name] = wheels
-            if name not in built and not (project.optional or self._plan.goal.until):
-                lost.add(name)
+            reason = self._reason_to_skip(project, missing)
+            if reason:
+                python = config.toolchain.python.version
+                self.jobs.append(UnstartedJob(name, config.arch.label, python, "skipped", reason))
+            else:
+                wheels = self._run(self.plan.job(config, project, built))
+                if wheels:
+                    built[name] = BuiltWheel.of(*wheels)
+            if name not in built and not project.optional and not self.plan.goal.until:
+                missing.add(name)
 
-    def _reason_to_skip(self, project: PatchedProject, lost: Collection[str]) -> str | None:
-        if self._plan.goal.until and not project.can_stop:
-            return "this run stops before any wheel"
-        return next(
-            (f"it needs {it}" for it in (*project.recipe.needs, *project.recipe.pins) if it in lost), None
+    def report(self, host_warnings: list[HostCheck]) -> Report:
+        """Return the report of the whole run. Its error is the first one that occurred."""
+        unplanned_jobs = _unplanned_jobs(self.plan)
+        outcomes = [run.outcome for run in self.counted_runs]
+        errors = [self.interruption, *(outcome.error for outcome in outcomes)]
+        errors += [job.error for job in unplanned_jobs]
+        projects = {run.job.project.source: run.job.project for run in self.counted_runs}
+        findings = list(dict.fromkeys(finding for outcome in outcomes for finding in outcome.findings))
+        wheels = tuple(wheel for outcome in outcomes for wheel in outcome.wheels)
+
+        jobs = [*self.jobs, *unplanned_jobs]
+        # An allowance is known to be unused only if every wheel has been checked.
+        all_built = all(isinstance(job, JobRun) and job.outcome.status in ("built", "reused") for job in jobs)
+        if all_built and not self.interruption:
+            wheel_findings = [finding for wheel in wheels for finding in wheel.findings]
+            findings += unused(self.plan.settings.allowances, [*findings, *wheel_findings])
+        return Report(
+            error=next((error for error in errors if error), None),
+            steps=tuple(step for outcome in outcomes for step in outcome.steps),
+            patches=tuple(patch for project in projects.values() for patch in project.patched.results),
+            findings=tuple(findings),
+            wheels=wheels,
+            details={
+                "jobs": [_to_json(job) for job in jobs],
+                "checks": [asdict(check) for check in host_warnings],
+            },
         )
 
-    def _run(self, job: Job, *, optional: bool) -> BuiltWheel | None:
-        name = job.project.recipe.name
-        self._progress.begin_job(job.title)
-        for line in _stray_variables(job):
-            if line not in self._told:
-                self._told.add(line)
-                self._progress.note(line)
-        first = not any(row["project"] == name and row["status"] != "skipped" for row in self.rows)
-        run = JobRun(job, self._plan.host, clean=self._plan.settings.clean and first)
-        outcome = run.outcome
-        self.outcomes.append(run)
+    def _reason_to_skip(self, project: PatchedProject, missing: Collection[str]) -> str | None:
+        """Return why a project cannot be built, or None if it can. `missing` names those that gave no wheel."""
+        if self.plan.goal.until and not project.can_stop:
+            return "this run stops before any wheel"
+        for dependency in (*project.recipe.needs, *project.recipe.pins):
+            if dependency in missing:
+                return f"it needs {dependency}"
+        return None
+
+    def _run(self, job: Job) -> list[Path]:
+        """Run one job. Return its verified wheels, or none if it did not get that far."""
+        progress, name = self.plan.host.progress, job.project.recipe.name
+        progress.begin_job(job.title)
+        for note in _notes_on_variables(job):
+            if note not in self.shown_notes:
+                self.shown_notes.add(note)
+                progress.note(note)
+
+        # A project's jobs share a work folder, so --clean empties it only for the first.
+        ran_before = any(
+            isinstance(earlier, JobRun) and earlier.job.project is job.project for earlier in self.jobs
+        )
+        run = JobRun(job, self.plan.host, clean=self.plan.settings.clean and not ran_before)
+        self.counted_runs.append(run)  # Its steps are reported even if it is interrupted.
         wheels = run_job(run)
-        self._progress.end_job()
-        self.rows.append(_summary(run))
-        if optional and not wheels:
-            self.outcomes.pop()
-            self._progress.warn(left_out(name, outcome.error.message if outcome.error else "It was refused."))
-        return BuiltWheel.of(*wheels) if wheels else None
+        progress.end_job()
+        self.jobs.append(run)
+        if job.project.optional and not wheels:
+            self.counted_runs.pop()
+            error = run.outcome.error
+            progress.warn(left_out(name, error.message if error else "It was refused."))
+        return wheels
 
 
-def _stray_variables(job: Job) -> list[str]:
-    passed = [f"{name}={value}" for name, value in mask_environment(job.call.environment.passed).items()]
-    lines = [f"Passed on from the environment: {', '.join(passed)}"] if passed else []
-    if dropped := job.call.environment.dropped:
+def _unplanned_jobs(plan: Plan) -> list[UnstartedJob]:
+    """Return a failed job for each wheel that a missing Python or a failed companion has left out of the plan."""
+    jobs = []
+    for name, error in plan.failed_companions.items():
+        for config in plan.configs:
+            python = config.toolchain.python.version
+            jobs.append(UnstartedJob(name, config.arch.label, python, "failed", error.message, error))
+    for python, error in plan.missing_pythons.items():
+        for arch in dict.fromkeys(config.arch.label for config in plan.configs):
+            for project in plan.projects:
+                jobs.append(UnstartedJob(project.recipe.name, arch, python, "failed", error.message, error))
+    return jobs
+
+
+def _notes_on_variables(job: Job) -> list[str]:
+    """Return the lines that tell the user which of their variables reach the build, and which do not."""
+    environment = job.call.environment
+    notes = []
+    if environment.passed:
+        passed = [f"{name}={value}" for name, value in mask_environment(environment.passed).items()]
+        notes.append(f"Passed on from the environment: {', '.join(passed)}")
+    if environment.dropped:
         flags = data.load("environment")["set-by-flag"]
-        named = [f"{name} (use {flags.get(name.upper(), '--env')})" for name in dropped]
-        lines.append(f"Dropped from the environment: {', '.join(named)}")
-    return lines
+        dropped = [f"{name} (use {flags.get(name.upper(), '--env')})" for name in environment.dropped]
+        notes.append(f"Dropped from the environment: {', '.join(dropped)}")
+    return notes
 
 
-def _summary(run: JobRun) -> dict[str, Any]:
-    outcome = run.outcome
-    error = outcome.error
+def _to_json(run: JobRun | UnstartedJob) -> dict[str, Any]:
+    """Return a job's row in the report's `jobs`."""
+    if isinstance(run, UnstartedJob):
+        return run.to_json()
+    outcome, log = run.outcome, run.job.layout.log
     row = {
         **run.job.identity(),
         "status": outcome.status,
         "seconds": round(sum(step.seconds for step in outcome.steps), 2),
         "wheel": outcome.wheels[0].path if outcome.wheels else None,
-        "log": str(run.job.layout.log) if run.job.layout.log.exists() else None,
-        "error": error.to_json() if error else None,
+        "log": str(log) if log.exists() else None,
+        "error": outcome.error.to_json() if outcome.error else None,
         **asdict(outcome.facts),
     }
     if outcome.installed:

@@ -25,6 +25,7 @@ UNKNOWN = ("", "")
 """An input with this entry is read again, because its state in the copy is not known."""
 
 _BUILD_FOLDERS = ("build", "dist")
+_LOCK_FILES = (".rockwheel.lock*", "*/.rockwheel.lock*")
 _BLOCK_SIZE = 1 << 18
 _MANY_FILES = 500  # For more than this, listing the whole copy is quicker than asking for each file.
 
@@ -127,7 +128,7 @@ class Sync:
     def _list_checkout(self) -> Snapshot:
         """Return the checkout's files, without what builds in the checkout itself have left there."""
         leftovers = [name for name in _BUILD_FOLDERS if self._is_leftover_folder(name)]
-        files = snapshot(self.checkout, [*leftovers, ".rockwheel.lock*", *map(glob.escape, self.excluded)])
+        files = snapshot(self.checkout, [*leftovers, *_LOCK_FILES, *map(glob.escape, self.excluded)])
         for name in [name for name in files if ".egg-info/" in name]:
             # setuptools would pack every file that an old .egg-info lists. Inside a package, it is only data.
             folders = Path(name).parents[:-1]

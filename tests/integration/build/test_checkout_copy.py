@@ -175,7 +175,7 @@ def test_damage_in_the_work_or_output_folder_is_never_trusted(sample):
     good = wheel.read_bytes()
     spoil(wheel)
     assert (sample.build().steps["pack"], wheel.read_bytes()) == ("reused", good)
-    for path in (wheel, *sample.work.glob("*/wheels/*/*.whl"), *sample.work.glob("*/verify.cache")):
+    for path in (wheel, *sample.work.glob("*/wheels/*/*.whl")):
         spoil(path)
     assert (sample.build().steps["pack"], wheel.read_bytes()) == ("done", good)
     spoil(*sample.work.glob("*/state.cache"))

@@ -9,7 +9,6 @@ import pytest
 
 from support.runs import Sample, git, members, rockwheel
 from support.stub_machine import machine
-from support.wheels import write_tree
 
 REDUCE = "aten/src/ATen/native/ReduceOps.cpp"
 
@@ -141,57 +140,3 @@ def test_a_compiler_cache_serves_another_checkout_but_no_other_target(sample, re
     run, counts, compiles = build(sample, "--arch", "gfx1100")
     assert run.json["wheels"][0]["gpu_targets"] == ["gfx1100"]
     assert counts["misses"] >= compiles == len(list(sample.work.rglob("*.hip.obj")))
-
-
-def test_a_backend_whose_private_writer_has_changed_packs_the_same_wheel_itself(sample, tmp_path):
-    usual = sample.build().wheel.read_bytes()
-    (tmp_path / "newer").mkdir()
-    (tmp_path / "newer/sitecustomize.py").write_text(
-        "import sys\nif 'backend_driver' in ' '.join(sys.orig_argv):\n"
-        "    from scikit_build_core.build._wheelfile import WheelWriter as W\n"
-        "    W.write = lambda self, *other, write=W.write: (print('packs', other[1]), write(self, *other))\n"
-    )
-    run = sample.build("--env", f"PYTHONPATH={tmp_path / 'newer'}")
-    assert "packs torch/__init__.py" in Path(run.json["jobs"][0]["log"]).read_text()
-    assert run.wheel.read_bytes() == usual
-
-
-def test_the_kept_install_tree_never_gives_a_stale_file(sample, tmp_path):
-    """Each state is compared with a published wheel, for which CMake installs into an empty folder."""
-    env = write_tree(tmp_path / "env", {"Scripts/python.exe": "", "pyvenv.cfg": "version = 3.12\n"})
-    outside = write_tree(tmp_path / "outside", {"o.txt": "1"}) / "o.txt"
-    write_tree(
-        sample.tree, {"a/x.txt": "a", "a/y.txt": "y", "b/x.txt": "b", "b/same.dat": "", "c/same.dat": ""}
-    )
-    sample.append(
-        "CMakeLists.txt",
-        f'''install(FILES "{outside}" DESTINATION extra)
-        install(DIRECTORY a/ c/ DESTINATION extra)
-        install(DIRECTORY b/ DESTINATION extra FILES_MATCHING PATTERN *.no)
-        ''',
-    )
-    sample.edit("CMakeLists.txt", "CMAKE_INSTALL_MESSAGE NEVER", "CMAKE_INSTALL_MESSAGE ALWAYS")
-    flags = ["build", "--sample", sample.tree, "--arch", "gfx1201", "--no-import-check"]
-
-    def installed():
-        """The log names what CMake had to copy."""
-        run = rockwheel(*flags, "--work-dir", sample.work, "--install", env, cwd=tmp_path)
-        log = Path(run.json["jobs"][0]["log"]).read_text()
-        files = members(run.wheel)
-        assert files == members(sample.build().wheel)
-        return files, "torch/lib/torch_hip.lib" in log
-
-    assert installed()[1]
-    status = outside.stat()
-    outside.write_text("2")
-    os.utime(outside, ns=(status.st_atime_ns, status.st_mtime_ns))
-    sample.edit(REDUCE, "total = 0;", "total = 1;")
-    sample.edit("tools/wrap_headers.py", "#endif", "#endif // edited")
-    sample.edit("a/y.txt", "y", "z")
-    files, copied = installed()
-    assert (files["torch/extra/o.txt"], files["torch/extra/y.txt"], copied) == (b"2", b"z", False)
-
-    (sample.tree / "c/same.dat").rename(sample.tree / "c/other.dat")
-    assert "torch/extra/same.dat" not in installed()[0]
-    sample.edit("CMakeLists.txt", "a/ c/ DESTINATION extra", "a/ c/ DESTINATION extra PATTERN y.txt EXCLUDE")
-    assert "torch/extra/y.txt" not in installed()[0]

@@ -2,14 +2,14 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from rockwheel.build.backend import compiler_launcher
-from rockwheel.build.backend.driver import for_targets
-from rockwheel.build.backend.session import time_left
-from rockwheel.build.steps.compile import timings
+from rockwheel.build.facts import CompileTime
+from rockwheel.build.steps.compile import summarise_timings
 from rockwheel.build.work_folder.user_paths import UserPaths
 from support.wheels import write_tree
 
@@ -50,13 +50,6 @@ def test_a_generated_source_includes_its_original_by_a_relative_path(root):
         assert Path(twin).read_text() == f'#include "../../src/cpu/{name}.cpp"\n'
 
 
-def test_targets_replace_those_of_the_backends_command():
-    words = ["cmake", "--build", ".", "--target", "install", "--", "-j", "8"]
-    assert for_targets(words, ["c10"]) == ["cmake", "--build", ".", "--target", "c10", "--", "-j", "8"]
-    assert for_targets(" ".join(words), ["a", "b"]) == "cmake --build . --target a b -- -j 8"
-    assert for_targets(words, []) == words
-
-
 def test_a_message_names_the_users_file_and_line(tmp_path):
     checkout = write_tree(tmp_path / "my tree", {"a/cuda/k.cu": "one\ntwo\nthree\n", "b.cpp": "one\n"})
     hipified = "// banner\n#line 1\none\n#include <added>\ntwo\nthree\n"
@@ -78,16 +71,15 @@ def test_the_time_goes_to_compiles_and_targets():
         "bin/torch_hip.dll": 2.0,
         "aten/src/ATen/Functions.h": 1.0,
     }
-    found = timings(seconds)
-    assert (found["seconds"], found["compiles"]) == (10, 2)
-    assert found["slowest"][0] == {"file": "aten/Sort.hip", "target": "torch_hip", "seconds": 6}
-    assert [(each["name"], each["share"]) for each in found["targets"]] == [
+    found = summarise_timings(seconds)
+    assert (found.seconds, found.compiles) == (10, 2)
+    assert found.slowest[0] == CompileTime("aten/Sort.hip", "torch_hip", 6)
+    assert [(target.name, target.share) for target in found.targets] == [
         ("torch_hip", 0.8),
         ("c10", 0.1),
         ("other", 0.1),
     ]
-    assert timings({})["targets"] == []
-    assert list(map(time_left, ("", "45", "1800"))) == ["", "45 s left ", "30 min left "]
+    assert summarise_timings({}).targets == []
 
 
 def test_the_twin_of_a_generated_source_is_never_newer_than_that_source(root):
@@ -110,3 +102,8 @@ def test_an_editor_gets_the_system_headers_that_the_build_had_from_its_environme
         'clang-cl /nologo -imsvc "C:\\V S" -c -- a.cpp',
         'clang++ -x hip -isystem "C:\\V S" -c a.hip',
     ]
+
+
+@pytest.mark.parametrize("argument", ["", "plain", "a b", 'a"b c', 'x \\"y', "C:\\a b\\", "C:\\a\\b"])
+def test_an_argument_is_quoted_as_python_would_quote_it_for_windows(argument):
+    assert compiler_launcher.quote_for_windows(argument) == subprocess.list2cmdline([argument])

@@ -7,7 +7,7 @@ from rockwheel.core.report import WheelReport
 
 
 def filled():
-    state = State(sums={"ab": (1, 2, "cd")})
+    state = State()
     state.source.inputs["日本語.py"] = ("1 2 3", "ab")
     state.source.placed["not \udce9 Unicode"] = "1 2 3"
     finding = Finding("code", "warning", "file", "subject", "message", "fix")

@@ -1,4 +1,4 @@
-"""What a run takes from outside its source trees: downloads and earlier wheels."""
+"""Finds what a run takes from outside its source trees: the recipes' downloads, and earlier wheels."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name
 
 from rockwheel.config.projects import Project
+from rockwheel.config.recipe_schema import Download
 from rockwheel.config.recipes import expand
 from rockwheel.core.errors import UsageError
 from rockwheel.formats.wheels.device_wheels import host_project
@@ -19,53 +20,84 @@ from rockwheel.system.text import read_text
 
 
 def fetch_downloads(host: Host, project: Project) -> dict[str, Path]:
-    """Each of the recipe's downloads, unpacked, by its name. Of several with one name, the first that fits."""
+    """Fetch and unpack the recipe's downloads, and return their folders by their names.
+
+    Several downloads may share a name, one for each layout of the tree. The first that fits the tree is taken.
+    """
     folders: dict[str, Path] = {}
     for download in project.recipe.download:
-        file = project.source / download.key_file if download.key_file else None
-        if download.name in folders:
-            continue
-        if download.given_by and (given := host.variable(download.given_by)):
-            folders[download.name] = Path(given).resolve()
-        elif (file is None or file.is_file()) and str(key := _key(file)).startswith(download.key_prefix):
-            url, sha256 = (expand(text or "", {"key": key}) for text in (download.url, download.sha256))
-            folders[download.name] = fetch_archive(host, url, sha256 or None)
+        if download.name not in folders:
+            folder = _fetch_if_it_fits(host, download, project.source)
+            if folder:
+                folders[download.name] = folder
     for download in project.recipe.download:
         if download.name not in folders:
-            instead = f", or set {download.given_by} to a copy of your own" if download.given_by else ""
+            alternative = f", or set {download.given_by} to a copy of your own" if download.given_by else ""
             raise UsageError(
                 f"{project.source} does not say which {download.name} it needs: no {download.key_file} fits.",
-                f"Describe the download in a recipe{instead}.",
+                f"Describe the download in a recipe{alternative}.",
             )
     return folders
 
 
-def _key(file: Path | None) -> object:
-    text = read_text(file).strip() if file else ""
+def _fetch_if_it_fits(host: Host, download: Download, tree: Path) -> Path | None:
+    """Return the user's own copy or the unpacked download, or None if the download is for another tree."""
+    own_copy = host.variable(download.given_by) if download.given_by else None
+    if own_copy:
+        return Path(own_copy).resolve()
+    key: object = ""
+    if download.key_file:
+        if not (tree / download.key_file).is_file():
+            return None
+        key = _read_key(tree / download.key_file)
+    if not str(key).startswith(download.key_prefix):
+        return None
+    url = expand(download.url, {"key": key})
+    expected_sha256 = expand(download.sha256, {"key": key}) if download.sha256 else None
+    return fetch_archive(host, url, expected_sha256)
+
+
+def _read_key(file: Path) -> object:
+    """Read the file in which a tree names the version of a download. A .json file gives its parsed value."""
+    text = read_text(file).strip()
+    if file.suffix != ".json":
+        return text
     try:
-        return json.loads(text) if file and file.suffix == ".json" else text
+        return json.loads(text)
     except ValueError as error:
         raise UsageError(f"{file} is not valid JSON: {error}.", "Restore it with git.") from error
 
 
-def earlier_wheels(name: str, tag: str, folder: Path) -> list[Path]:
-    """For a project that needs a wheel which this run does not build: that wheel, then its device wheels."""
+def earlier_wheels(project: str, tag: str, folder: Path) -> list[Path]:
+    """Return a project's newest wheel in `folder` for this Python tag, followed by its device wheels."""
     names = {wheel: parse_name(wheel) for wheel in wheels_in(folder)}
-    tags = {*parse_tag(tag), *parse_tag("py3-none-any")}
-    fitting = [wheel for wheel, it in names.items() if it.name == canonicalize_name(name) and it.tags & tags]
-    if not fitting:
-        raise UsageError(
-            f"This run needs {name} but does not build it, and {folder} has no {name} wheel for {tag}.",
-            f"Give {name}'s source tree too, or copy its wheel into that folder.",
-        )
-    main = names[newest := max(fitting, key=lambda wheel: names[wheel].version)]
-    devices = [
+    usable_tags = {*parse_tag(tag), *parse_tag("py3-none-any")}
+    candidates = [
         wheel
-        for wheel, it in names.items()
-        if it != main and (host_project(it.name), it.version, it.tags) == (main.name, main.version, main.tags)
+        for wheel, name in names.items()
+        if name.name == canonicalize_name(project) and name.tags & usable_tags
     ]
-    for wheel in (wheels := [newest, *devices]):
-        recorded = report.document.get("wheel_sha256") if (report := read_report(wheel)) else None
-        if recorded and recorded != sha256(wheel):
-            raise UsageError(f"{wheel} has changed since it was verified.", f"Build {name} again.")
+    if not candidates:
+        raise UsageError(
+            f"This run needs {project} but does not build it, and {folder} has no {project} wheel for {tag}.",
+            f"Give {project}'s source tree too, or copy its wheel into that folder.",
+        )
+    newest = max(candidates, key=lambda wheel: names[wheel].version)
+    main = names[newest]
+
+    wheels = [newest]
+    for wheel, name in names.items():
+        is_device_wheel = name.name != main.name and host_project(name.name) == main.name
+        if is_device_wheel and (name.version, name.tags) == (main.version, main.tags):
+            wheels.append(wheel)
+    for wheel in wheels:
+        _check_unchanged(wheel, project)
     return wheels
+
+
+def _check_unchanged(wheel: Path, project: str) -> None:
+    """Refuse a wheel whose bytes are not those that its report was written for."""
+    report = read_report(wheel)
+    verified_sha256 = report.document.get("wheel_sha256") if report else None
+    if verified_sha256 and verified_sha256 != sha256(wheel):
+        raise UsageError(f"{wheel} has changed since it was verified.", f"Build {project} again.")

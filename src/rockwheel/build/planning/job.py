@@ -26,9 +26,10 @@ from rockwheel.toolchain.sdk import Sdk
 
 @dataclass(frozen=True)
 class Goal:
-    """How far a job goes, and what becomes of its wheel."""
+    """Says how far a job goes, and what becomes of its wheel."""
 
     until: str | None
+    """The job stops after this step. None lets it make a wheel."""
     cmake_targets: tuple[str, ...]
     publish: bool
     install: InstallTarget | None
@@ -38,37 +39,39 @@ class Goal:
 
 @dataclass(frozen=True)
 class WheelSpec:
-    """What the pack step adds to the backend's choice of files."""
+    """Holds what the pack step adds to the backend's choice of files."""
 
     tag: str
     epoch: int
+    """Every member gets this date, in seconds since 1970."""
     pins: tuple[str, ...]
+    """These requirements name the exact wheels that the project was built against."""
     targets: tuple[str, ...]
     sdk: Sdk
     split: bool
     compressed: bool
-    """False for a wheel that is only installed, since compressing it would waste time."""
+    """A wheel that is only installed is not compressed, since that would waste time."""
 
     @property
     def packer(self) -> str:
         """Return a name for the way in which the members are stored."""
-        return PACKER if self.compressed else f"uncompressed, dated {self.epoch}"
+        return PACKER if self.compressed else "uncompressed"
 
 
 @dataclass(frozen=True)
 class Checks:
-    """What the verify step checks the job's wheels against."""
+    """Holds what the verify step checks the job's wheels against."""
 
     recipe: Recipe
     toolchain: Toolchain
     targets: tuple[str, ...]
     siblings: tuple[Path, ...]
-    """The wheels of this run that the job's wheel depends on."""
+    """The job's wheel depends on these earlier wheels."""
     index: Index
     allow: tuple[Allowance, ...]
     require: tuple[str, ...]
     imports: bool
-    """Whether the import check runs."""
+    """--no-import-check sets this to False."""
 
     def static_inputs(self) -> str:
         """Return a digest of what the static checks depend on, besides the wheels."""
@@ -91,7 +94,7 @@ class Checks:
 
 @dataclass(frozen=True)
 class Job:
-    """The frozen inputs of one build, in a part for each step."""
+    """Holds the frozen inputs of one build, in a part for each step."""
 
     project: PatchedProject
     arch: Arch
@@ -107,10 +110,11 @@ class Job:
     goal: Goal
     output: Path
     foreign_folders: tuple[Path, ...]
-    """The work folder, the output folder and the other checkouts. They are no sources, even inside the tree."""
+    """The work folder, the output folder and the other checkouts are no sources, even inside the tree."""
 
     @property
     def title(self) -> str:
+        """Return the name under which the job is shown, such as `torch gfx1201 cp312`."""
         return f"{self.project.recipe.name} {self.arch.label} {self.toolchain.python.abi}"
 
     def identity(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Turns settings, recipes and the host into jobs. Nothing reads the process environment after this."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +14,9 @@ from rockwheel.build.planning.patched_project import PatchedProject, read_patche
 from rockwheel.build.planning.recipe_values import RecipeValues
 from rockwheel.build.work_folder.layout import SOURCE, Layout
 from rockwheel.build.work_folder.venv import Requirements
-from rockwheel.config.projects import choose_projects, left_out_on_failure
+from rockwheel.config.projects import Project, choose_projects, left_out
 from rockwheel.config.settings import Settings
-from rockwheel.core.errors import HostError, UsageError, did_you_mean
+from rockwheel.core.errors import HostError, RockwheelError, UsageError, did_you_mean
 from rockwheel.core.findings import Allowance
 from rockwheel.formats.wheels.zip_writer import EARLIEST
 from rockwheel.pytorch import flash_attention
@@ -24,40 +24,44 @@ from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.compiler_cache import CompilerCache, find_compiler_cache
 from rockwheel.toolchain.host_facts import default_jobs
-from rockwheel.toolchain.sdk import Sdk
 
 _CHOSEN_LABEL = Allowance("bad-metadata", "version-label", "--version-suffix chose the label")
+_CHECKS_OF_GPU_CODE = ("gpu-targets", "attention-images")
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Holds what one run builds: each of its projects, for each of its configurations."""
+
     settings: Settings
     host: Host
     projects: tuple[PatchedProject, ...]
+    """The projects are in build order."""
+    failed_companions: Mapping[str, RockwheelError]
+    """These projects were asked for and could not be planned. The others still build."""
     configs: tuple[BuildConfig, ...]
-    unavailable: Mapping[str, HostError]
-    """Pythons that were asked for and that this host lacks. The others still build."""
+    missing_pythons: Mapping[str, HostError]
+    """These Pythons were asked for, and this host lacks them. The others still build."""
     goal: Goal
-    compilers: int
+    parallel_compiles: int
     compiler_cache: CompilerCache | None
-    aotriton: Path | None
+    prebuilt_aotriton: Path | None
 
     def job(self, config: BuildConfig, project: PatchedProject, built: Mapping[str, BuiltWheel]) -> Job:
-        """`built` holds the config's earlier wheels, whose exact versions this one pins."""
+        """Return the job for one project. `built` holds the earlier wheels, whose exact versions it pins."""
         settings, recipe, toolchain = self.settings, project.recipe, config.toolchain
-        layout, targets = self._layout(config, project), config.arch.targets
-        version = self._version(project, toolchain.sdk)
-        epoch = next(
-            each for each in (settings.source_date_epoch, project.commit_time, EARLIEST) if each is not None
+        layout = self._layout(config, project)
+        version = None
+        if project.base_version is not None:
+            version = project.wheel_version(project.base_version, toolchain.sdk.version, settings)
+        values = RecipeValues(
+            settings, self.host, project, config, layout, version, built, self.prebuilt_aotriton
         )
-        values = RecipeValues(settings, self.host, project, config, layout, version, built, self.aotriton)
-        environment = values.environment(epoch, self.compilers, self.compiler_cache)
-        siblings = tuple(
-            it for name in built if name in self._below(recipe.name) for it in built[name].wheels
-        )
-        pins = tuple(f"{canonicalize_name(it)}=={built[it].version}" for it in built if it in recipe.needs)
-        allow = (*settings.allowances, *[_CHOSEN_LABEL] * bool(settings.version_suffix))
-        pointless = () if recipe.gpu_code else ("gpu-targets", "attention-images")
+        wheel = self._wheel_spec(config, project, built)
+        checks = self._checks(config, project, built)
+        environment = values.environment(wheel.epoch, self.parallel_compiles, self.compiler_cache)
+        wheels_to_build_against = checks.siblings if recipe.needs else ()
+        checkouts = [other.source for other in self.projects]
         return Job(
             project=project,
             arch=config.arch,
@@ -66,119 +70,182 @@ class Plan:
             layout=layout,
             payload=values.payload(),
             requirements=Requirements(
-                recipe, project.backend.requires, siblings if recipe.needs else (), settings.index, allow
+                recipe, project.backend.requires, wheels_to_build_against, settings.index, checks.allow
             ),
             call=BackendCall(project.backend, layout, values.config_settings(environment), environment),
             compiler_cache=self.compiler_cache if recipe.rocm else None,
-            wheel=WheelSpec(
-                toolchain.python.tag,
-                epoch,
-                pins,
-                targets,
-                toolchain.sdk,
-                split=settings.split and recipe.rocm,
-                compressed=self.goal.publish,
-            ),
-            checks=Checks(
-                recipe,
-                toolchain,
-                targets,
-                siblings,
-                settings.index,
-                allow,
-                require=tuple(name for name in settings.require if name not in pointless),
-                imports=settings.import_check,
-            ),
+            wheel=wheel,
+            checks=checks,
             goal=self.goal,
             output=config.output,
-            foreign_folders=(
-                settings.work_dir,
-                settings.output_dir,
-                *(other.source for other in self.projects),
-            ),
+            foreign_folders=(settings.work_dir, settings.output_dir, config.output, *checkouts),
         )
 
     def preview(self) -> list[Job]:
-        """Every job, with placeholders for the wheels that earlier ones would make."""
+        """Return every job, with placeholders for the wheels that earlier jobs would make."""
         jobs = []
         for config in self.configs:
             built = dict(config.earlier)
             for project in self.projects:
-                jobs.append(job := self.job(config, project, built))
+                job = self.job(config, project, built)
+                jobs.append(job)
                 name = project.recipe.name
-                built[name] = BuiltWheel(
-                    job.version or f"<version of {name}>", (job.layout.wheels / f"{name}-*.whl",)
-                )
+                placeholder = job.layout.wheels / f"{name}-*.whl"
+                built[name] = BuiltWheel(job.version or f"<version of {name}>", (placeholder,))
         return jobs
 
+    def _wheel_spec(
+        self, config: BuildConfig, project: PatchedProject, built: Mapping[str, BuiltWheel]
+    ) -> WheelSpec:
+        """Decide the wheel's tag, date and pins, and whether it is split and compressed."""
+        epoch = self.settings.source_date_epoch
+        if epoch is None:
+            epoch = EARLIEST if project.commit_time is None else project.commit_time
+        needed = [name for name in built if name in project.recipe.needs]
+        return WheelSpec(
+            tag=config.toolchain.python.tag,
+            epoch=epoch,
+            pins=tuple(f"{canonicalize_name(name)}=={built[name].version}" for name in needed),
+            targets=config.arch.targets,
+            sdk=config.toolchain.sdk,
+            split=self.settings.split and project.recipe.rocm,
+            compressed=self.goal.publish,
+        )
+
+    def _checks(
+        self, config: BuildConfig, project: PatchedProject, built: Mapping[str, BuiltWheel]
+    ) -> Checks:
+        """Decide which checks the project's wheels must pass, and beside which earlier wheels."""
+        settings, recipe = self.settings, project.recipe
+        dependencies = self._dependencies(recipe.name)
+        siblings = [wheel for name in built if name in dependencies for wheel in built[name].wheels]
+        allowances = list(settings.allowances)
+        if settings.version_suffix:
+            allowances.append(_CHOSEN_LABEL)
+        required = [name for name in settings.require if recipe.gpu_code or name not in _CHECKS_OF_GPU_CODE]
+        return Checks(
+            recipe=recipe,
+            toolchain=config.toolchain,
+            targets=config.arch.targets,
+            siblings=tuple(siblings),
+            index=settings.index,
+            allow=tuple(allowances),
+            require=tuple(required),
+            imports=settings.import_check,
+        )
+
     def _layout(self, config: BuildConfig, project: PatchedProject) -> Layout:
-        # CMake and hipify resolve links. On Windows that would undo the `subst` that keeps paths short.
-        top = self.settings.work_dir if self.host.windows else self.settings.work_dir.resolve()
-        work = top / f"{project.recipe.name}-{fingerprint(project.source)[:4]}"
-        # An old setup.py insists on a CMake folder in its tree.
-        in_tree = None if project.backend.has_install_rules else project.recipe.setuptools_cmake_dir
-        targets = config.arch.folder if project.recipe.rocm else "any"  # one wheel serves all
-        name = f"{targets}-{config.toolchain.python.abi}{'' if self.goal.publish else '-install'}"
-        return Layout(work, work / SOURCE / in_tree if in_tree else work / "build", work / "wheels" / name)
+        """Choose the job's folders inside the work folder."""
+        recipe = project.recipe
+        # CMake and hipify resolve links, so this must too. On Windows that would undo a `subst` drive.
+        work_dir = self.settings.work_dir if self.host.windows else self.settings.work_dir.resolve()
+        work = work_dir / f"{recipe.name}-{fingerprint(project.source)[:4]}"
 
-    def _below(self, name: str) -> set[str]:
-        """The projects that this one needs or pins, directly or not."""
-        recipes = (project.recipe for project in self.projects if project.recipe.name == name)
-        direct = {each for recipe in recipes for each in (*recipe.needs, *recipe.pins)}
-        return direct.union(*map(self._below, direct))
+        cmake = work / "build"
+        if recipe.setuptools_cmake_dir and not project.backend.has_install_rules:
+            cmake = work / SOURCE / recipe.setuptools_cmake_dir  # An old setup.py insists on its own tree.
 
-    def _version(self, project: PatchedProject, sdk: Sdk) -> str | None:
-        if project.base_version is None:
-            return None
-        return project.wheel_version(project.base_version, sdk.version, self.settings)
+        targets = config.arch.folder if recipe.rocm else "any"  # Without ROCm, one wheel serves all targets.
+        job_name = f"{targets}-{config.toolchain.python.abi}"
+        if not self.goal.publish:
+            job_name += "-install"
+        return Layout(work, cmake, work / "wheels" / job_name)
+
+    def _dependencies(self, name: str) -> set[str]:
+        """Return the names of the projects that a project needs or pins, directly or through others."""
+        dependencies = set()
+        for project in self.projects:
+            if project.recipe.name == name:
+                for dependency in (*project.recipe.needs, *project.recipe.pins):
+                    dependencies |= {dependency, *self._dependencies(dependency)}
+        return dependencies
 
 
-def _check_named_dlls(settings: Settings, projects: list[PatchedProject]) -> None:
-    known = [file.name for project in projects for file in project.recipe.stage if file.content is None]
+def make_plan(settings: Settings, host: Host, *, publish: bool) -> Plan:
+    """Find the trees, Pythons and tools that the settings ask for, and refuse wrong usage."""
+    chosen = choose_projects(settings, host)
+    projects, failed_companions = _read_projects(chosen, host)
+    _check_named_dlls(settings, chosen)
+    goal = _choose_goal(settings, projects, publish)
+    needed = {name for project in projects for name in project.recipe.needs}
+    built_elsewhere = needed - {project.recipe.name for project in chosen}
+    configs, missing_pythons = choose_configs(settings, host, sorted(built_elsewhere), goal.install)
+    compiler_cache = None
+    if settings.use_ccache or settings.use_sccache:
+        compiler_cache = find_compiler_cache(host, "ccache" if settings.use_ccache else "sccache")
+    return Plan(
+        settings=settings,
+        host=host,
+        projects=tuple(projects),
+        failed_companions=failed_companions,
+        configs=tuple(configs),
+        missing_pythons=missing_pythons,
+        goal=goal,
+        parallel_compiles=settings.jobs or default_jobs(),
+        compiler_cache=compiler_cache,
+        prebuilt_aotriton=flash_attention.find_prebuilt(host, settings),
+    )
+
+
+def _read_projects(
+    chosen: Sequence[Project], host: Host
+) -> tuple[list[PatchedProject], dict[str, RockwheelError]]:
+    """Return the projects that can be built, and the error of each companion that cannot.
+
+    An error ends the run only if it is the main project's, or if other projects depend on the failed one.
+    """
+    modules = {project.recipe.name: project.recipe.module for project in chosen}
+    dependencies = {name for project in chosen for name in (*project.recipe.needs, *project.recipe.pins)}
+    is_dry_run = not host.may_fetch
+    projects = []
+    failed_companions = {}
+    for project in chosen:
+        name = project.recipe.name
+        try:
+            projects.append(read_patched(host, project, modules))
+        except RockwheelError as error:
+            if project.optional:
+                host.progress.warn(left_out(name, error.message))
+            elif project.recipe.main or name in dependencies or is_dry_run:
+                raise
+            else:
+                failed_companions[name] = error
+    if failed_companions and not projects:
+        raise next(iter(failed_companions.values()))
+    for name, failure in failed_companions.items():
+        host.progress.warn(f"The other wheels are built without {name}, which failed: {failure.message}")
+    return projects, failed_companions
+
+
+def _check_named_dlls(settings: Settings, projects: Sequence[Project]) -> None:
+    """Refuse a --dll that no recipe would stage, or whose file is missing."""
+    staged = [file.name for project in projects for file in project.recipe.stage if file.content is None]
     for name, path in settings.dll.items():
-        if name.lower() not in map(str.lower, known):
+        if name.lower() not in map(str.lower, staged):
             raise UsageError(
                 f"No recipe stages a file named {name}.",
-                f"{did_you_mean(name, known)}They stage {', '.join(known)}.",
+                f"{did_you_mean(name, staged)}They stage {', '.join(staged)}.",
             )
         if not path.is_file():
             raise UsageError(f"--dll {name} names {path}, which is not a file.", "Check the path.")
 
 
-def make_plan(settings: Settings, host: Host, *, publish: bool) -> Plan:
-    chosen, projects = choose_projects(settings, host), []
-    modules = {each.recipe.name: each.recipe.module for each in chosen}
-    for project in chosen:
-        with left_out_on_failure(project.recipe.name, project.optional, host.progress):
-            projects.append(read_patched(host, project, modules))
-    _check_named_dlls(settings, projects)
-    goal = _goal(settings, projects, publish)
-    unbuilt = {name for each in projects for name in each.recipe.needs} - modules.keys()
-    configs, unavailable = choose_configs(settings, host, sorted(unbuilt), goal.install)
-    cache = next((name for name in ("ccache", "sccache") if getattr(settings, f"use_{name}")), None)
-    return Plan(
-        settings,
-        host,
-        tuple(projects),
-        tuple(configs),
-        unavailable,
-        goal,
-        compilers=settings.jobs or default_jobs(),
-        compiler_cache=find_compiler_cache(host, cache) if cache else None,
-        aotriton=flash_attention.find_prebuilt(host, settings),
-    )
-
-
-def _goal(settings: Settings, projects: list[PatchedProject], publish: bool) -> Goal:
+def _choose_goal(settings: Settings, projects: Sequence[PatchedProject], publish: bool) -> Goal:
+    """Decide how far the jobs go, and refuse flags that contradict each other."""
     until = settings.until or ("compile" if settings.cmake_target else None)
     if until == "configure" and settings.cmake_target:
-        raise UsageError("--until configure compiles no --cmake-target.", "Give one of them.")
-    if until and settings.install:
-        raise UsageError("--until and --cmake-target make no wheel to install.", "Drop them, or --install.")
-    if until and not any(each.can_stop for each in projects):
         raise UsageError(
-            f"--until and --cmake-target stop a CMake build, and {projects[0].recipe.name} has none that rockwheel keeps.",
-            "Drop them.",
+            "--until configure stops before the compile, so it builds no --cmake-target.", "Give one of them."
+        )
+    if until and settings.install:
+        raise UsageError(
+            "--until and --cmake-target make no wheel to install.", "Drop those flags, or drop --install."
+        )
+    if until and not any(project.can_stop for project in projects):
+        raise UsageError(
+            f"--until and --cmake-target stop a CMake build, and {projects[0].recipe.name} has none "
+            "that rockwheel keeps.",
+            "Drop those flags.",
         )
     install = find_install_target(settings.install) if settings.install else None
     return Goal(until, settings.cmake_target, publish, install, settings.replace)

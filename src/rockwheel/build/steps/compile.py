@@ -1,69 +1,89 @@
-"""Runs ninja, and says where its time went."""
+"""Runs ninja, and measures where its time went."""
 
 import re
 import time
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
 
 from rockwheel.build.backend.session import RunningBackend
-from rockwheel.build.work_folder.cmake_folder import generated_late
+from rockwheel.build.facts import CompileTime, TargetTime, Timings
+from rockwheel.build.job_run import JobRun
+from rockwheel.build.steps.stage import stage_files
+from rockwheel.build.work_folder.hidden_inputs import rewrote_a_header
 from rockwheel.formats.cmake.ninja import read_log
-from rockwheel.system.host import Host
-from rockwheel.toolchain.compiler_cache import CompilerCache
 
-_SLOWEST = 10
-_OBJECT = re.compile(r"CMakeFiles/([^/]+)\.dir/(?:__/|\./)*(.+)\.o(?:bj)?$")
-_BINARY = re.compile(r"([^/.]+)[^/]*\.(?:dll|pyd|exe|lib)$")
-
-
-def compile_targets(backend: RunningBackend, cmake_dir: Path, targets: Sequence[str], *, stop: bool) -> None:
-    """With no targets, all that the backend builds. With `stop`, the backend gets no further."""
-    started = time.time_ns()
-    if stop:
-        backend.build(targets)
-    else:
-        backend.run_until("compiled")
-    if backend.reached in ("configured", "compiled") and generated_late(cmake_dir, started):
-        backend.build(targets)
+_SLOWEST_SHOWN = 10
+_OBJECT = re.compile(r"CMakeFiles/(?P<target>[^/]+)\.dir/(?:__/|\./)*(?P<source>.+)\.o(?:bj)?$")
+_BINARY = re.compile(r"(?P<target>[^/.]+)[^/]*\.(?:dll|pyd|exe|lib)$")
 
 
 class Meter:
-    """Made before CMake runs. It tells this build's share of ninja's log and of the cache's counters."""
+    """Measures one build's share of ninja's log and of the compiler cache's counters.
 
-    def __init__(self, cmake_dir: Path, cache: CompilerCache | None, host: Host) -> None:
-        self._folder, self._cache, self._host = cmake_dir, cache, host
-        self._log = set(read_log(cmake_dir))
-        self._counts = cache.counts(host) if cache else Counter[str]()
+    Create it before the backend starts, since a backend that does not pause may compile at once.
+    """
 
-    def facts(self) -> dict[str, Any]:
-        ran = [entry for entry in read_log(self._folder) if entry not in self._log]
-        # A command has a line for each of its outputs.
-        commands = {(entry.start, entry.command): entry for entry in reversed(ran)}.values()
-        return {
-            "compiler_cache": self._cache.since(self._host, self._counts) if self._cache else None,
-            "timings": timings({entry.output: (entry.end - entry.start) / 1000 for entry in commands}),
-        }
+    def __init__(self, run: JobRun) -> None:
+        self._run = run
+        self._earlier_entries = set(read_log(run.job.layout.cmake))
+        cache = run.job.compiler_cache
+        self._earlier_counts = cache.counts(run.host) if cache else None
+
+    def record_facts(self) -> None:
+        """Put the timings and the cache's hit rate into the job's facts."""
+        job, facts = self._run.job, self._run.outcome.facts
+        seconds_by_output = {}
+        commands = set()
+        for entry in read_log(job.layout.cmake):
+            command = (entry.start, entry.command_hash)  # The log has a line for each output of a command.
+            if entry not in self._earlier_entries and command not in commands:
+                commands.add(command)
+                seconds_by_output[entry.output] = (entry.end - entry.start) / 1000
+        facts.timings = summarise_timings(seconds_by_output)
+        if job.compiler_cache and self._earlier_counts:
+            facts.compiler_cache = job.compiler_cache.use_since(self._run.host, self._earlier_counts)
 
 
-def timings(seconds: Mapping[str, float]) -> dict[str, Any]:
-    """From the time that each output took. Commands run side by side, so the sum exceeds the step's time."""
+def run_compile(run: JobRun, backend: RunningBackend, meter: Meter) -> None:
+    """Compile the job's CMake targets, and stage the files that the compile itself provides."""
+    job, targets = run.job, run.job.goal.cmake_targets
+    for finding in job.project.patched.findings:
+        if finding.subject != "lint":  # That finding only counts the warnings.
+            run.host.progress.warn(f"{finding.file}: {finding.message}")
+
+    started = time.time_ns()
+    if job.goal.until:
+        backend.build(targets)
+    else:
+        backend.run_until("compiled")
+    # A compile reports a header by its relative path, and a generator by its absolute one. ninja takes those
+    # for two files, so it sees only on its next run that the header's users are out of date.
+    is_paused = backend.reached in ("configured", "compiled")
+    if is_paused and rewrote_a_header(run.state.cmake, job.layout.source, started):
+        backend.build(targets)
+
+    meter.record_facts()
+    if not job.goal.until:
+        run.staged = stage_files(job.payload.files, job.layout.source)
+
+
+def summarise_timings(seconds_by_output: Mapping[str, float]) -> Timings:
+    """Return the slowest compiles and each CMake target's share, from the time that each output took."""
     compiles = []
-    targets: defaultdict[str, float] = defaultdict(float)
-    for output, took in sorted(seconds.items(), key=lambda item: -item[1]):
-        if compiled := _OBJECT.search(output):
-            compiles.append({"file": compiled[2], "target": compiled[1], "seconds": took})
-        named = compiled or _BINARY.search(output)
-        targets[named[1] if named else "other"] += took
-    total = sum(seconds.values())
-    return {
-        "seconds": round(total, 3),
-        "compiles": len(compiles),
-        "slowest": compiles[:_SLOWEST],
-        "targets": [
-            {"name": name, "seconds": round(took, 3), "share": round(took / total, 3)}
-            for name, took in sorted(targets.items(), key=lambda item: -item[1])
-            if took
-        ],
-    }
+    seconds_by_target: defaultdict[str, float] = defaultdict(float)
+    for output, seconds in seconds_by_output.items():
+        compiled = _OBJECT.search(output)
+        if compiled:
+            compiles.append(CompileTime(compiled["source"], compiled["target"], seconds))
+        match = compiled or _BINARY.search(output)
+        seconds_by_target[match["target"] if match else "other"] += seconds
+
+    total = sum(seconds_by_output.values())
+    targets = [
+        TargetTime(name, round(seconds, 3), round(seconds / total, 3))
+        for name, seconds in seconds_by_target.items()
+        if seconds
+    ]
+    compiles.sort(key=lambda compile_time: compile_time.seconds, reverse=True)
+    targets.sort(key=lambda target: target.seconds, reverse=True)
+    return Timings(round(total, 3), len(compiles), compiles[:_SLOWEST_SHOWN], targets)

@@ -12,8 +12,6 @@ from rockwheel.core.report import WheelReport
 from rockwheel.release.import_check import CHECK, check_import
 from rockwheel.verification.allowances import waive
 
-__all__ = ["TURNED_OFF", "Checks", "has_passed", "load_checks", "run_verify"]
-
 TURNED_OFF = Skipped(CHECK, "turned off by --no-import-check")
 _PROVENANCE = "provenance"
 
@@ -39,6 +37,7 @@ def run_verify(run: JobRun, record: WheelRecord) -> None:
 
 
 def _verify(run: JobRun, record: WheelRecord) -> tuple[WheelReport, ...]:
+    """Run the checks that the wheels have not passed yet, note those that pass, and return the reports."""
     checks = run.job.checks
     record.final = Checked()
     static_inputs = checks.static_inputs()
@@ -58,6 +57,7 @@ def _verify(run: JobRun, record: WheelRecord) -> tuple[WheelReport, ...]:
 
 
 def _check_import(run: JobRun, record: WheelRecord) -> list[Finding | Skipped]:
+    """Install the wheels into a clean environment and import them. Return the results, with allowances applied."""
     checks, layout = run.job.checks, run.job.layout
     if not checks.imports:
         return [TURNED_OFF]
@@ -81,6 +81,7 @@ def _check_import(run: JobRun, record: WheelRecord) -> list[Finding | Skipped]:
 def _add_to_main_report(
     reports: Sequence[WheelReport], results: Sequence[Finding | Skipped]
 ) -> tuple[WheelReport, ...]:
+    """Return the reports with these findings and skipped checks added to the first."""
     main, *others = reports
     findings = (*main.findings, *(result for result in results if isinstance(result, Finding)))
     skipped = (*main.skipped, *(result for result in results if isinstance(result, Skipped)))

@@ -1,4 +1,4 @@
-"""Where a job keeps what, in its work folder."""
+"""Names the parts of a job's work folder."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,42 +7,45 @@ from rockwheel.system.host import Host
 from rockwheel.toolchain.virtual_env import Venv
 
 SOURCE = "src"
-"""Short, since PyTorch's paths come close to Windows' limit."""
+"""The copy's folder has a short name, since PyTorch's paths come close to Windows' limit."""
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Says where one job keeps its files."""
+
     work: Path
-    """Shared by all targets and Pythons of a checkout, so that they share objects."""
+    """All targets and Pythons of a checkout use this folder, so that they share their objects."""
     cmake: Path
+    """CMake and ninja run in this folder."""
     wheels: Path
-    """This job's own."""
+    """This folder belongs to the job alone, and holds its wheels and its log."""
 
     @property
     def source(self) -> Path:
-        """The copy of the checkout."""
+        """Return the copy of the checkout."""
         return self.work / SOURCE
 
     @property
     def launcher(self) -> Path:
+        """Return the script that CMake runs each compile through."""
         return self.work / "launch.py"
 
     @property
     def scratch(self) -> Path:
+        """Return the folder for the backend's temporary files, which each build empties."""
         return self.work / "tmp"
 
     @property
-    def verify_cache(self) -> Path:
-        return self.work / "verify.cache"
-
-    @property
     def symbols(self) -> Path:
+        """Return the folder with the .pdb files of the job's wheel."""
         return self.wheels / "symbols"
 
     @property
     def log(self) -> Path:
+        """Return the file that gets the output of the build's tools."""
         return self.wheels / "build.log"
 
     def venv(self, host: Host) -> Venv:
-        """One path for every Python, so that the paths of CMake and ninja never change."""
+        """Return the build environment. Every Python uses the same path, so those of CMake and ninja stay."""
         return Venv(self.work / "venv", host.windows)

@@ -1,69 +1,116 @@
-"""Decides whether the wheels of an earlier run still hold."""
+"""Decides whether the wheels of an earlier run are still what a build would give."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from rockwheel import data
 from rockwheel.build.planning.job import Job
 from rockwheel.build.planning.payload import candidates
-from rockwheel.build.work_folder.cmake_folder import Tools, is_configuration
+from rockwheel.build.work_folder.hidden_inputs import list_names
 from rockwheel.build.work_folder.state import State, WheelRecord
-from rockwheel.formats.wheels.packing import PACKER
+from rockwheel.build.work_folder.tools import Tools
 from rockwheel.system.files import size_and_time
-from rockwheel.system.snapshot import content_digest, fingerprint, signature, snapshot
-
-
-@cache
-def _our_code() -> str:
-    return fingerprint([snapshot(Path(__file__).parents[2]), snapshot(data.bundled("cmake"))])
-
-
-def configuration_digest(job: Job, state: State) -> str:
-    """Of what CMake's cache was, or would be, filled from."""
-    python, files = job.toolchain.python.executable, state.source.digest(is_configuration)
-    return fingerprint([job.call.environment.deciding, job.call.config_settings, python, files])
-
-
-def inputs_digest(job: Job, state: State) -> str:
-    """All that goes into a wheel, less the outside files that ninja knows of."""
-    project, payload, toolchain, sdk = job.project, job.payload, job.toolchain, job.toolchain.sdk
-    staged = [it for each in payload.files for it in candidates(each) if job.layout.work not in it.parents]
-    # Unless it runs ninja, setuptools leaves no record of the files that it read.
-    unrecorded = [] if project.backend.has_install_rules else [sdk.root]
-    large = [toolchain.python.executable, *project.downloads.values(), *job.requirements.wheels]
-    return fingerprint(
-        [
-            state.source.digest(),
-            Tools.of(toolchain, job.call.environment.deciding).signatures(),
-            [(path, size_and_time(path)) for path in large],
-            [(path, snapshot(path)) for path in filter(None, (*staged, *unrecorded, payload.aotriton))],
-            [sdk.version, sdk.device_targets, toolchain.build_tools, job.call.environment.deciding],
-            [project.commit, job.call.config_settings, project.recipe.model_dump(), payload.files],
-            [each for each in job.checks.allow if each.code == "feature-dropped"],
-            [_our_code(), job.wheel.packer, job.wheel.split],
-        ]
-    )
+from rockwheel.system.snapshot import changed_since, content_digest, fingerprint, signature, snapshot
 
 
 def current_record(job: Job, state: State) -> WheelRecord | None:
-    """Of the wheels that these inputs gave before, if they are undamaged."""
-    folder = job.layout.wheels
-    record = state.jobs.get(folder.name)
-    if job.goal.until or not (record and record.inputs == inputs_digest(job, state)):
+    """Return the last build's record if its inputs are unchanged and its wheels are intact."""
+    record = state.jobs.get(job.layout.wheels.name)
+    if job.goal.until or record is None:
         return None
-    if any(signature(path) != mark for path, mark in record.outside.items()):
+    if record.inputs != inputs_digest(job, state) or _outside_has_changed(record):
         return None
-    # Checking again reads the install manifest, which must still be this wheel's.
-    if record.static.inputs != job.checks.static_inputs() and record.ended != state.cmake.ended:
+    # Checking again reads CMake's install manifest, which another job's build may have replaced.
+    must_check_again = record.static.inputs != job.checks.static_inputs()
+    if must_check_again and record.ended != state.cmake.ended:
         return None
-    intact = all(content_digest(folder / name) == each.digest for name, each in record.wheels.items())
-    return record if intact else None
+    for name, wheel in record.wheels.items():
+        if content_digest(job.layout.wheels / name) != wheel.digest:
+            return None
+    return record
+
+
+def inputs_digest(job: Job, state: State) -> str:
+    """Return a digest of all that goes into a wheel, apart from the outside files that only a build reveals."""
+    project, toolchain = job.project, job.toolchain
+    variables = job.call.environment.cache_key_variables
+    large_files = [toolchain.python.executable, *project.downloads.values(), *job.requirements.wheels]
+    return fingerprint(
+        {
+            "tree": [state.source.digest(), project.commit],
+            "recipe": [project.recipe.model_dump(), job.payload.files],
+            "settings": [variables, job.call.config_settings, job.wheel.packer, job.wheel.split],
+            "allowed drops": [rule for rule in job.checks.allow if rule.code == "feature-dropped"],
+            "tools": [Tools.of(toolchain, variables, job.layout.cmake).signatures(), toolchain.build_tools],
+            "sdk": [toolchain.sdk.version, toolchain.sdk.device_targets],
+            "large files": [(file, size_and_time(file)) for file in large_files],
+            "outside": [(path, snapshot(path)) for path in _known_outside_inputs(job)],
+            "rockwheel": _rockwheel_digest(),
+        }
+    )
+
+
+def describe_shipped(sources: Iterable[str], build_started: int) -> dict[str, str]:
+    """Return a digest of each outside file or folder that a wheel took files from.
+
+    One that changed during the build gets an empty digest, since the wheel may hold either of its states.
+    """
+    digests = {}
+    for source in sources:
+        files = [Path(source, name) for name in snapshot(Path(source))]
+        is_uncertain = any(changed_since(file, build_started) for file in files)
+        digests[source] = "" if is_uncertain else _shipped_digest(Path(source))
+    return digests
 
 
 def previous_wheel(folder: Path, packer: str, state: State) -> tuple[Path, str] | None:
-    """A wheel whose bytes may serve again, with its digest: this folder's, or else the latest compressed one."""
-    for name, record in sorted(state.jobs.items(), key=lambda each: (each[0] != folder.name, -each[1].ended)):
-        if record.packer == packer and (packer == PACKER or name == folder.name):
-            file, wheel = next(iter(record.wheels.items()))
-            return folder.with_name(name) / file, wheel.digest
-    return None
+    """Return the path and digest of an earlier wheel whose compressed bytes may serve again.
+
+    That is the wheel in this job's `folder`, or else the latest that another job packed in the same way.
+    """
+    records = {name: record for name, record in state.jobs.items() if record.packer == packer}
+    if folder.name in records:
+        job_name = folder.name
+    elif records:
+        job_name = max(records, key=lambda name: records[name].ended)
+    else:
+        return None
+    file_name, wheel = next(iter(records[job_name].wheels.items()))
+    return folder.with_name(job_name) / file_name, wheel.digest
+
+
+def _outside_has_changed(record: WheelRecord) -> bool:
+    """Return whether anything outside the work folder that the wheel's build read or shipped has changed."""
+    return (
+        any(signature(file) != record.outside[file] for file in record.outside)
+        or any(list_names(folder) != record.listings[folder] for folder in record.listings)
+        or any(_shipped_digest(Path(source)) != record.shipped[source] for source in record.shipped)
+    )
+
+
+def _shipped_digest(source: Path) -> str:
+    """Return a digest of a shipped file or folder. It covers a file's like, since a glob may have found it."""
+    neighbours = []
+    if source.suffix:
+        neighbours = [name for name in list_names(str(source.parent)) if name.endswith(source.suffix)]
+    return fingerprint([snapshot(source), neighbours])
+
+
+def _known_outside_inputs(job: Job) -> list[Path]:
+    """Return the outside files and folders that the plan already knows to go into the wheel."""
+    paths = []
+    for staging in job.payload.files:
+        paths += [file for file in candidates(staging) if job.layout.work not in file.parents]
+    if job.payload.aotriton:
+        paths.append(job.payload.aotriton)
+    if not job.project.backend.has_install_rules:
+        # Unless it runs ninja, setuptools leaves no record of the files that it read.
+        paths.append(job.toolchain.sdk.root)
+    return paths
+
+
+@cache
+def _rockwheel_digest() -> str:
+    """Return a digest of rockwheel's own code and CMake files, since another version may pack another wheel."""
+    return fingerprint([snapshot(Path(__file__).parents[2]), snapshot(data.bundled("cmake"))])

@@ -1,19 +1,33 @@
 """Keeps the work folder and its record in step with each other, before, during and after a build."""
 
+import os
 import time
+import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 
 from rockwheel.build.backend.session import ninja_folders
 from rockwheel.build.job_run import JobRun
-from rockwheel.build.work_folder import cmake_folder, reuse
+from rockwheel.build.work_folder import reuse
+from rockwheel.build.work_folder.flag_paths import absolute_path
+from rockwheel.build.work_folder.hidden_inputs import HiddenInputs
+from rockwheel.build.work_folder.ninja_folder import NinjaFolder
 from rockwheel.build.work_folder.state import FILE, PackedWheel, State, WheelRecord
-from rockwheel.source.sync_git import has_uncommitted_changes
-from rockwheel.system.files import remove
+from rockwheel.build.work_folder.tools import Tools, discard_for_changed_tools
+from rockwheel.core.errors import ToolError
+from rockwheel.core.globs import matcher
+from rockwheel.formats.cmake.skbuild_internals import BUILD_INFO_FILE
+from rockwheel.source.sync_git import has_uncommitted_changes, tracked_files
+from rockwheel.system.files import any_length, remove
+from rockwheel.system.snapshot import GIT_EXCLUDE_FILE, fingerprint
+
+_configures_cmake = matcher(["*CMakeLists.txt", "*.cmake", "pyproject.toml"]).match
 
 
 def open_work_folder(run: JobRun) -> None:
-    """Lock the work folder and load its record. Without a record, nothing in the folder can be trusted."""
+    """Lock the work folder and load its record. Without a record, nothing in the folder is trusted."""
     layout = run.job.layout
     run.resources.enter_context(run.host.lock(layout.work / "lock", f"the work folder {layout.work}"))
     state = None if run.clean else State.load(layout.work)
@@ -22,22 +36,49 @@ def open_work_folder(run: JobRun) -> None:
     else:
         if layout.source.exists() and not run.clean:
             run.host.progress.warn(
-                f"{layout.work / FILE} is missing or damaged, so everything is compiled again."
+                f"{layout.work / FILE} is missing or damaged, or another version of rockwheel wrote it, "
+                "so everything is compiled again."
             )
         for path in (layout.work / FILE, layout.source, layout.wheels.parent):
             remove(path)
-        cmake_folder.clear(layout.cmake)
+        _ninja_folder(run, layout.cmake).clear()
     layout.wheels.mkdir(parents=True, exist_ok=True)
 
 
-def discard_outdated(run: JobRun) -> None:
-    """Remove the outputs that ninja or CMake would wrongly take to be up to date."""
+def discard_outputs_of_old_tools(run: JobRun) -> None:
+    """Remove what another compiler or linker has made."""
     job = run.job
-    tools = cmake_folder.Tools.of(job.toolchain, job.call.environment.deciding)
-    configuration = reuse.configuration_digest(job, run.state)
-    cmake_folder.discard_outdated(
-        job.layout.cmake, run.state.cmake, tools, configuration, run.host.progress.warn
+    tools = Tools.of(job.toolchain, job.call.environment.cache_key_variables, job.layout.cmake)
+    discard_for_changed_tools(
+        _ninja_folder(run, job.layout.cmake), run.state.cmake, tools, run.host.progress.warn
     )
+    job.layout.cmake.mkdir(parents=True, exist_ok=True)
+
+
+def discard_stale_outputs(run: JobRun) -> None:
+    """Remove what ninja or CMake would wrongly take to be up to date. This needs the build environment's ninja."""
+    layout, record = run.job.layout, run.state.cmake
+    hidden_inputs = _hidden_inputs(run)
+    new_in_copy = [f"{layout.source.as_posix()}/{name}" for name in run.state.source.added]
+    try:
+        changed_files = hidden_inputs.discard_stale_outputs(new_in_copy)
+    except ToolError as error:  # A kill can leave a build.ninja that ninja cannot read.
+        run.host.progress.warn(f"{error.message}\nSo everything is compiled again.")
+        hidden_inputs.folder.clear()
+        record.forget_outputs()
+        changed_files = set()
+    run.state.source.added = []
+
+    # CMake's cache keeps a variable that is no longer set, an option's old default, and what its probes found.
+    if (
+        record.configuration != _configuration_digest(run)
+        or any(map(_configures_cmake, changed_files))
+        or hidden_inputs.changed_flag_files()
+    ):
+        remove(layout.cmake / "CMakeCache.txt")
+    record.configuration = ""
+    # With this file, scikit-build-core deletes all objects whenever it finds itself in another folder.
+    remove(layout.cmake / BUILD_INFO_FILE)
 
 
 def note_inputs(run: JobRun) -> None:
@@ -51,38 +92,123 @@ def note_inputs(run: JobRun) -> None:
 
 
 def note_configured(run: JobRun) -> None:
-    """Record that CMake's cache is complete, and accept what CMake wrote into the copy."""
-    run.state.cmake.configuration = reuse.configuration_digest(run.job, run.state)
+    """Record that CMake's cache is complete, and take account of the files that CMake has written."""
+    run.state.cmake.configuration = _configuration_digest(run)
     run.sync.accept_build_output()
+    _hidden_inputs(run).discard_for_flag_files()
     run.save_state()
 
 
 @contextmanager
 def recording_the_build(run: JobRun) -> Iterator[None]:
     """Record which files the block's build read and rewrote, even if it fails or is interrupted."""
-    layout = run.job.layout
-    started = time.time_ns()
+    run.state.cmake.started = time.time_ns()
+    run.save_state()
     try:
         yield
-    finally:
-        run.sync.accept_build_output()
-        cmake_folder.note_files_read(ninja_folders(layout), layout.work, run.state.cmake, started)
-        run.save_state()
+    except BaseException:
+        with suppress(ToolError):  # The build's own error says more, and the next run catches up.
+            _note_files_read(run)
+        raise
+    _note_files_read(run)
 
 
 def record_wheels(run: JobRun, wheels: dict[str, PackedWheel]) -> WheelRecord:
     """Remember what the packed wheels were made from, so that a later run can reuse them."""
-    job, cmake = run.job, run.state.cmake
-    cmake.per_target_owner = job.payload.owner(job.layout.source, job.call.environment.deciding)
+    job, cmake, facts = run.job, run.state.cmake, run.outcome.facts
+    cmake.per_target_owner = job.payload.owner(job.layout.source, job.call.environment.cache_key_variables)
+    if facts.uncommitted_changes is False:
+        facts.uncommitted_changes = _used_an_ignored_file(run, job.layout.wheels / next(iter(wheels)))
     record = WheelRecord(
         inputs=run.inputs,
-        outside=cmake.outside,
+        outside=dict(cmake.outside),
+        listings=dict(cmake.listings),
+        shipped=reuse.describe_shipped(run.packed_sources, cmake.started),
         wheels=wheels,
         packer=job.wheel.packer,
         ended=cmake.ended,
-        facts=run.outcome.facts,
+        facts=facts,
         staged=run.staged,
         findings=run.allowed_findings,
     )
     run.state.jobs[job.layout.wheels.name] = record
     return record
+
+
+def _note_files_read(run: JobRun) -> None:
+    """Record the outside files that the build has read, and the files of the copy that it has rewritten."""
+    layout, variables = run.job.layout, run.job.call.environment.whole
+    system_folders = [*variables.get("INCLUDE", "").split(";"), *variables.get("CPATH", "").split(os.pathsep)]
+    run.sync.accept_build_output()
+    try:
+        _hidden_inputs(run).note_files_read(
+            [_ninja_folder(run, folder) for folder in ninja_folders(layout)],
+            [absolute_path(layout.cmake, folder) for folder in system_folders if folder],
+        )
+    finally:
+        run.save_state()
+
+
+def _used_an_ignored_file(run: JobRun, wheel: Path) -> bool:
+    """Return whether the build read or shipped a file that is not in the commit, though git shows no change."""
+    layout, source = run.job.layout, run.state.source
+    ignored = _untracked_inputs(run)
+    if not ignored:
+        return False
+    names = ignored | {copy for copy, cuda_source in source.hip_copies.items() if cuda_source in ignored}
+    files_read = {
+        *run.state.cmake.headers,
+        *run.state.cmake.flag_files,
+        *_ninja_folder(run, layout.cmake).declared_inputs(),
+    }
+    if any(f"{layout.source.as_posix()}/{name}" in files_read for name in names):
+        return True
+
+    # An install rule may rename a file, so look for its content. That of a tracked file proves nothing.
+    tracked_digests = {digest for name, (_, digest) in source.inputs.items() if name not in ignored}
+    with zipfile.ZipFile(wheel) as archive:
+        members = {member.filename: (member.file_size, member.CRC) for member in archive.infolist()}
+    contents = set(members.values())
+    sizes = {size for size, _ in contents}
+    for name in ignored:
+        file = any_length(layout.source / name)
+        if name in members and name not in run.staged:
+            return True
+        if source.inputs[name][1] not in tracked_digests and file.is_file() and file.stat().st_size in sizes:
+            content = file.read_bytes()
+            if (len(content), zlib.crc32(content)) in contents:
+                return True
+    return False
+
+
+def _untracked_inputs(run: JobRun) -> set[str]:
+    """Return the inputs that neither git tracks nor a patch or hipify has made."""
+    project, source = run.job.project, run.state.source
+    tracked = tracked_files(run.host, project.source) or set()
+    untracked = set()
+    for name in source.inputs.keys() - tracked - project.patched.files.keys() - source.hip_copies.keys():
+        # A virtual environment in the checkout may hold this very wheel, installed.
+        if "/site-packages/" in name or name.endswith(GIT_EXCLUDE_FILE):
+            continue
+        is_behind_tracked_link = any(str(folder) in tracked for folder in PurePosixPath(name).parents)
+        if not is_behind_tracked_link:
+            untracked.add(name)
+    return untracked
+
+
+def _configuration_digest(run: JobRun) -> str:
+    """Return a digest of all that CMake's cache is filled from."""
+    call, python = run.job.call, run.job.toolchain.python.executable
+    cmake_files = run.state.source.digest(_configures_cmake)
+    return fingerprint([call.environment.cache_key_variables, call.config_settings, python, cmake_files])
+
+
+def _hidden_inputs(run: JobRun) -> HiddenInputs:
+    layout = run.job.layout
+    return HiddenInputs(
+        _ninja_folder(run, layout.cmake), layout.work, run.state.cmake, run.host.progress.warn
+    )
+
+
+def _ninja_folder(run: JobRun, folder: Path) -> NinjaFolder:
+    return NinjaFolder(run.host, folder, run.job.call.environment.whole.get("PATH", ""))

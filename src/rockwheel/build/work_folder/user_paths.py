@@ -1,4 +1,4 @@
-"""Names the file that the user edits, wherever a tool would name its copy."""
+"""Names the file that the user edits, wherever a tool would name its copy in the work folder."""
 
 import json
 import re
@@ -13,94 +13,127 @@ from rockwheel.pytorch.hipify import FIRST_LINE
 from rockwheel.system.files import write_if_changed
 
 DATABASE = "compile_commands.json"
+_LONGEST_MESSAGE = 2000  # A longer line is a command, which should keep the paths that it ran with.
 
 
 @dataclass(frozen=True)
 class UserPaths:
+    """Leads the copy's paths back to the checkout, in messages, in debug information and for editors."""
+
     checkout: Path
     copy: Path
     hip_copies: Mapping[str, str]
-    """Each with its CUDA source."""
-    _lines: dict[str, dict[int, int]] = field(default_factory=dict)
+    """This maps each file that hipify created to its CUDA source."""
+    _line_maps: dict[str, dict[int, int]] = field(default_factory=dict)
 
     def original(self, name: str) -> Path | None:
-        """None for a file that a patch or the build made."""
+        """Return the checkout's file for one of the copy, or None if a patch or the build has made it."""
         path = self.checkout / (self.hip_copies.get(name) or name)
         return path if path.is_file() else None
 
-    @cached_property
-    def _place(self) -> re.Pattern[str]:
-        """A path in the copy with a line number, as in `../src/a.cpp(3,1)` or `/work/src/a.hip:3:1`."""
-        absolute = r"[/\\]".join(map(re.escape, self.copy.as_posix().split("/")))
-        relative = rf"(?:[\w./\\-]*?[/\\])??(?:\.\.[/\\])+{self.copy.name}"
-        return re.compile(rf"(?:{absolute}|(?<!\S){relative})[/\\]([^:()\"'\n]+)([:(])(\d+)")
-
     def translate(self, line: str) -> str:
-        """A line of a compiler's output."""
+        """Rewrite a line of a compiler's output so that it names the user's file and line number."""
+        if self.copy.name not in line or len(line) >= _LONGEST_MESSAGE:
+            return line
+        return self._location_pattern.sub(self._translate_location, line)
 
-        def rename(match: re.Match[str]) -> str:
-            name, number = match[1].replace("\\", "/"), int(match[3])
-            if not (original := self.original(name)):
-                return f"{self.copy / name}{match[2]}{number}"
-            if name not in self._lines:
-                self._lines[name] = _original_lines(original, self.copy / name)
-            return f"{original}{match[2]}{self._lines[name].get(number, number)}"
-
-        return self._place.sub(rename, line) if self.copy.name in line and len(line) < 2000 else line
-
-    def write_debug_maps(self, work: Path, names: Iterable[str]) -> None:
-        """For the compiler launcher. `names` are the checkout's files. Of two maps that fit, clang takes the last."""
-        folders = sorted({name.partition("/")[0] for name in names if "/" in name})
-        pairs = [(name + "/", name + "/") for name in folders]
-        pairs += [(name, source) for name, source in sorted(self.hip_copies.items()) if source]
+    def write_debug_maps(self, work: Path, checkout_files: Iterable[str]) -> None:
+        """Write the response files with which the launcher puts the user's paths into debug information."""
+        top_folders = sorted({name.partition("/")[0] for name in checkout_files if "/" in name})
+        prefixes = [(folder + "/", folder + "/") for folder in top_folders]
+        # Where two prefixes fit, clang takes the last. So the HIP copies come after their folders.
+        prefixes += [(name, source) for name, source in sorted(self.hip_copies.items()) if source]
         flags = [
             f"-fdebug-prefix-map={self.copy.as_posix()}/{old}={self.checkout.as_posix()}/{new}"
-            for old, new in pairs
+            for old, new in prefixes
         ]
-        for style, prefix in (("gnu", ""), ("cl", "/clang:")):
-            text = "".join(f'"{prefix}{flag}"\n' for flag in flags)
+        for style, forwarding in (("gnu", ""), ("cl", "/clang:")):
+            text = "".join(f'"{forwarding}{flag}"\n' for flag in flags)
             write_if_changed(work / f"{DEBUG_MAP}.{style}", text.encode())
 
-    def write_database(self, cmake_dir: Path, work: Path, system_folders: str) -> None:
-        """CMake's compile_commands.json, with the user's files and, first on the search path, their headers.
+    def write_database(self, cmake_folder: Path, work: Path, include_variable: str) -> None:
+        """Write a compile_commands.json for editors, in which CMake's commands name the user's files.
 
-        `system_folders` is the build's INCLUDE variable, which an editor lacks.
+        `include_variable` is the build's INCLUDE. An editor lacks it, so its folders go into each command.
         """
-        theirs, ours = cmake_dir / DATABASE, work / DATABASE
-        if not theirs.is_file():
+        cmake_database = cmake_folder / DATABASE
+        if not cmake_database.is_file():
             return
-        copy, checkout = self.copy.as_posix(), self.checkout.as_posix()
-        folder = re.escape(copy).replace("/", r"[/\\]")
-        include = re.compile(rf'[-/]I(?:"{folder}([^"]*)"|{folder}(\S*))')
-        system = [each.rstrip("\\") for each in system_folders.split(";") if each]
-        entries = json.loads(theirs.read_bytes())
+        system_folders = [folder.rstrip("\\") for folder in include_variable.split(";") if folder]
+        entries = json.loads(cmake_database.read_bytes())
         for entry in entries:
-            file = entry["file"].replace("\\", "/")
-            command = include.sub(
-                lambda at: f'-I"{checkout}{(at[1] or at[2] or "").replace(chr(92), "/")}" {at[0]}',
-                entry["command"],
-            )
-            if file.startswith(copy + "/") and (original := self.original(file[len(copy) + 1 :])):
-                entry["file"] = original.as_posix()
-                for spelling in {file, str(Path(file))}:
-                    command = command.replace(f'"{spelling}"', spelling).replace(
-                        spelling, f'"{entry["file"]}"'
-                    )
-            flag = "-imsvc" if " /nologo " in command else "-isystem"
-            flags = "".join(f' {flag} "{each}"' for each in system)
-            entry["command"] = command.replace(" -c ", f"{flags} -c ", 1)
-        write_if_changed(ours, json.dumps(entries, indent=1).encode())
+            command = self._include_pattern.sub(self._prepend_checkout_folder, entry["command"])
+            entry["file"], command = self._with_original_source(entry["file"], command)
+            option = "-imsvc" if " /nologo " in command else "-isystem"  # Only clang-cl gets /nologo.
+            system_flags = "".join(f' {option} "{folder}"' for folder in system_folders)
+            entry["command"] = command.replace(" -c ", f"{system_flags} -c ", 1)
+        write_if_changed(work / DATABASE, json.dumps(entries, indent=1).encode())
+
+    @cached_property
+    def _copy_pattern(self) -> str:
+        """Return a pattern for the copy's absolute path, with either kind of slash."""
+        return r"[/\\]".join(map(re.escape, self.copy.as_posix().split("/")))
+
+    @cached_property
+    def _location_pattern(self) -> re.Pattern[str]:
+        """Return a pattern for a place in the copy, such as `../src/a.cpp(3,1)` or `/work/src/a.hip:3:1`."""
+        relative = rf"(?:[\w./\\-]*?[/\\])??(?:\.\.[/\\])+{self.copy.name}"
+        place = r"(?P<name>[^:()\"'\n]+)(?P<separator>[:(])(?P<line>\d+)"
+        return re.compile(rf"(?:{self._copy_pattern}|(?<!\S){relative})[/\\]{place}")
+
+    @cached_property
+    def _include_pattern(self) -> re.Pattern[str]:
+        """Return a pattern for an -I option whose folder lies in the copy."""
+        return re.compile(
+            rf'[-/]I(?:"{self._copy_pattern}(?P<quoted>[^"]*)"|{self._copy_pattern}(?P<bare>\S*))'
+        )
+
+    def _translate_location(self, location: re.Match[str]) -> str:
+        """Return the user's file and line for a place in the copy, or the absolute place if there is none."""
+        name, line = location["name"].replace("\\", "/"), int(location["line"])
+        original = self.original(name)
+        if original is None:
+            return f"{self.copy / name}{location['separator']}{line}"
+        if name not in self._line_maps:
+            self._line_maps[name] = _map_lines(original, self.copy / name)
+        return f"{original}{location['separator']}{self._line_maps[name].get(line, line)}"
+
+    def _prepend_checkout_folder(self, option: re.Match[str]) -> str:
+        """Put the checkout's folder before an -I option for the copy's, which still has generated headers."""
+        subfolder = (option["quoted"] or option["bare"] or "").replace("\\", "/")
+        return f'-I"{self.checkout.as_posix()}{subfolder}" {option[0]}'
+
+    def _with_original_source(self, source: str, command: str) -> tuple[str, str]:
+        """Return a compile's source and command with the user's file in place of the copy's."""
+        path = Path(source)
+        if not path.is_relative_to(self.copy):
+            return source, command
+        original = self.original(path.relative_to(self.copy).as_posix())
+        if original is None:
+            return source, command
+        for spelling in {path.as_posix(), str(path)}:
+            unquoted = command.replace(f'"{spelling}"', spelling)
+            command = unquoted.replace(spelling, f'"{original.as_posix()}"')
+        return original.as_posix(), command
 
 
-def _original_lines(original: Path, copy: Path) -> dict[int, int]:
-    """By their numbers in the copy, to which patches and hipify add lines."""
-    if not copy.is_file() or (text := copy.read_bytes()) == original.read_bytes():
+def _map_lines(original: Path, copy: Path) -> dict[int, int]:
+    """Map the line numbers of a copy, to which patches and hipify add lines, to those of its original."""
+    if not copy.is_file():
         return {}
-    top, marker, rest = text.partition(FIRST_LINE)
-    lines = (rest if marker and top.count(b"\n") <= 2 else text).splitlines()
-    blocks = SequenceMatcher(None, original.read_bytes().splitlines(), lines).get_opcodes()
-    return {
-        number: min(start + number - first, max(end, start + 1))
-        for _, start, end, first, last in blocks
-        for number in range(first + 1, last + 1)
-    }
+    original_text, copy_text = original.read_bytes(), copy.read_bytes()
+    if copy_text == original_text:
+        return {}
+    # The compiler counts a HIP copy's lines from the #line directive below hipify's banner.
+    banner, directive, body = copy_text.partition(FIRST_LINE)
+    if directive and banner.count(b"\n") <= 2:
+        copy_text = body
+
+    line_map = {}
+    blocks = SequenceMatcher(None, original_text.splitlines(), copy_text.splitlines()).get_opcodes()
+    for _, original_start, original_end, copy_start, copy_end in blocks:
+        # An added line has no original, and gets the nearest line of its block.
+        last_original_line = max(original_end, original_start + 1)
+        for offset in range(1, copy_end - copy_start + 1):
+            line_map[copy_start + offset] = min(original_start + offset, last_original_line)
+    return line_map

@@ -1,95 +1,111 @@
-"""What ninja's files in a build folder say: which output read which file, and how long it took."""
+"""Reads what ninja knows about a build folder: which output is made from what, and how long it took.
+
+Paths are returned as ninja spells them, which is absolute or relative to the build folder.
+"""
 
 import re
-import struct
-from array import array
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from rockwheel.formats.errors import FormatError
+
 LOG = ".ninja_log"
-_DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
-_IS_DEPS = 1 << 31
-_EDGE = re.compile(r"^build ((?:[^$:\n]+|\$.)*): \S+(.*)$", re.MULTILINE)
-_WORD = re.compile(r"(?:[^$ |]+|\$.)+")
+DEPS_LOG = ".ninja_deps"
+
+# This matches the outputs and inputs of a `build` statement, and the indented variables below it.
+_BUILD_STATEMENT = re.compile(r"^build ((?:[^$:\n]+|\$.)*): \S+(.*)((?:\n .*)*)", re.MULTILINE)
+# CMake sets flags for each statement, and PyTorch's extension builder for the whole file.
+_STATEMENT_FLAGS = re.compile(r"^ +(?:\w*FLAGS|INCLUDES|LINK_LIBRARIES) = (.*)", re.MULTILINE)
+_FILE_FLAGS = re.compile(r"^\w*flags = (.*)", re.MULTILINE)
+_PATH = re.compile(r"(?:[^$ |]+|\$.)+")
+_ESCAPED_CHARACTER = re.compile(r"\$([ :$])")
+_DEPS_HEADING = re.compile(r"(.+): (?:#deps \d+, .*|deps not found)")
 
 
 @dataclass(frozen=True)
-class Graph:
-    """Paths are as ninja spells them: absolute, or relative to the build folder."""
+class Edge:
+    """Describes one command of build.ninja."""
 
-    edges: list[tuple[list[str], list[str]]]
-    """The outputs and inputs that build.ninja declares."""
-    paths: list[str]
-    headers: dict[int, Sequence[int]]
-    """What each compile reported, by places in `paths`."""
-
-    def inputs(self) -> set[str]:
-        return {*self.paths, *(path for _, inputs in self.edges for path in inputs)}
-
-    def outputs(self) -> set[str]:
-        return {path for outputs, _ in self.edges for path in outputs}
-
-    def readers(self, wanted: Set[str]) -> set[str]:
-        """The outputs that were made from any of these files."""
-        places = {place for place, path in enumerate(self.paths) if path in wanted}
-        return {
-            *(self.paths[output] for output, read in self.headers.items() if not places.isdisjoint(read)),
-            *(path for outputs, inputs in self.edges if not wanted.isdisjoint(inputs) for path in outputs),
-        }
-
-
-def read_graph(folder: Path) -> Graph:
-    """Empty where ninja has not run. As ninja does, it drops a damaged end of the log."""
-    graph = Graph([], [], {})
-    for outputs, inputs in _EDGE.findall(_read(folder / "build.ninja").decode(errors="replace")):
-        graph.edges.append((_words(outputs), _words(inputs.partition(" || ")[0])))
-    with suppress(struct.error, ValueError):
-        for is_deps, record in _records(_read(folder / ".ninja_deps")):
-            if not is_deps:
-                graph.paths.append(record[:-4].rstrip(b"\0").decode(errors="replace"))
-            elif (numbers := array("I", record)) and numbers[0] < len(graph.paths):
-                graph.headers[numbers[0]] = numbers[3:]
-    return graph
-
-
-def read_outputs(folder: Path) -> set[str]:
-    """Return every file that the folder's build.ninja knows how to make."""
-    return read_graph(folder).outputs()
+    outputs: list[str]
+    inputs: list[str]
+    """These are the declared inputs. They leave out the headers, which only the compiler knows."""
+    flags: list[str]
+    """Each text holds several compiler or linker options, quoted as on a command line."""
 
 
 class LogEntry(NamedTuple):
+    """Describes one run of a command. Times are milliseconds since that run of ninja began."""
+
     start: int
-    """Milliseconds since that run of ninja began."""
     end: int
     modified: str
     output: str
-    command: str
+    command_hash: str
+
+
+def read_edges(folder: Path) -> list[Edge]:
+    """Return the commands of a folder's build.ninja, or none if there is no such file."""
+    return _parse_edges(_read_if_present(folder / "build.ninja"))
+
+
+def read_outputs(folder: Path) -> set[str]:
+    """Return every file that a folder's build.ninja knows how to make."""
+    return {output for edge in read_edges(folder) for output in edge.outputs}
 
 
 def read_log(folder: Path) -> Iterator[LogEntry]:
-    for line in _read(folder / LOG).decode(errors="replace").splitlines():
+    """Yield the entries of a folder's log, oldest first. A line that a kill cut short is passed over."""
+    for line in _read_if_present(folder / LOG).splitlines():
         with suppress(ValueError):
-            start, end, modified, output, command = line.split("\t")
-            yield LogEntry(int(start), int(end), modified, output, command)
+            start, end, modified, output, command_hash = line.split("\t")
+            yield LogEntry(int(start), int(end), modified, output, command_hash)
 
 
-def _read(path: Path) -> bytes:
-    return path.read_bytes() if path.is_file() else b""
+def parse_deps(listing: bytes) -> Iterator[tuple[str, list[str]]]:
+    """Yield each output with the headers that its compile read, from what `ninja -t deps` has printed."""
+    # PyTorch's listing has millions of lines, so only one output's lines are split at a time.
+    separator = b"\r\n\r\n" if b"\r\n" in listing[:4096] else b"\n\n"
+    start = 0
+    while start < len(listing):
+        end = listing.find(separator, start)
+        if end < 0:
+            end = len(listing)
+        lines = listing[start:end].decode(errors="surrogateescape").splitlines()
+        start = end + len(separator)
+        # No blank line follows "deps not found", so a block may start with several headings.
+        headings = [line for line in lines if not line.startswith("    ")]
+        matches = [_DEPS_HEADING.fullmatch(heading) for heading in headings]
+        if not (matches and all(matches) and matches[-1]):
+            raise FormatError(f"`ninja -t deps` printed lines that name no output: {headings or lines}")
+        yield matches[-1][1], [line[4:] for line in lines[len(headings) :]]
 
 
-def _words(text: str) -> list[str]:
+@lru_cache(maxsize=1)  # A build asks several times, and PyTorch's file has megabytes.
+def _parse_edges(text: str) -> list[Edge]:
+    file_flags = [_unescape(flags) for flags in _FILE_FLAGS.findall(text)]
+    edges = []
+    for outputs, inputs, variables in _BUILD_STATEMENT.findall(text):
+        # What follows `||` only orders the commands, and is not read.
+        read_inputs = inputs.partition(" || ")[0]
+        flags = [_unescape(flags) for flags in _STATEMENT_FLAGS.findall(variables)]
+        edges.append(Edge(_split_paths(outputs), _split_paths(read_inputs), file_flags + flags))
+    return edges
+
+
+def _split_paths(text: str) -> list[str]:
+    """Split a list of paths. A `|` only marks where the implicit ones start."""
     if "$" not in text:
         return text.replace("|", " ").split()
-    return [re.sub(r"\$([ :$])", r"\1", word) for word in _WORD.findall(text.rstrip("\r"))]
+    return [_unescape(path) for path in _PATH.findall(text)]
 
 
-def _records(log: bytes) -> Iterator[tuple[bool, bytes]]:
-    at = len(_DEPS_HEADER) if log.startswith(_DEPS_HEADER) else len(log)
-    while at < len(log):
-        (word,) = struct.unpack_from("<I", log, at)
-        start, at = at + 4, at + 4 + (word & ~_IS_DEPS)
-        if at <= len(log):
-            yield bool(word & _IS_DEPS), log[start:at]
+def _unescape(text: str) -> str:
+    return _ESCAPED_CHARACTER.sub(r"\1", text) if "$" in text else text
+
+
+def _read_if_present(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="surrogateescape") if path.is_file() else ""

@@ -1,0 +1,113 @@
+"""Asks ninja what a folder's outputs were made from, and removes outputs so that ninja makes them again."""
+
+import re
+import shutil
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from rockwheel.build.work_folder.flag_paths import FlagPaths, absolute_path, find_flag_paths
+from rockwheel.core.errors import ToolError
+from rockwheel.formats.cmake.ninja import DEPS_LOG, LOG, parse_deps, read_edges, read_log, read_outputs
+from rockwheel.formats.errors import FormatError
+from rockwheel.system.files import remove
+from rockwheel.system.host import Host
+
+_MAKE_PROGRAM = re.compile(r"^CMAKE_MAKE_PROGRAM:\w+=(.+)", re.MULTILINE)
+_LONGEST_TARGET_LIST = 20_000  # Windows allows 32,767 characters in a command line.
+
+
+@dataclass(frozen=True)
+class NinjaFolder:
+    """Represents a folder in which ninja runs. Outputs keep ninja's spelling; all other paths are absolute."""
+
+    host: Host
+    path: Path
+    search_path: str
+    """This is the build's PATH variable, which leads to the ninja that the build ran."""
+
+    def declared_inputs(self) -> set[str]:
+        """Return every input that build.ninja declares."""
+        spellings = {name for edge in read_edges(self.path) for name in edge.inputs}
+        return {absolute_path(self.path, name) for name in spellings}
+
+    def headers_by_output(self, outputs: Collection[str] = ()) -> dict[str, list[str]]:
+        """Return the headers that the compile of each of these outputs read, or of all if none is named."""
+        deps_log = self.path / DEPS_LOG
+        if not deps_log.exists():
+            return {}
+        targets = outputs if len(" ".join(outputs)) < _LONGEST_TARGET_LIST else ()
+        result = self.host.runner.capture([self._program(), "-t", "deps", *targets], cwd=self.path)
+        # ninja deletes a log of a version that it does not know, and then reports no header at all.
+        if result.code != 0 or not deps_log.exists():
+            raise self._cannot_list_headers(result.complaint)
+        make_absolute = cache(partial(absolute_path, self.path))
+        try:
+            return {output: list(map(make_absolute, names)) for output, names in parse_deps(result.stdout)}
+        except FormatError as error:
+            raise self._cannot_list_headers(str(error)) from error
+
+    def files_by_output(self) -> dict[str, list[str]]:
+        """Return every file that each output was made from: its headers and its declared inputs."""
+        files = self.headers_by_output()
+        for edge in read_edges(self.path):
+            inputs = [absolute_path(self.path, name) for name in edge.inputs]
+            for output in edge.outputs:
+                files[output] = files[output] + inputs if output in files else inputs
+        return files
+
+    @cached_property
+    def _paths_by_flags(self) -> dict[str, FlagPaths]:
+        texts = {flags for edge in read_edges(self.path) for flags in edge.flags}
+        return {flags: find_flag_paths(flags, self.path) for flags in texts}
+
+    def include_folders(self) -> set[str]:
+        """Return every folder that a command's flags put on the include path."""
+        return {folder for paths in self._paths_by_flags.values() for folder in paths.include_folders}
+
+    def flag_files(self) -> set[str]:
+        """Return the files that flags name and that ninja does not know of, such as response files."""
+        named = {file for paths in self._paths_by_flags.values() for file in paths.files}
+        outputs = {absolute_path(self.path, output) for output in read_outputs(self.path)}
+        return named - outputs - self.declared_inputs()
+
+    def outputs_whose_flags_name(self, files: set[str]) -> set[str]:
+        """Return the outputs of the commands whose flags name any of these files."""
+        texts = {flags for flags, paths in self._paths_by_flags.items() if paths.files & files}
+        edges = [edge for edge in read_edges(self.path) if not texts.isdisjoint(edge.flags)]
+        return {output for edge in edges for output in edge.outputs}
+
+    def discard(self, outputs: Iterable[str]) -> None:
+        """Remove these outputs, and all that were built for another configuration.
+
+        ninja no longer says what the latter were made from, but would use them if that configuration returned.
+        """
+        dormant = {entry.output for entry in read_log(self.path)} - read_outputs(self.path)
+        for output in {*outputs, *dormant}:
+            file = Path(absolute_path(self.path, output))
+            if file.is_relative_to(self.path) and file.is_file():
+                remove(file)
+
+    def clear(self) -> None:
+        """Remove everything but ninja's log, from which it estimates the time that a build has left."""
+        for entry in list(self.path.glob("*")):
+            if entry.name != LOG:
+                remove(entry)
+
+    def _program(self) -> str:
+        """Return the ninja that CMake uses in this folder, or else the first on the build's PATH."""
+        cache_file = self.path / "CMakeCache.txt"
+        cache_text = cache_file.read_text(encoding="utf-8", errors="replace") if cache_file.exists() else ""
+        entry = _MAKE_PROGRAM.search(cache_text)
+        chosen = shutil.which(entry[1], path=self.search_path) if entry else None
+        program = chosen or shutil.which("ninja", path=self.search_path)
+        if not program:
+            raise self._cannot_list_headers("ninja is not on the build's PATH.")
+        return program
+
+    def _cannot_list_headers(self, reason: str) -> ToolError:
+        return ToolError(
+            f"`ninja -t deps` cannot list the headers that were read in {self.path}: {reason}",
+            "Check that the ninja on the build's PATH is the one that builds, and run again with --clean.",
+        )

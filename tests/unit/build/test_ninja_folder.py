@@ -1,0 +1,33 @@
+"""What rockwheel learns from ninja and from a command's flags, and what it does when it cannot."""
+
+import pytest
+
+from rockwheel.build.work_folder.flag_paths import find_flag_paths
+from rockwheel.formats.cmake.ninja import parse_deps
+from rockwheel.formats.errors import FormatError
+
+DEPS = "a.obj: #deps 2, deps mtime 5 (VALID)\n    C:/my sdk/a.h\n    ../b.h\n\nx.dll: deps not found\n"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_ninjas_listing_gives_each_outputs_headers(newline):
+    listing = DEPS + "c.obj: #deps 1, deps mtime 5 (STALE)\n    c.h\n\n"
+    assert dict(parse_deps(listing.replace("\n", newline).encode())) == {
+        "a.obj": ["C:/my sdk/a.h", "../b.h"],
+        "c.obj": ["c.h"],
+    }
+
+
+def test_a_listing_of_another_shape_is_an_error():
+    with pytest.raises(FormatError):
+        list(parse_deps(b"a.obj reads:\n  a.h\n"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_flags_name_folders_and_files_through_response_files(tmp_path, encoding):
+    (tmp_path / "my flags.rsp").write_text('/I"a b"\r\n-isystem c\r\n@loop.rsp\r\n', encoding=encoding)
+    (tmp_path / "loop.rsp").write_text("@loop.rsp @absent.rsp /clang:-Id -I'e f' /DEF:x.def kernel32.lib")
+    found = find_flag_paths('-O2 -DNAME=@1 "@my flags.rsp"', tmp_path)
+    top = tmp_path.as_posix()
+    assert found.files == {f"{top}/{name}" for name in ("my flags.rsp", "loop.rsp", "absent.rsp", "x.def")}
+    assert found.include_folders >= {f"{top}/{name}" for name in ("a b", "c", "d", "e f")}
