@@ -89,7 +89,8 @@ class TargetTable:
         targets_by_name = self._accepted_names(also_known)
         proper_spelling = {name.lower(): name for name in targets_by_name}
 
-        labels, targets = set(), set()
+        labels: set[str] = set()
+        targets: set[str] = set()
         for word in words:
             name, *features = models.get(word, word).split(":")
             if name not in proper_spelling or not all(map(_FEATURE.fullmatch, features)):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from rockwheel.build.backend.diagnosis import explain_failure
+from support.servers import serving
 from support.wheels import write_tree
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
@@ -140,3 +141,29 @@ def test_a_missing_rc_is_found_at_the_end_of_cmakes_long_message(tmp_path, llvm)
     error = configure(tmp_path, "enable_language(C)", *options)
     assert "will not be able to correctly generate this project" in error.message
     assert "rc.exe" in error.message.partition("Cause:")[2]
+
+
+def test_a_download_that_fails_during_the_compile_is_named(tmp_path):
+    with serving(tmp_path) as url:
+        project = "cmake_minimum_required(VERSION 3.27)\nproject(demo NONE)\ninclude(ExternalProject)\n"
+        write_tree(
+            tmp_path, {"CMakeLists.txt": f"{project}ExternalProject_Add(aotriton URL {url}/absent.tar.gz)"}
+        )
+        ninja = SCRIPTS / "ninja"
+        subprocess.run(
+            [SCRIPTS / "cmake", "-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}", "."], cwd=tmp_path, check=True
+        )
+        error = explain(tmp_path, ninja)
+    assert "absent.tar.gz" in error.message
+    assert "could not download" in error.message.partition("Cause:")[2]
+
+
+def test_a_manifest_that_stays_dirty_is_named(tmp_path):
+    rules = "rule again\n  command = touch $out\n  generator = 1\nbuild gone: phony\nbuild build.ninja: again gone\n"
+    error = explain(write_tree(tmp_path, {"build.ninja": rules}), SCRIPTS / "ninja")
+    assert "runs CMake again and again" in error.message
+
+
+def test_a_missing_system_library_is_named(build):
+    error = build('#pragma comment(lib, "kernel32.lib")\n')
+    assert "headers or libraries" in error.message.partition("Cause:")[2]

@@ -78,6 +78,12 @@ def test_the_first_real_error_is_shown_and_not_the_noise_around_it(tmp_path):
     assert message.splitlines()[1:] == ["b.cpp(2,1): error: first", "  2 | x"]
 
 
+def test_an_error_in_a_configure_that_succeeded_is_not_the_failure(tmp_path):
+    configure = ["LLVM ERROR: out of memory", "-- Build files have been written to: build"]
+    error = explained(tmp_path, *configure, "ninja: error: 'a.h', needed by 'a.obj', missing")
+    assert error.message.splitlines()[1:] == ["ninja: error: 'a.h', needed by 'a.obj', missing"]
+
+
 def test_a_killed_command_is_not_blamed_on_the_next_one(tmp_path):
     lines = [
         "FAILED: [code=137] a.obj",

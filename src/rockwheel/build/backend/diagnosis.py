@@ -29,6 +29,7 @@ _PROGRAM_ERROR = re.compile(
 # CMake runs the linker, rc and mt through a wrapper, which reports their failure like this.
 _LINK_WRAPPER_ERROR = re.compile(r'(?:LINK|RC|MT)(?: Pass \d)?: command ".*" failed')
 _CMAKE_ERROR = "CMake Error"
+_CONFIGURED = "-- Build files have been written to"
 _TRACEBACK = "Traceback (most recent call last):"
 _INCLUDED_FROM = "In file included from "
 _NINJA_FAILED = "FAILED:"
@@ -73,14 +74,18 @@ def explain_failure(log: Path, code: int) -> ToolError:
 def failing_message(lines: Sequence[str]) -> list[str]:
     """Return the lines of the message that failed the build, or the log's last lines if none stands out."""
     failed_commands = _indexes_starting_with(lines, _NINJA_FAILED)
-    cmake_errors = _indexes_starting_with(lines, _CMAKE_ERROR)
-    tracebacks = _indexes_starting_with(lines, _TRACEBACK)
     if failed_commands:
         return _message_of_failed_command(lines[failed_commands[0] :])
+    # An error that was printed during a configure that succeeded came from a harmless probe.
+    configured = _indexes_starting_with(lines, _CONFIGURED)
+    if configured:
+        lines = lines[configured[-1] :]
+    cmake_errors = _indexes_starting_with(lines, _CMAKE_ERROR)
     if cmake_errors:
         return _cmake_message(lines, cmake_errors[0])
     # setuptools runs the compiler itself, and its traceback only says that the command failed.
     message = _first_error(lines)
+    tracebacks = _indexes_starting_with(lines, _TRACEBACK)
     if not message and tracebacks:
         message = _exception(lines[tracebacks[-1] :])
     return message or [line for line in lines if line.strip()][-_LINES_OF_AN_UNKNOWN_FAILURE:]

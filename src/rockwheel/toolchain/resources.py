@@ -1,1 +1,0 @@
-from rockwheel.toolchain.host_facts import default_jobs as default_jobs  # SHIM
