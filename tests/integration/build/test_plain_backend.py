@@ -1,4 +1,4 @@
-"""`verify --build-dir` on a wheel that scikit-build-core made without us."""
+"""Runs `verify --build-dir` on a wheel that scikit-build-core made without rockwheel."""
 
 import subprocess
 import sys
@@ -7,36 +7,33 @@ from pathlib import Path
 from support.runs import members, rockwheel
 
 
+def build_plainly(plan, build_dir, output):
+    """Build rockwheel's copy of the tree with `python -m build`, and the settings and variables of the plan."""
+    settings = plan["config_settings"] | {"build-dir": build_dir}
+    flags = [f"-C{name}={value}" for name, value in settings.items()]
+    command = [sys.executable, "-m", "build", "-wn", "-o", output, *flags]
+    result = subprocess.run(command, cwd=plan["copy"], env=plan["environment"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    (wheel,) = output.iterdir()
+    return wheel
+
+
 def test_build_dir_adds_the_install_rule_check(sample, tmp_path):
-    ours = sample.build().wheel
+    rockwheels_wheel = sample.build().wheel
     (plan,) = sample.build("--dry-run").json["plan"]
-
-    copy = Path(plan["copy"])
-
-    def plain(*settings):
-        flags = [
-            f"-Cbuild-dir={tmp_path / 'plain'}",
-            f"-Cwheel.tags={plan['tag']}",
-            "-Cinstall.strip=false",
-            *settings,
-        ]
-        command = [sys.executable, "-m", "build", "-wn", "-o", tmp_path / "dist", *flags]
-        subprocess.run(command, cwd=copy, env=plan["environment"], check=True, capture_output=True)
-        return tmp_path / "dist" / ours.name
-
-    wheel = plain()
-    entry = rockwheel("verify", wheel, "--build-dir", tmp_path / "plain", "--arch", "gfx1201").json["wheels"][
-        0
-    ]
-    assert {binary["shipped_by"]["kind"] for binary in entry["binaries"]} == {"install-rule"}
+    build_dir = tmp_path / "plain"
+    wheel = build_plainly(plan, build_dir, tmp_path / "dist")
+    (report,) = rockwheel("verify", wheel, "--build-dir", build_dir, "--arch", "gfx1201").json["wheels"]
+    assert {binary["shipped_by"]["kind"] for binary in report["binaries"]} == {"install-rule"}
 
     # The backend alone decides what is in our wheel: we add the bill of materials and the device extra.
-    plainly = {name: data.replace(b",device-gfx1201]", b"]") for name, data in members(ours).items()}
-    differing = {name for name, _ in set(plainly.items()) ^ set(members(wheel).items())}
+    without_extra = {name: data.replace(b",device-gfx1201]", b"]") for name, data in members(rockwheels_wheel).items()}
+    differing = {name for name, _ in set(without_extra.items()) ^ set(members(wheel).items())}
     assert {name.rpartition("/")[2] for name in differing} == {"RECORD", "rockwheel.cdx.json"}
 
-    with (copy / "pyproject.toml").open("a") as file:
+    with Path(plan["copy"], "pyproject.toml").open("a") as file:
         file.write('wheel.force-include."torch/lib/liblzma.dll" = "torch/lib/liblzma.dll"\n')
-    run = rockwheel("verify", plain(), "--build-dir", tmp_path / "plain", code=1)
+    wheel = build_plainly(plan, build_dir, tmp_path / "dist")
+    run = rockwheel("verify", wheel, "--build-dir", build_dir, code=1)
     assert run.errors == {("not-installed-by-cmake", "liblzma.dll")}
     assert "not a CMake build folder" in rockwheel("verify", wheel, "--build-dir", tmp_path, code=2).message
