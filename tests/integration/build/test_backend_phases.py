@@ -45,7 +45,7 @@ def test_a_wrapper_around_cmake_pauses_like_cmake(built, tmp_path):
     ("variable", "command", "step"),
     [
         ("SKBUILD_WHEEL_CMAKE=false", "cmake --build", "configure"),
-        ("SKBUILD_INSTALL_TARGETS=c10", "cmake --install", "compile"),
+        ("SKBUILD_INSTALL_TARGETS=install", "cmake --install", "compile"),
     ],
 )
 def test_a_phase_that_never_comes_stops_the_build(built, variable, command, step):

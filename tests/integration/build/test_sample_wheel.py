@@ -1,4 +1,4 @@
-"""The README's first command, and what its wheel can do."""
+"""Runs the README's first command, and checks what its wheel can do."""
 
 import json
 import math
@@ -81,12 +81,12 @@ def test_the_report_and_the_bill_of_materials_name_each_dll(built):
     assert report["build"]["environment"]["PYTORCH_ROCM_ARCH"] == "gfx1201"
     assert len(report["patches"]) == 8
     hashes = {
-        each["path"]: each["sha256"]
-        for each in report["wheels"][0]["binaries"]
-        if each["path"][-4:] == ".dll"
+        binary["path"]: binary["sha256"]
+        for binary in report["wheels"][0]["binaries"]
+        if binary["path"].endswith(".dll")
     }
     (sbom,) = (json.loads(data) for name, data in members(run.wheel).items() if ".dist-info/sboms/" in name)
-    assert {each["bom-ref"]: each["hashes"][0]["content"] for each in sbom["components"]} == hashes
+    assert {dll["bom-ref"]: dll["hashes"][0]["content"] for dll in sbom["components"]} == hashes
     assert hashes.keys() == {name for name in members(run.wheel) if name.endswith(".dll")}
 
 

@@ -13,7 +13,7 @@ from support.split_sets import fat_torch
 
 
 def with_file_limit(kilobytes):
-    """Our own writes past it fail as on a full disk, and a tool that makes one is killed. It needs no mount."""
+    """Return a rockwheel command whose writes past this size fail as on a full disk. A tool that makes one is killed."""
     return ["bash", "-c", f'ulimit -f {kilobytes}; exec "$@"', "-", *COMMAND]
 
 
@@ -61,19 +61,20 @@ def test_without_a_network_a_warm_cache_builds_and_a_cold_one_says_why(sample, l
 
 def test_clean_removes_only_what_rockwheel_made(sample):
     wheel = sample.build().wheel
-    mine = [
+    users_files = [
         sample.work / "notes.txt",
         sample.out / "notes.txt",
         sample.tree / "build/mine.txt",
         sample.tree / "dist/x.whl",
     ]
-    for path in mine:
+    for path in users_files:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
-    (ours := next(sample.work.glob("*/build")) / "leftover").touch()
+    leftover = next(sample.work.glob("*/build")) / "leftover"
+    leftover.touch()
     sample.build("--clean", "--arch", "gfx1100")
-    assert all(path.exists() for path in (*mine, wheel))
-    assert not ours.exists()
+    assert all(path.exists() for path in (*users_files, wheel))
+    assert not leftover.exists()
 
 
 def test_a_password_reaches_no_output_log_or_report(sample):
@@ -103,20 +104,20 @@ def test_a_password_reaches_no_output_log_or_report(sample):
         "PYTORCH_MIRROR"
     ]
     assert "unsuspected" not in runs[0].wheel.with_suffix(".report.json").read_text()
-    kept = [
+    stored_files = [
         *sample.out.rglob("*.json"),
         *sample.work.glob("*/state.cache"),
         *sample.work.glob("*/wheels/*/*"),
     ]
-    assert not [path for path in kept if b"hunter2" in path.read_bytes()]
+    assert not [path for path in stored_files if b"hunter2" in path.read_bytes()]
 
 
 @pytest.mark.parametrize(
     ("text", "code_page"), [("定義されていない識別子です", "cp932"), ("未声明的标识符", "cp936")]
 )
 def test_compiler_output_in_another_code_page(sample, text, code_page):
-    said = f"a.cpp(3): error C2065: 'x': {text}\r\n".encode(code_page)
-    (sample.tree / "fail.py").write_text(f"import sys; sys.stdout.buffer.write({said!r}); sys.exit(2)")
+    output = f"a.cpp(3): error C2065: 'x': {text}\r\n".encode(code_page)
+    (sample.tree / "fail.py").write_text(f"import sys; sys.stdout.buffer.write({output!r}); sys.exit(2)")
     sample.append(
         "CMakeLists.txt", f'add_custom_target(x ALL "{sys.executable}" "${{PROJECT_SOURCE_DIR}}/fail.py")\n'
     )

@@ -21,11 +21,13 @@ def hold(step):
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
+    """Return the bytes of the wheel from a build that nothing interrupted."""
     sample = Sample.create(tmp_path_factory.mktemp("undisturbed"))
     return sample.build().wheel.read_bytes()
 
 
 def start(sample, *extra, env=None, **how):
+    """Start a build in a process group of its own, as a shell would."""
     command = [*COMMAND, *sample.arguments(*extra, **how)]
     return subprocess.Popen(
         command,
@@ -41,10 +43,13 @@ def start(sample, *extra, env=None, **how):
 
 def interrupt(process, how):
     """Ctrl-C reaches the whole foreground group; a kill reaches rockwheel alone."""
-    os.killpg(process.pid, how) if how == signal.SIGINT else process.send_signal(how)
-    said = process.stderr.read()
-    assert "Traceback" not in said, said
-    assert process.wait() == (-how if how == signal.SIGKILL else 130), said
+    if how == signal.SIGINT:
+        os.killpg(process.pid, how)
+    else:
+        process.send_signal(how)
+    stderr = process.stderr.read()
+    assert "Traceback" not in stderr, stderr
+    assert process.wait() == (-how if how == signal.SIGKILL else 130), stderr
 
 
 def wait_for(process, condition):
@@ -54,8 +59,13 @@ def wait_for(process, condition):
 
 
 def working_in(folder):
-    processes = (each.info for each in psutil.process_iter(["cmdline", "cwd"]))
-    return [each for each in processes if each["cmdline"] and (each["cwd"] or "").startswith(str(folder))]
+    """Return the command line of each process whose working folder lies in `folder`."""
+    processes = (process.info for process in psutil.process_iter(["cmdline", "cwd"]))
+    return [
+        info["cmdline"]
+        for info in processes
+        if info["cmdline"] and (info["cwd"] or "").startswith(str(folder))
+    ]
 
 
 def wait_until_idle(folder):
@@ -67,6 +77,7 @@ def wait_until_idle(folder):
 
 
 def add_holds(sample, folder):
+    """Make each step wait while `hold-STEP` exists in `folder`, and announce that with a file `in-STEP`."""
     code = HOLD.format(folder=str(folder))
     (folder / "hold.py").write_text(code + "hold(sys.argv[1])")
     call = f'"${{Python_EXECUTABLE}}" "{folder / "hold.py"}"'
@@ -111,9 +122,7 @@ def test_no_compiler_outlives_rockwheel(sample, how):
     process = start(
         sample, "--cmake-target", "c10_hip", "--env", "CXXFLAGS=/clang:-fconstexpr-steps=4000000000"
     )
-    wait_for(
-        process, lambda: any(each["cmdline"][-1].startswith("../src/") for each in working_in(sample.work))
-    )
+    wait_for(process, lambda: any(command[-1].startswith("../src/") for command in working_in(sample.work)))
     interrupt(process, how)
     if how == signal.SIGKILL:
         wait_until_idle(sample.work)

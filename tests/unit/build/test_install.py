@@ -25,7 +25,7 @@ NEW = {"demo/__init__.py": "new", "demo/same.dll": "same", "demo/added.py": "y",
 
 
 @dataclass
-class Said(Progress):
+class Warnings(Progress):
     lines: list = field(default_factory=list)
 
     def warn(self, text):
@@ -40,11 +40,12 @@ def environment(folder):
 
 def put(target, *wheels):
     """Install the wheels, and return the result and the warnings."""
-    said = Said()
-    return install_wheels(wheels, target, Index(find_links="links"), Host.here(said)), said.lines
+    warnings = Warnings()
+    return install_wheels(wheels, target, Index(find_links="links"), Host.here(warnings)), warnings.lines
 
 
 def listed(target):
+    """Return the files that the environment's RECORD files list."""
     rows = [row for file in target.site.glob("*.dist-info/RECORD") for row in parse_record(file.read_bytes())]
     return {os.path.normpath(target.site / row.path) for row in rows}
 

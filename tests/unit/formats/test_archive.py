@@ -12,7 +12,7 @@ CONTENT = random.Random(0).randbytes(100_000).hex().encode()
 
 @pytest.fixture(params=[zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
 def large(request, tmp_path, monkeypatch):
-    """An archive with one member that is read ahead, in many blocks."""
+    """Return an archive with one member that is read ahead, in many blocks."""
     monkeypatch.setattr(archive, "_READ_AHEAD_FROM", len(CONTENT))
     monkeypatch.setattr(archive, "_BLOCK", 4096)
     with zipfile.ZipFile(tmp_path / "large.zip", "w", request.param) as file:

@@ -1,4 +1,4 @@
-"""The install-rule check, on what the real CMake and scikit-build-core write."""
+"""Runs the install-rule check on what the real CMake and scikit-build-core write."""
 
 import os
 import re
@@ -78,11 +78,13 @@ def project(tmp_path_factory):
 
 
 def early(project, path, settings=None, env=None):
+    """Return the messages of the check that runs after configure, for one required path."""
     findings = check_install_rules(project / "build", [f"demo/{path}"], settings or {}, env or {})
     return " ".join(finding.message for finding in findings)
 
 
 def packed(project, **expect):
+    """Return the report of the project's wheel, checked against its build folder."""
     (wheel,) = (project / "dist").iterdir()
     return check_wheel(wheel, Expectations(build_dir=project / "build", **expect))
 

@@ -20,9 +20,8 @@ from rockwheel.system.process import Completed
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.system.uv import Uv, windows_flags
 from rockwheel.toolchain.discover import Toolchain
-from rockwheel.toolchain.inherited import all_inherited
 from rockwheel.toolchain.requirements import find_needs, resolve
-from rockwheel.toolchain.virtual_env import Venv
+from rockwheel.toolchain.virtual_env import Venv, all_inherited
 from rockwheel.verification.allowances import waive
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
