@@ -12,7 +12,9 @@ def build_plainly(plan, build_dir, output):
     settings = plan["config_settings"] | {"build-dir": build_dir}
     flags = [f"-C{name}={value}" for name, value in settings.items()]
     command = [sys.executable, "-m", "build", "-wn", "-o", output, *flags]
-    result = subprocess.run(command, cwd=plan["copy"], env=plan["environment"], capture_output=True, text=True)
+    result = subprocess.run(
+        command, cwd=plan["copy"], env=plan["environment"], capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     (wheel,) = output.iterdir()
     return wheel
@@ -27,7 +29,9 @@ def test_build_dir_adds_the_install_rule_check(sample, tmp_path):
     assert {binary["shipped_by"]["kind"] for binary in report["binaries"]} == {"install-rule"}
 
     # The backend alone decides what is in our wheel: we add the bill of materials and the device extra.
-    without_extra = {name: data.replace(b",device-gfx1201]", b"]") for name, data in members(rockwheels_wheel).items()}
+    without_extra = {
+        name: data.replace(b",device-gfx1201]", b"]") for name, data in members(rockwheels_wheel).items()
+    }
     differing = {name for name, _ in set(without_extra.items()) ^ set(members(wheel).items())}
     assert {name.rpartition("/")[2] for name in differing} == {"RECORD", "rockwheel.cdx.json"}
 

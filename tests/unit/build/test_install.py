@@ -150,7 +150,7 @@ def test_an_install_that_lists_no_files_is_left_alone(tmp_path):
 
 def test_the_environment_is_named_by_its_python_or_its_folder(tmp_path):
     venv = write_tree(
-        tmp_path / "venv", {"Scripts/python.exe": "", "pyvenv.cfg": "\ufeffversion_info = 3.13.1\r\n"}
+        tmp_path / "venv", {"Scripts/python.exe": "", "pyvenv.cfg": "\ufeffVersion_Info = 3.13.1\r\n"}
     )
     base = write_tree(
         tmp_path / "base", {"python.exe": "", "python3.dll": "", "python310.dll": "", "bin/python": ""}
@@ -167,6 +167,8 @@ def test_the_environment_is_named_by_its_python_or_its_folder(tmp_path):
             find_install_target(str(wrong))
     with pytest.raises(UsageError, match="does not exist"):
         find_install_target(str(tmp_path / "absent"))
+    with pytest.raises(UsageError, match="does not say which version"):
+        find_install_target(str(write_tree(venv, {"pyvenv.cfg": ""})))
 
 
 def test_a_damaged_record_only_costs_time(tmp_path):

@@ -8,7 +8,7 @@ from rockwheel.core.errors import UsageError
 from rockwheel.system.text import read_text
 
 # venv writes `version`, and uv and virtualenv write `version_info`.
-_VERSION_SETTING = re.compile(r"^version(?:_info)? *= *3\.(?P<minor>\d+)", re.MULTILINE)
+_VERSION_SETTING = re.compile(r"^version(?:_info)? *= *3\.(?P<minor>\d+)", re.MULTILINE | re.IGNORECASE)
 _VERSIONED_DLL = re.compile(r"\bpython3(?P<minor>\d+)t?\.dll")
 
 
@@ -47,6 +47,11 @@ def _python_version(prefix: Path) -> str | None:
     settings = prefix / "pyvenv.cfg"
     if settings.is_file():
         match = _VERSION_SETTING.search(read_text(settings))
+        if match is None:
+            raise UsageError(
+                f"{settings} does not say which version of Python the environment has.",
+                "Add a line such as `version = 3.12.4`, or make the environment again.",
+            )
     else:
         match = _VERSIONED_DLL.search(" ".join(dll.name for dll in prefix.glob("python3*.dll")))
     return f"3.{match['minor']}" if match else None
