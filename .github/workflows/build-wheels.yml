@@ -8,7 +8,7 @@ on:
         type: string
         required: true
       repo:
-        description: Its repository; by default ROCm/pytorch for release/*, else pytorch/pytorch
+        description: The repository of that ref. By default it is ROCm/pytorch for release/*, and else pytorch/pytorch.
         type: string
         default: ""
       arch:
@@ -20,7 +20,7 @@ on:
         type: string
         required: true
       name:
-        description: Tells this job's artifacts from the others'
+        description: A name that tells this job's artifacts from those of other jobs
         type: string
         required: true
       index-url:
@@ -40,7 +40,7 @@ on:
         type: string
         default: ""
       release-type:
-        description: As --release-type
+        description: The value of --release-type, such as nightly, dev or prerelease
         type: string
         default: ""
       cherry-picks:
@@ -85,9 +85,10 @@ jobs:
     runs-on: ${{ inputs.runner }}
     timeout-minutes: 360
     env:
-      REF: ${{ inputs.ref }}
-      REPO: ${{ inputs.repo }}
-      # Short, because of Windows' limits on paths and command lines.
+      # A plan names the repository and the commit itself.
+      REF: ${{ !inputs.plan && inputs.ref || '' }}
+      REPO: ${{ !inputs.plan && inputs.repo || '' }}
+      # This is short because Windows limits the length of paths and command lines.
       ROOT: C:/b
       ROCKWHEEL_ARCH: ${{ inputs.arch }}
       ROCKWHEEL_PYTHON: ${{ inputs.python }}
@@ -95,7 +96,7 @@ jobs:
       ROCKWHEEL_RELEASE_TYPE: ${{ inputs.release-type }}
       ROCKWHEEL_CHERRY_PICK: ${{ inputs.cherry-picks }}
       ROCKWHEEL_BUILD_TRITON: ${{ !inputs.plan && 'false' || '' }}
-      # All that a runner without a GPU can do. `provenance` runs wherever a tree has install rules.
+      # These are all the checks that a runner without a GPU can do. `provenance` runs wherever a tree has install rules.
       ROCKWHEEL_REQUIRE: import,symbols,dependencies,gpu-targets,attention-images,device-wheels,binaries,dead-imports,programs
       SCCACHE_GHA_ENABLED: "true"
     steps:
@@ -116,7 +117,7 @@ jobs:
         run: python -m pip install .
       - name: Install the SDK
         run: rockwheel install-rocm
-      - name: Check out and patch
+      - name: Check out the sources
         run: rockwheel checkout "$env:ROOT" "--ref=$env:REF" "--repo=$env:REPO"
       - name: Build
         run: rockwheel build --root-checkout-dir "$env:ROOT" --work-dir "$env:ROOT/w" --use-sccache

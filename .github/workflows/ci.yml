@@ -26,7 +26,7 @@ jobs:
           python-version: "3.12"
       - run: bash .ci/run
 
-  # Apart from the rest, since its inputs come from a Debian suite that moves.
+  # This job is separate because its inputs come from a Debian suite that moves.
   real:
     name: Build parts of real PyTorch
     runs-on: ubuntu-24.04

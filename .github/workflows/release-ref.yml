@@ -78,7 +78,7 @@ jobs:
           path: out/simple
       - name: Compare with the last night
         if: ${{ steps.last.outputs.run }}
-        # It informs; `index` decides, and withdraws a damaged copy that cannot be compared.
+        # The comparison only informs. If a damaged copy makes it fail, `index` withdraws that copy.
         continue-on-error: true
         run: rockwheel diff out/simple out | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
       - run: rockwheel index out --keep "$KEEP" | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"

@@ -49,6 +49,7 @@ class Commit:
 
 
 def time_stamp(time: datetime) -> str:
+    """Return a time as the 14 digits that a label uses for it."""
     return f"{time:%Y%m%d%H%M%S}"
 
 
@@ -185,6 +186,3 @@ def age_without_hash(version: Version) -> Age:
 def age(version: Version) -> tuple[Age, Version]:
     """Return a key that sorts versions oldest first, even those in AMD's spelling that PEP 440 misorders."""
     return age_without_hash(version), version
-
-
-sdk_suffix = amd_suffix

@@ -1,5 +1,6 @@
 import json
 import shutil
+from datetime import datetime, timezone
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
 from rockwheel.formats.wheels.wheel import read_metadata
-from support.runs import rockwheel
+from support.runs import commit, git, rockwheel
 from support.servers import serving
 from support.stub_machine import machine
 from support.wheels import make_wheel, write_tree
@@ -26,10 +27,13 @@ def requirements(wheel):
 def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_python):
     run = sample.build(*ALL, "--pytorch-build-number", "2", imports=True)
     assert [job["project"] for job in run.json["jobs"]] == ["triton", "torch", "torchaudio", "torchvision"]
-    _, torch, audio, vision = (Path(entry["path"]) for entry in run.json["wheels"])
-    assert requirements(torch) == {"rocm[device-gfx1201,libraries]==7.14.0+sample", "triton==3.6.0+sample"}
+    triton, torch, audio, vision = (Path(entry["path"]) for entry in run.json["wheels"])
+    triton_pin = f"triton=={read_metadata(triton).version}"
+    assert requirements(torch) == {"rocm[device-gfx1201,libraries]==7.14.0+sample", triton_pin}
     assert requirements(audio) == requirements(vision) == {f"torch=={read_metadata(torch).version}"}
-    assert read_metadata(torch).version.endswith(".post2")
+    assert {read_metadata(wheel).version.partition("+")[2] for wheel in (torch, audio, vision)} == {
+        "rocm7.14.0.stable.sample.post2"
+    }
     assert run.json["wheels"][3]["gpu_targets"] == ["gfx1201"]
     assert {each["check"] for entry in run.json["wheels"] for each in entry["skipped"]} == {
         "provenance",
@@ -42,6 +46,19 @@ def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_pyt
     sample.append("torch/csrc/Module.cpp", "broken")
     statuses = [job["status"] for job in sample.build(*ALL, code=5).json["jobs"]]
     assert statuses == ["reused", "failed", "skipped", "skipped"]
+
+
+def test_tritons_version_has_its_commits_time_before_the_hash(sample, stubs, llvm, tmp_path):
+    triton = Path(shutil.copytree(sample.tree / "companions/triton", tmp_path / "triton"))
+    git(triton, "init")
+    head = commit(triton, "Start", {"a": "1"})
+    flags = ["--triton-dir", triton, "--sdk-site", stubs.site, "--arch", "gfx1201", "--no-import-check"]
+    wheel = rockwheel(
+        "build", *flags, cwd=tmp_path, env=machine(stubs) | {"LLVM_SYSPATH": str(llvm.parent)}
+    ).wheel
+    time = git(triton, "log", "-1", "--format=%ct")
+    stamp = f"{datetime.fromtimestamp(int(time), timezone.utc):%Y%m%d%H%M%S}"
+    assert read_metadata(wheel).version == f"3.6.0+{stamp}.git{head[:8]}.sample"
 
 
 def test_a_companion_alone_builds_against_the_torch_in_the_output_folder(sample, stubs):

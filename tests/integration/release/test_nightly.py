@@ -106,7 +106,7 @@ def test_a_plan_pins_what_moves_and_holds_on_another_machine(sdk_index, tmp_path
     moved = shutil.move(tmp_path / "plan", tmp_path / "repository/plan")
     settings = read_model(moved / "v2-3.12.toml", Settings)
     assert settings.source == (f"torch={repository}@{tagged}", f"triton={repository}@{head}")
-    assert (settings.rocm_sdk_version, settings.version_suffix) == ("==7.14.0+sample", "+rocm7.14.0.sample")
+    assert (settings.rocm_sdk_version, settings.version_suffix) == ("==7.14.0+sample", None)
     assert (settings.patch_dir, settings.allow[0].subject, settings.index_url) == (
         (repository / "fixes",),
         "a.dll",

@@ -1,9 +1,14 @@
-"""A night's plan: one job for each ref, with everything that could move pinned in a settings file."""
+"""Writes a night's plan: a settings file for each ref, in which everything that could move is pinned.
+
+A plan is read again and is uploaded as an artifact. So nothing in it is masked, and nothing secret goes in.
+"""
 
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from datetime import datetime, timezone
 from functools import cache, partial
 from pathlib import Path
@@ -13,128 +18,206 @@ import tomli_w
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from rockwheel.build.nightly.matrix import MatrixJob, job_name
+from rockwheel.config.recipe_schema import Recipe
+from rockwheel.config.recipes import load_recipes, main_recipe
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, UsageError
-from rockwheel.core.secrets import mask
-from rockwheel.core.versions import sdk_suffix, stamped_suffix
-from rockwheel.pytorch.checkout import default_repository, parse_source
-from rockwheel.source.patches.picks import pin_pick
+from rockwheel.core.secrets import mask_environment, mask_urls, remember_secrets, without_credentials
+from rockwheel.core.versions import is_stamped, stamped_suffix, time_stamp
+from rockwheel.pytorch.checkout import Remote, default_repository, parse_source
+from rockwheel.source.patches.picks import parse_pick, pin_pick
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.git import Git, repository_url
 from rockwheel.system.host import Host
 from rockwheel.system.pip import pip
 from rockwheel.toolchain.install_rocm import install_command
 
-_SDK_PROJECT = "rocm-sdk-core"  # `rocm` is an sdist, and does not say whether Windows got this version
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-# The matrix itself, what belongs to one machine, and addresses that may hold a password.
-_NOT_RECORDED = {
-    "ref",
-    "exclude",
-    "pytorch_rocm_arch",
-    "output_dir",
-    "work_dir",
-    "pip_cache_dir",
-    "index_url",
-    "find_links",
-}
+# `rocm` itself is an sdist, so its versions do not say whether Windows got them.
+_SDK_PROJECT = "rocm-sdk-core"
+_FULL_COMMIT_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_MATRIX_SETTINGS = {"ref", "exclude", "pytorch_rocm_arch"}
+_MACHINE_SETTINGS = {"output_dir", "work_dir", "pip_cache_dir", "index_url", "find_links", "replace"}
 
 
-def pin_jobs(
-    settings: Settings, host: Host, cells: Sequence[Mapping[str, str]], folder: Path
-) -> list[dict[str, str]]:
-    """Writes `<name>.toml` for each job, and `matrix.json`."""
-    sources = dict(map(parse_source, settings.source))
-    if "torch" in sources and re.match(r"\+\d{14}\.", settings.version_suffix or ""):
+@dataclass(frozen=True)
+class PinnedJob:
+    """One entry of the plan's `matrix.json`. Its settings are in `<name>.toml`."""
+
+    name: str
+    ref: str
+    """This is the full hash of PyTorch's commit."""
+    repo: str
+    """This is empty if the address may hold a token, since a matrix is printed in logs."""
+    arch: str
+    python: str
+    """This has one version on each line, as `actions/setup-python` takes them."""
+
+
+def pin_jobs(settings: Settings, host: Host, cells: Sequence[MatrixJob], folder: Path) -> list[PinnedJob]:
+    """Merge the matrix into a job for each ref, and write their settings and `matrix.json` into the folder."""
+    recipes = load_recipes(settings.recipe)
+    main_project = main_recipe(recipes).name
+    sources = dict(parse_source(text, recipes) for text in settings.source)
+    fork = sources.pop(main_project, None)
+    if fork and is_stamped(settings.version_suffix or ""):
         raise UsageError(
-            f"These settings are an earlier plan's, so new commits would get its version, {settings.version_suffix}.",
+            "These settings are an earlier plan's, so new commits would get its version, "
+            f"{settings.version_suffix}.",
             "Pin from your own rockwheel.toml: unset ROCKWHEEL_CONFIG, or leave out --config.",
         )
-    if settings.build_triton and "triton" not in sources:
-        message = "PyTorch pins triton for Windows only to a branch, which moves."
-        raise UsageError(
-            message, "Name it, as in --source triton=URL@BRANCH, and the plan will pin its commit."
-        )
-    sdk = _newest_sdk(settings, host)
-    stamped = stamped_suffix(sdk, datetime.now(timezone.utc))
-    shared = settings.model_dump(exclude_defaults=True, exclude=_NOT_RECORDED) | {
-        "rocm_sdk_version": f"=={sdk}",
-        "version_suffix": settings.version_suffix
-        or (sdk_suffix(sdk) if settings.release_type == "prerelease" else stamped),
-        "build_triton": "triton" in sources and settings.build_triton is not False,
-    }
-    if shared["build_triton"] and settings.release_type != "prerelease":
-        # triton makes its own version, and takes only a suffix.
-        shared["env"] = {"TRITON_WHEEL_VERSION_SUFFIX": stamped.partition(".")[0], **settings.env}
-    commit_of = cache(partial(_commit, host))  # so that all jobs of a night agree
-    fork = sources.pop("torch", None)
-    companions = [f"{name}={url}@{commit_of(url, ref)}" for name, (url, ref) in sources.items()]
+    shared_settings = _shared_settings(settings, host, recipes, sources)
+    commit_of = cache(partial(_resolve_ref, host))  # The cache makes all jobs of a night agree.
+    companion_sources = [_source(name, url, commit_of(url, ref)) for name, (url, ref) in sources.items()]
+
     jobs = []
-    for ref in dict.fromkeys(cell["ref"] for cell in cells):
-        url = fork[0] if fork else default_repository(ref)
-        commit, groups = commit_of(url, ref), _pythons_by_arch(it for it in cells if it["ref"] == ref)
-        picks = [pin_pick(text, url, commit_of) for text in settings.cherry_pick]
+    for ref in dict.fromkeys(cell.ref for cell in cells):
+        url = fork.url if fork else default_repository(ref, recipes)
+        commit = commit_of(url, ref)
+        ref_settings = shared_settings | {"source": [_source(main_project, url, commit), *companion_sources]}
+        if settings.cherry_pick:
+            ref_settings["cherry_pick"] = [_pin_pick(text, url, commit_of) for text in settings.cherry_pick]
+        groups = _pythons_by_arch(cell for cell in cells if cell.ref == ref)
         for arch, pythons in groups.items():
-            name = re.sub(r"[^\w.-]", "-", "-".join([ref, *pythons * (len(groups) > 1)]))
-            own = {"arch": [arch], "python": pythons, "source": [f"torch={url}@{commit}", *companions]}
-            own |= {"cherry_pick": picks} if picks else {}
-            document = {"format": 1} | {key.replace("_", "-"): it for key, it in (shared | own).items()}
-            write_if_changed(
-                folder / f"{name}.toml", mask(tomli_w.dumps(_portable(document, folder))).encode()
-            )
-            jobs.append(
-                {"name": name, "ref": commit, "repo": mask(url), "arch": arch, "python": "\n".join(pythons)}
-            )
-    if others := {file.stem for file in folder.glob("*.toml")} - {job["name"] for job in jobs}:
-        host.progress.warn(f"{folder} also holds {min(others)}.toml, which is no part of this plan.")
-    write_if_changed(folder / "matrix.json", json.dumps({"include": jobs}).encode() + b"\n")
+            name = job_name(ref, *pythons) if len(groups) > 1 else job_name(ref)
+            _write_settings(folder / f"{name}.toml", ref_settings | {"arch": [arch], "python": pythons})
+            jobs.append(PinnedJob(name, commit, _printable_address(url), arch, "\n".join(pythons)))
+
+    leftovers = {file.stem for file in folder.glob("*.toml")} - {job.name for job in jobs}
+    if leftovers:
+        host.progress.warn(f"{folder} also holds {min(leftovers)}.toml, which is no part of this plan.")
+    document = {"include": [asdict(job) for job in jobs]}
+    write_if_changed(folder / "matrix.json", json.dumps(document).encode() + b"\n")
     return jobs
 
 
-def _pythons_by_arch(cells: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
-    """Pythons share a job unless an exclusion gives them different targets."""
-    arches: dict[str, list[str]] = {}
+def _shared_settings(
+    settings: Settings, host: Host, recipes: Mapping[str, Recipe], sources: Mapping[str, Remote]
+) -> dict[str, Any]:
+    """Return what all jobs of the night share: the user's settings, the SDK's version and the wheels' label."""
+    _refuse_secret_variables(settings.env)
+    shared = settings.model_dump(exclude_defaults=True, exclude=_MATRIX_SETTINGS | _MACHINE_SETTINGS)
+    shared |= _switches_of_unpinned_projects(settings, recipes, sources)
+    if settings.aotriton:
+        shared["aotriton"] = without_credentials(settings.aotriton)
+    sdk_version = _newest_sdk(settings, host)
+    shared["rocm_sdk_version"] = f"=={sdk_version}"
+    if settings.release_type == "prerelease":
+        return shared  # Its versions name only the SDK, so that it can be promoted.
+
+    now = datetime.now(timezone.utc)
+    shared["version_suffix"] = settings.version_suffix or stamped_suffix(sdk_version, now)
+    for name in sources:
+        variable = recipes[name].version_suffix_variable
+        if variable:
+            shared.setdefault("env", {}).setdefault(variable, f"+{time_stamp(now)}")
+    return shared
+
+
+def _refuse_secret_variables(variables: Mapping[str, str]) -> None:
+    """Refuse a value that may be secret. Writing it would leak it, and dropping it would change the build."""
+    remember_secrets(variables)
+    shown = mask_environment(variables)
+    unsafe_names = [name for name, value in variables.items() if shown[name] != value]
+    if unsafe_names:
+        raise UsageError(
+            f"A plan is published, and the value of {', '.join(unsafe_names)} in `env` may be a secret.",
+            "Take it out of the settings that you pin, and give it to `build` with --env or ROCKWHEEL_ENV.",
+        )
+
+
+def _switches_of_unpinned_projects(
+    settings: Settings, recipes: Mapping[str, Recipe], sources: Mapping[str, Remote]
+) -> dict[str, bool]:
+    """Switch off each project that PyTorch pins only to a branch, unless `--source` names it for the plan."""
+    switches = {}
+    for recipe in recipes.values():
+        if not (recipe.switch_setting and recipe.origin and recipe.origin.branch):
+            continue
+        wanted = getattr(settings, recipe.switch_setting)
+        if wanted and recipe.name not in sources:
+            raise UsageError(
+                f"PyTorch pins {recipe.name} for Windows only to a branch, which moves.",
+                f"Name it, as in --source {recipe.name}=URL@BRANCH, and the plan will pin its commit.",
+            )
+        switches[recipe.switch_setting] = recipe.name in sources and wanted is not False
+    return switches
+
+
+def _source(project: str, url: str, commit: str) -> str:
+    return f"{project}={without_credentials(url)}@{commit}"
+
+
+def _pin_pick(text: str, main_url: str, commit_of: Callable[[str, str], str]) -> str:
+    """Return a cherry-pick in a form that cannot move, and without the login of its repository."""
+    pinned = pin_pick(text, main_url, commit_of)
+    remote, _ = parse_pick(pinned)
+    return pinned.replace(remote, without_credentials(remote), 1) if remote else pinned
+
+
+def _printable_address(url: str) -> str:
+    """Return a repository's address without its login, or nothing if its path is not known to be safe."""
+    address = without_credentials(url)
+    return address if mask_urls(address) == address else ""
+
+
+def _pythons_by_arch(cells: Iterable[MatrixJob]) -> dict[str, list[str]]:
+    """Map a comma list of targets to the Pythons that need just those, and so can share one compile."""
+    arches_by_python = defaultdict(list)
     for cell in cells:
-        arches.setdefault(cell["python"], []).append(cell["arch"])
-    groups: dict[str, list[str]] = {}
-    for python, labels in arches.items():
-        groups.setdefault(",".join(labels), []).append(python)
+        arches_by_python[cell.python].append(cell.arch)
+    groups = defaultdict(list)
+    for python, arches in arches_by_python.items():
+        groups[",".join(arches)].append(python)
     return groups
 
 
-def _portable(value: Any, folder: Path) -> Any:
-    """Paths become relative to the file, so that the plan holds on another machine."""
+def _write_settings(file: Path, settings: Mapping[str, Any]) -> None:
+    table = {name.replace("_", "-"): value for name, value in settings.items()}
+    document = {"format": 1} | _with_relative_paths(table, file.parent)
+    write_if_changed(file, tomli_w.dumps(document).encode())
+
+
+def _with_relative_paths(value: Any, folder: Path) -> Any:
+    """Make every path in the value relative to the folder, so that the plan holds on another machine."""
     if isinstance(value, dict):
-        return {key: _portable(each, folder) for key, each in value.items()}
+        return {key: _with_relative_paths(inner, folder) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_portable(each, folder) for each in value]
-    return Path(os.path.relpath(value, folder)).as_posix() if isinstance(value, Path) else value
+        return [_with_relative_paths(inner, folder) for inner in value]
+    if isinstance(value, Path):
+        return Path(os.path.relpath(value, folder)).as_posix()
+    return value
 
 
-def _commit(host: Host, url: str, ref: str) -> str:
-    if _COMMIT.fullmatch(ref):
+def _resolve_ref(host: Host, url: str, ref: str) -> str:
+    """Ask a repository for the commit at which a tag, a branch or another ref stands."""
+    if _FULL_COMMIT_HASH.fullmatch(ref):
         return ref
+    # `^{}` names the commit of an annotated tag.
     names = [f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}", f"refs/{ref}", ref]
     listing = Git(host.runner, Path.cwd()).run_with_retries("ls-remote", "--", repository_url(url), *names)
-    found = {name: commit for commit, name in map(str.split, listing.splitlines())}
-    if commit := next((found[name] for name in names if name in found), None):
-        return commit
+    commits = {name: commit for commit, name in map(str.split, listing.splitlines())}
+    for name in names:
+        if name in commits:
+            return commits[name]
     raise UsageError(f"{url} has no branch or tag {ref}.", "Check the ref, or give a commit's full hash.")
 
 
 def _newest_sdk(settings: Settings, host: Host) -> str:
-    wanted = Requirement(install_command(settings)[-1]).specifier
-    flags = ["--platform=win_amd64", "--only-binary=:all:", "--pre", *settings.index.flags]
+    """Return the newest version of the SDK that the index has for Windows and that the settings admit."""
+    specifier = Requirement(install_command(settings)[-1]).specifier
+    flags = ["--json", "--platform=win_amd64", "--only-binary=:all:", "--pre", *settings.index.flags]
     done = pip(host, "index", "versions", _SDK_PROJECT, *flags)
-    listed = re.search(r"^Available versions: (.+)$", done.text, re.MULTILINE)
-    versions = listed[1].strip().split(", ") if listed else []
-    if fitting := list(wanted.filter(versions, prereleases=settings.pre)):
-        return max(fitting, key=Version)
-    where = mask(settings.index.url or settings.index.find_links or "pip's own index")
-    found = f"It has {', '.join(versions[:5])}." if versions else done.complaint.splitlines()[-1]
-    raise HostError(
-        f"{where} has no {_SDK_PROJECT}{wanted} for Windows. {found}",
-        "Check --rocm-sdk-version and --pre."
-        if versions
-        else f"Give --index-url or --find-links the place that lists {_SDK_PROJECT}, such as AMD's index.",
-    )
+    place = settings.index.url or settings.index.find_links or "pip's own index"
+    problem = f"{place} has no {_SDK_PROJECT}{specifier} for Windows."
+    if done.code:
+        raise HostError(
+            f"{problem} {done.complaint.splitlines()[-1]}",
+            f"Give --index-url or --find-links the place that lists {_SDK_PROJECT}, such as AMD's index.",
+        )
+    # A pip that is set to be verbose prints other lines before the JSON.
+    versions: list[str] = json.loads(done.text.splitlines()[-1])["versions"]
+    admitted = list(specifier.filter(versions, prereleases=settings.pre))
+    if not admitted:
+        raise HostError(f"{problem} It has {', '.join(versions[:5])}.", "Check --rocm-sdk-version and --pre.")
+    return max(admitted, key=Version)

@@ -1,15 +1,27 @@
+"""Defines `rockwheel matrix`, which prints the jobs of a nightly run and can pin them in a plan."""
+
 import argparse
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
-from rockwheel.build.nightly.matrix import matrix
-from rockwheel.build.nightly.pinned_jobs import pin_jobs
+from rockwheel.build.nightly.matrix import MatrixJob, matrix
+from rockwheel.build.nightly.pinned_jobs import PinnedJob, pin_jobs
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.core.report import Report
 from rockwheel.system.host import Host
 
-_PINNED = ("source", "rocm_sdk_version", "release_type", "cherry_pick", "allow", "index_url", "find_links")
+_MATRIX_SETTINGS = ("ref", "arch", "python")
+_PLAN_SETTINGS = (
+    "source",
+    "rocm_sdk_version",
+    "release_type",
+    "cherry_pick",
+    "allow",
+    "index_url",
+    "find_links",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,16 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="make one job for each ref, and write its pinned settings here",
     )
-    add_settings(parser, ("ref", "arch", "python", *_PINNED))
+    add_settings(parser, (*_MATRIX_SETTINGS, *_PLAN_SETTINGS))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     settings = read_settings(arguments, host).settings
-    jobs = matrix(settings, host)
+    cells = matrix(settings, host)
+    jobs: Sequence[MatrixJob | PinnedJob] = cells
     if arguments.pin:
-        jobs = pin_jobs(settings, host, jobs, arguments.pin.resolve())
+        jobs = pin_jobs(settings, host, cells, arguments.pin.resolve())
     return Report(details={"matrix": {"include": jobs}})
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    print(json.dumps(report.details["matrix"]))  # one line, for $GITHUB_OUTPUT
+    """Print the matrix as one line of JSON, which is what `$GITHUB_OUTPUT` takes."""
+    print(json.dumps(report.to_json()["matrix"]))
