@@ -1,36 +1,41 @@
-"""Makes a wheel ask for the SDK's kernels for its cards. `rocm[libraries]` alone is host code."""
+"""Makes a wheel require the SDK's kernels for its GPUs, since `rocm[libraries]` alone brings only host code."""
 
 import re
 from collections.abc import Collection, Sequence
 
 from rockwheel.core.targets import processor
 
-_LIBRARIES = re.compile(
+_ROCM_REQUIREMENT = re.compile(
     rb"^Requires-Dist: *rocm *\[(?P<extras>[^\]\n]*\blibraries\b[^\]\n]*)\](?P<version>[^;\r\n]*)(?P<end>\r?\n)",
     re.MULTILINE,
 )
 
 
 def with_device_packages(metadata: bytes, targets: Sequence[str], in_sdk: Collection[str]) -> bytes:
-    """A wheel for one target requires its package, and one for several offers an extra for each.
+    """Return METADATA that asks for the targets' device packages.
 
-    `in_sdk` are the targets that have a package. A wheel that does not require `rocm[libraries]`, or that
-    names device packages itself, stays as it is.
+    A wheel for one GPU requires its package, and a wheel for several offers an extra for each. `in_sdk` lists
+    the targets that have a package. METADATA that does not require `rocm[libraries]`, or that names device
+    packages itself, is returned unchanged.
     """
-    cards = list(dict.fromkeys(map(processor, targets)))
-    extras = [f"device-{card}".encode() for card in cards if card in in_sdk]
-    line = _LIBRARIES.search(metadata)
-    if not (line and extras) or b"device-" in line["extras"]:
+    processors = list(dict.fromkeys(map(processor, targets)))
+    device_extras = [f"device-{name}".encode() for name in processors if name in in_sdk]
+    requirement = _ROCM_REQUIREMENT.search(metadata)
+    if not requirement or not device_extras or b"device-" in requirement["extras"]:
         return metadata
-    if len(cards) == 1:
-        return b"%s,%s%s" % (metadata[: line.end("extras")], extras[0], metadata[line.end("extras") :])
-    needs = [(extra, extra) for extra in extras] + [(b"device-all", b",".join(extras))]
-    added = [
-        field + line["end"]
-        for extra, of_sdk in needs
-        for field in (
-            b"Provides-Extra: " + extra,
-            b'Requires-Dist: rocm[%s]%s; extra == "%s"' % (of_sdk, line["version"], extra),
+    if len(processors) == 1:
+        return _insert(metadata, requirement.end("extras"), b"," + device_extras[0])
+
+    sdk_extras_by_own_extra = {extra: extra for extra in device_extras}
+    sdk_extras_by_own_extra[b"device-all"] = b",".join(device_extras)
+    fields = []
+    for own_extra, sdk_extras in sdk_extras_by_own_extra.items():
+        fields.append(b"Provides-Extra: " + own_extra)
+        fields.append(
+            b'Requires-Dist: rocm[%s]%s; extra == "%s"' % (sdk_extras, requirement["version"], own_extra)
         )
-    ]
-    return b"".join([metadata[: line.end()], *added, metadata[line.end() :]])
+    return _insert(metadata, requirement.end(), b"".join(field + requirement["end"] for field in fields))
+
+
+def _insert(text: bytes, position: int, addition: bytes) -> bytes:
+    return text[:position] + addition + text[position:]

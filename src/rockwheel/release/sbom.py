@@ -1,4 +1,4 @@
-"""A CycloneDX list of the DLLs in a wheel, at the place that PEP 770 gives it."""
+"""Lists a wheel's DLLs in a CycloneDX software bill of materials, at the place that PEP 770 gives it."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ SBOM_NAME = "sboms/rockwheel.cdx.json"
 
 
 def sbom(name: str, version: str, members: Sequence[Member]) -> bytes:
-    """It has no time and no serial number, so that the wheel stays reproducible."""
+    """Return the document as JSON. It has no time and no serial number, so the wheel stays reproducible."""
     purl = f"pkg:pypi/{canonicalize_name(name)}@{version.replace('+', '%2B')}"
     components = [
         {

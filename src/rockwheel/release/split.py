@@ -1,14 +1,15 @@
-"""Splits a fat wheel into a host wheel and device wheels."""
+"""Splits a fat wheel, which has code for many GPUs, into a host wheel and a device wheel for each GPU."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from rockwheel.config.recipes import load_recipes
 from rockwheel.core.errors import UsageError
 from rockwheel.core.versions import labelled_sdk
 from rockwheel.formats.errors import FormatError
@@ -33,162 +34,204 @@ from rockwheel.release.split_metadata import Device, device_metadata, device_whe
 from rockwheel.system.files import remove, scratch_folder
 from rockwheel.system.host import Host, cores
 
-_STAYS_WHOLE = ("torchaudio",)  # AMD publishes no device wheels for it
+_MAX_ARCHIVE_THREADS = 8
 
 
 def split_wheel(host: Host, wheel: Path, into: Path, sdk_version: str | None = None) -> list[Path]:
-    """The host wheel, then the device wheels, not yet verified; or `wheel` alone if it has nothing to split."""
+    """Write the host wheel and the device wheels into a folder, and return them with the host wheel first.
+
+    They are not verified yet. A wheel that has no GPU code, or whose recipe says that it stays whole, is
+    returned as it is.
+    """
+    project = parse_name(wheel).name
+    if is_device_project(project):
+        raise _already_split(wheel)
+    recipe = load_recipes().get(project)
+    if recipe and not recipe.split:
+        return [wheel]
     with scratch_folder(into / ".split") as scratch, reading(wheel):
-        return _Split(host, SourceWheel(wheel), scratch).run(into, sdk_version)
+        return _Splitter(host, SourceWheel(wheel), scratch).run(into, sdk_version)
 
 
-class _Split:
+class _Splitter:
+    """Splits one wheel, keeping unpacked binaries and unfinished archives in a scratch folder."""
+
     def __init__(self, host: Host, source: SourceWheel, scratch: Path) -> None:
-        self._progress, self._source, self._scratch = host.progress, source, scratch
+        self._progress = host.progress
+        self._source = source
+        self._scratch = scratch
         self._name = parse_name(source.path)
-        self._group = self._name.name.replace("-", "_")
+        self._kpack_group = self._name.name.replace("-", "_")
 
     def run(self, into: Path, sdk_version: str | None) -> list[Path]:
-        source = self._source
-        if is_device_project(self._name.name):
-            raise self._already_split()
-        fat = {} if self._name.name in _STAYS_WHOLE else dict(self._fat_binaries())
-        if not fat:
-            return [source.path]
-        package = installed_path(min(fat)).partition("/")[0]
-        if stray := [
-            path
-            for path in fat
-            if not (package.isidentifier() and installed_path(path).startswith(f"{package}/"))
-        ]:
-            with self._splitting(stray[0]):
-                raise FormatError("the binaries with GPU code do not all lie in one package")
-        members = source.members(self._scratch)
-        bundles: dict[str, list[Bundle]] = {}
-        for path, file in fat.items():
+        """Move the GPU code out of the binaries and into archives, then write the wheels."""
+        fat_binaries = self._unpack_fat_binaries()
+        if not fat_binaries:
+            return [self._source.path]
+        package = self._common_package(fat_binaries)
+        members = self._source.members(self._scratch)
+        bundles = {}
+        for path, unpacked in fat_binaries.items():
             self._progress.update(f"splitting {path}")
             kernel_name = installed_path(path).removeprefix(f"{package}/")
-            bundles[kernel_name], members[path] = self._split_binary(path, kernel_name, file)
-        devices = self._devices(package, bundles, members)
+            bundles[kernel_name], members[path] = self._split_binary(path, kernel_name, unpacked)
+        devices = self._make_archives(package, bundles)
+        self._move_attention_images(members, devices)
+        devices = dict(sorted(devices.items()))
 
-        metadata = source.archive.metadata()
-        source.unpack(f"{source.dist_info}/METADATA")
-        manifest = SplitManifest(
-            {
-                name: content_digest((it.name, it.sha256) for it in each.members)
-                for name, each in devices.items()
-            },
-            {name: [sorted(bundle) for bundle in rows] for name, rows in bundles.items()},
-        )
-        for name, text in {
-            "METADATA": host_metadata(metadata, devices),
-            MANIFEST_NAME: manifest.to_bytes(),
-        }.items():
-            members[f"{source.dist_info}/{name}"] = Member.of(f"{source.dist_info}/{name}", text)
+        metadata = self._source.archive.metadata()
+        self._source.unpack(
+            f"{self._source.dist_info}/METADATA"
+        )  # This checks its hash before it is rewritten.
         self._progress.update("packing")
-        source.write(into / source.path.name, list(members.values()), source.dist_info)
-
+        wheels = [
+            self._write_host_wheel(
+                into, members, host_metadata(metadata, devices), _manifest(devices, bundles)
+            )
+        ]
         sdk_version = _pinned_sdk(metadata) or sdk_version or labelled_sdk(self._name.version)
         if not sdk_version:
-            self._progress.warn(f"{source.path.name} names no ROCm SDK, so its device wheels require none.")
-        written = [into / source.path.name]
-        for name, device in devices.items():
-            files = {
-                "METADATA": device_metadata(metadata, name, device, sdk_version),
+            self._progress.warn(
+                f"{self._source.path.name} names no ROCm SDK, so its device wheels require none."
+            )
+        for project, device in devices.items():
+            dist_info_files = {
+                "METADATA": device_metadata(metadata, project, device, sdk_version),
                 "WHEEL": device_wheel_file(sorted(map(str, self._name.tags))),
                 "top_level.txt": f"{package}\n".encode(),
             }
-            written.append(self._write_device_wheel(into, name, device, files))
-        return written
+            wheels.append(self._write_device_wheel(into, project, device, dist_info_files))
+        return wheels
 
-    def _fat_binaries(self) -> Iterator[tuple[str, Path]]:
-        """Each one's path in the wheel, and an unpacked copy."""
+    def _unpack_fat_binaries(self) -> dict[str, Path]:
+        """Unpack each binary that has GPU code, and return the unpacked files by their paths in the wheel."""
+        fat_binaries = {}
         for number, path in enumerate(sorted(self._source.entries)):
             if not path.lower().endswith((".dll", ".pyd", ".exe")):
                 continue
             if FAT_SECTION.encode() not in self._source.starts_with(path):
-                continue
+                continue  # The section table is in the first block, so the rest need not be unpacked.
             self._progress.update(f"unpacking {path}")
-            with (unpacked := self._scratch / f"fat{number}").open("w+b") as file:
+            unpacked = self._scratch / f"fat{number}"
+            with unpacked.open("w+b") as file:
                 self._source.unpack(path, file)
-                with self._splitting(path):
+                with self._blaming(path):
                     image = Image(file)
             if section_named(image, MARKER_SECTION):
-                raise self._already_split()
+                raise _already_split(self._source.path)
             if section_named(image, FAT_SECTION):
-                yield path, unpacked
+                fat_binaries[path] = unpacked
+        return fat_binaries
 
-    def _split_binary(self, path: str, kernel_name: str, fat: Path) -> tuple[list[Bundle], Member]:
-        search_path = "../" * kernel_name.count("/") + self._archive_name(ANY_TARGET)
-        with self._splitting(path):
-            bundles = device_code.extract_bundles(fat)
-            with fat.open("rb") as file, (thin := fat.with_suffix(".host")).open("wb") as out:
-                write_split_binary(file, out, Marker(kernel_name, (search_path,)))
-        remove(fat)
-        return bundles, Member.of(path, thin)
+    def _common_package(self, paths: Collection[str]) -> str:
+        """Return the Python package that holds all of these binaries, and that will hold the archives."""
+        package = installed_path(min(paths)).partition("/")[0]
+        for path in paths:
+            if not package.isidentifier() or not installed_path(path).startswith(f"{package}/"):
+                with self._blaming(path):
+                    raise FormatError("the binaries with GPU code do not all lie in one package")
+        return package
 
-    def _archive_name(self, target: str) -> str:
-        return f".kpack/{self._group}_{target}.kpack"
+    def _split_binary(self, path: str, kernel_name: str, fat_file: Path) -> tuple[list[Bundle], Member]:
+        """Return a binary's bundles, and the member that replaces it in the host wheel."""
+        search_path = "../" * kernel_name.count("/") + self._archive_path(ANY_TARGET)
+        host_file = fat_file.with_suffix(".host")
+        with self._blaming(path):
+            bundles = device_code.extract_bundles(fat_file)
+            with fat_file.open("rb") as source, host_file.open("wb") as target:
+                write_split_binary(source, target, Marker(kernel_name, (search_path,)))
+        remove(fat_file)
+        return bundles, Member.of(path, host_file)
 
-    def _devices(
-        self, package: str, bundles: Mapping[str, list[Bundle]], members: dict[str, Member]
-    ) -> dict[str, Device]:
-        """By project. The attention images move to them, out of `members`."""
-        keyed = {
-            Marker(name, ()).key(number): it
-            for name, rows in bundles.items()
-            for number, it in enumerate(rows)
-        }
+    def _archive_path(self, target: str) -> str:
+        """Return the path of a target's archive below the package."""
+        return f".kpack/{self._kpack_group}_{target}.kpack"
 
-        def archive(target: str) -> Member:
-            file = self._scratch / f"{target}.kpack"
-            device_code.write_archive(file, self._group, target, device_code.archive_contents(target, keyed))
-            member = Member.of(f"{package}/{self._archive_name(target)}", file)
-            return replace(member, incompressible=True)
-
+    def _make_archives(self, package: str, bundles: Mapping[str, list[Bundle]]) -> dict[str, Device]:
+        """Write an archive for each processor, and return the device wheels that hold them, by project."""
+        bundles_by_key = {}
+        for kernel_name, binary_bundles in bundles.items():
+            for number, bundle in enumerate(binary_bundles):
+                bundles_by_key[Marker(kernel_name, ()).key(number)] = bundle
         self._progress.update("writing the archives")
-        devices: dict[str, Device] = defaultdict(Device)
-        with self._splitting(package), ThreadPoolExecutor(min(cores(), 8)) as pool:
-            targets = device_code.processors(list(keyed.values()))
-            for target, member in zip(targets, pool.map(archive, targets), strict=True):
-                devices[device_project(self._name.name, target)] = Device([member], target)
-        for folder, family in sorted(aotriton.image_folders(members).items()):
-            holder = device_project(self._name.name, family)
-            devices[holder].members += [
-                replace(members.pop(path), name=installed_path(path))
-                for path in list(members)
-                if path.startswith(folder)
-            ]
-            for name, device in devices.items():
-                if device.target and name != holder and aotriton.serves(family, device.target):
-                    device.families.append(holder)
-        return dict(sorted(devices.items()))
+        with self._blaming(package), ThreadPoolExecutor(min(cores(), _MAX_ARCHIVE_THREADS)) as pool:
+            targets = device_code.processors(list(bundles_by_key.values()))
+            archives = pool.map(partial(self._make_archive, package, bundles_by_key), targets)
+            return {
+                device_project(self._name.name, target): Device([archive], target)
+                for target, archive in zip(targets, archives, strict=True)
+            }
 
-    def _write_device_wheel(self, into: Path, name: str, device: Device, files: Mapping[str, bytes]) -> Path:
-        _, version, rest = self._source.path.name.split("-", 2)
-        stem = f"{name.replace('-', '_')}-{version}"
-        described = [Member.of(f"{stem}.dist-info/{file}", text) for file, text in files.items()]
-        self._source.write(
-            wheel := into / f"{stem}-{rest}", [*device.members, *described], f"{stem}.dist-info"
-        )
+    def _make_archive(self, package: str, bundles_by_key: Mapping[str, Bundle], target: str) -> Member:
+        file = self._scratch / f"{target}.kpack"
+        contents = device_code.archive_contents(target, bundles_by_key)
+        device_code.write_archive(file, self._kpack_group, target, contents)
+        return replace(Member.of(f"{package}/{self._archive_path(target)}", file), incompressible=True)
+
+    def _move_attention_images(self, members: dict[str, Member], devices: dict[str, Device]) -> None:
+        """Move each folder of images from the host's members into a device wheel, which its targets require."""
+        for folder, family in sorted(aotriton.image_folders(members).items()):
+            family_project = device_project(self._name.name, family)
+            family_device = devices.setdefault(family_project, Device())
+            for path in [path for path in members if path.startswith(folder)]:
+                family_device.members.append(replace(members.pop(path), name=installed_path(path)))
+            for device in devices.values():
+                if device.target and device is not family_device and aotriton.serves(family, device.target):
+                    device.families.append(family_project)
+
+    def _write_host_wheel(
+        self, into: Path, members: dict[str, Member], metadata: bytes, manifest: SplitManifest
+    ) -> Path:
+        dist_info = self._source.dist_info
+        for name, content in (("METADATA", metadata), (MANIFEST_NAME, manifest.to_bytes())):
+            members[f"{dist_info}/{name}"] = Member.of(f"{dist_info}/{name}", content)
+        wheel = into / self._source.path.name
+        self._source.write(wheel, list(members.values()), dist_info)
+        return wheel
+
+    def _write_device_wheel(
+        self, into: Path, project: str, device: Device, dist_info_files: Mapping[str, bytes]
+    ) -> Path:
+        _, version, tags = self._source.path.name.split("-", 2)
+        stem = f"{project.replace('-', '_')}-{version}"
+        dist_info = f"{stem}.dist-info"
+        metadata = [Member.of(f"{dist_info}/{name}", content) for name, content in dist_info_files.items()]
+        wheel = into / f"{stem}-{tags}"
+        self._source.write(wheel, [*device.members, *metadata], dist_info)
         return wheel
 
     @contextmanager
-    def _splitting(self, what: str) -> Iterator[None]:
+    def _blaming(self, path: str) -> Iterator[None]:
+        """Turn a FormatError in the block into an error for the user that names this part of the wheel."""
         try:
             yield
         except FormatError as error:
             raise UsageError(
-                f"Cannot split {what} in {self._source.path.name}: {error}.",
-                "Publish this wheel without splitting it, or build it again without that.",
+                f"Cannot split {path} in {self._source.path.name}: {error}.",
+                "Publish this wheel without splitting it, or remove that cause and build it again.",
             ) from error
 
-    def _already_split(self) -> UsageError:
-        return UsageError(
-            f"{self._source.path.name} is already split.", "Give the wheel from before the split."
-        )
+
+def _manifest(devices: Mapping[str, Device], bundles: Mapping[str, list[Bundle]]) -> SplitManifest:
+    """Record what each device wheel holds, and which targets each wrapper had code for."""
+    digests = {}
+    for project, device in devices.items():
+        digests[project] = content_digest((member.name, member.sha256) for member in device.members)
+    targets = {}
+    for kernel_name, binary_bundles in bundles.items():
+        targets[kernel_name] = [sorted(bundle) for bundle in binary_bundles]
+    return SplitManifest(digests, targets)
+
+
+def _already_split(wheel: Path) -> UsageError:
+    return UsageError(f"{wheel.name} is already split.", "Give the wheel from before the split.")
 
 
 def _pinned_sdk(metadata: Metadata) -> str | None:
-    sdks = (each for each in metadata.requires if canonicalize_name(each.name) == "rocm")
-    return next((it.version for each in sdks for it in each.specifier if it.operator == "=="), None)
+    """Return the version to which the wheel pins `rocm`, if it pins one."""
+    for requirement in metadata.requires:
+        if canonicalize_name(requirement.name) == "rocm":
+            for clause in requirement.specifier:
+                if clause.operator == "==":
+                    return clause.version
+    return None

@@ -6,6 +6,7 @@ A plan is read again and is uploaded as an artifact. So nothing in it is masked,
 import json
 import os
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -16,7 +17,6 @@ from typing import Any
 
 import tomli_w
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 from rockwheel.build.nightly.matrix import MatrixJob, job_name
 from rockwheel.config.recipe_schema import Recipe
@@ -204,20 +204,27 @@ def _resolve_ref(host: Host, url: str, ref: str) -> str:
 
 
 def _newest_sdk(settings: Settings, host: Host) -> str:
-    """Return the newest version of the SDK that the index has for Windows and that the settings admit."""
-    specifier = Requirement(install_command(settings)[-1]).specifier
-    flags = ["--json", "--platform=win_amd64", "--only-binary=:all:", "--pre", *settings.index.flags]
-    done = pip(host, "index", "versions", _SDK_PROJECT, *flags)
-    place = settings.index.url or settings.index.find_links or "pip's own index"
-    problem = f"{place} has no {_SDK_PROJECT}{specifier} for Windows."
-    if done.code:
-        raise HostError(
-            f"{problem} {done.complaint.splitlines()[-1]}",
-            f"Give --index-url or --find-links the place that lists {_SDK_PROJECT}, such as AMD's index.",
-        )
-    # A pip that is set to be verbose prints other lines before the JSON.
-    versions: list[str] = json.loads(done.text.splitlines()[-1])["versions"]
-    admitted = list(specifier.filter(versions, prereleases=settings.pre))
-    if not admitted:
-        raise HostError(f"{problem} It has {', '.join(versions[:5])}.", "Check --rocm-sdk-version and --pre.")
-    return max(admitted, key=Version)
+    """Ask pip which version of the SDK it would install on Windows. Nothing is installed."""
+    requirement = f"{_SDK_PROJECT}{Requirement(install_command(settings)[-1]).specifier}"
+    flags = [
+        "--dry-run",
+        "--no-deps",
+        "--ignore-installed",
+        "--ignore-requires-python",
+        *settings.index.flags,
+    ]
+    if settings.pre:
+        flags.append("--pre")
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.json")
+        # pip accepts another platform only together with a target folder and with no source packages.
+        for_windows = ["--platform=win_amd64", "--only-binary=:all:", f"--target={scratch}"]
+        done = pip(host, "install", *flags, *for_windows, f"--report={report}", requirement)
+        if done.code:
+            place = settings.index.url or settings.index.find_links or "pip's own index"
+            raise HostError(
+                f"{place} has no {requirement} for Windows. pip says:\n{done.complaint}",
+                "Check --rocm-sdk-version and --pre, and that --index-url or --find-links names AMD's index.",
+            )
+        (package,) = json.loads(report.read_bytes())["install"]
+    return str(package["metadata"]["version"])

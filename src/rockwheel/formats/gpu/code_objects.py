@@ -1,11 +1,26 @@
-"""AMD GPU code objects: which processor an ELF file really is for."""
+"""Unpacks AMD GPU code objects, and tells from their ELF headers which processor they are really for."""
 
+from collections.abc import Iterator
+from typing import IO, cast
+
+import zstandard
+
+from rockwheel.formats.errors import FormatError
 from rockwheel.formats.span import Span
 
-_ELF64 = b"\x7fELF\x02\x01"
-_AMDGPU = 224
-_SPIRV = (b"\x03\x02\x23\x07", b"BC\xc0\xde")
-# EF_AMDGPU_MACH, as in LLVM's AMDGPUUsage.
+SPIRV_TARGET = "amdgcnspirv"
+_BLOCK = 1 << 20
+_ELF64_MAGIC = b"\x7fELF\x02\x01"
+_ELF_HEADER_SIZE = 64
+# This picks out the ABI version, the machine, the section table's offset, the flags, and that table's shape.
+_ELF_HEADER = "<8xB9xH20xQI6xHH"
+_MACHINE_AMDGPU = 224
+_SPIRV_MAGICS = (b"\x03\x02\x23\x07", b"BC\xc0\xde")  # The second is LLVM bitcode.
+# From code object version 4, a feature has two bits of the flags: unsupported, either, off or on.
+_FIRST_ABI_WITH_FEATURE_BITS = 2
+_FEATURE_SHIFTS = {"sramecc": 10, "xnack": 8}
+_FEATURE_SIGNS = {2: "-", 3: "+"}
+# These are the values of EF_AMDGPU_MACH, which LLVM's AMDGPUUsage lists.
 # fmt: off
 PROCESSORS = {
     0x28: "gfx801", 0x29: "gfx802", 0x2A: "gfx803", 0x2B: "gfx810", 0x2C: "gfx900", 0x2D: "gfx902",
@@ -22,27 +37,55 @@ _UNKNOWN = "an unknown processor"
 
 
 def elf_target(code: Span) -> str | None:
-    """Such as `gfx1201` or `gfx90a:xnack+`. None for anything but a whole AMDGPU ELF file."""
-    if code.size < 64 or code.read(0, len(_ELF64)) != _ELF64:
+    """Return a target such as `gfx1201` or `gfx90a:xnack+`, or None unless this is a whole AMDGPU ELF file."""
+    if code.size < _ELF_HEADER_SIZE or code.read(0, len(_ELF64_MAGIC)) != _ELF64_MAGIC:
         return None
-    abi, machine, sections, flags, entry_size, entries = code.unpack("<8xB9xH20xQI6xHH", 0)
-    if machine != _AMDGPU or sections + entry_size * entries > code.size:
+    abi, machine, table_offset, flags, section_size, section_count = code.unpack(_ELF_HEADER, 0)
+    if machine != _MACHINE_AMDGPU or table_offset + section_size * section_count > code.size:
         return None
-    # From code object version 4, a feature has two bits: unsupported, either, off or on.
-    states = {"sramecc": flags >> 10 & 3, "xnack": flags >> 8 & 3} if abi >= 2 else {}
-    features = "".join(f":{name}{'-+'[state - 2]}" for name, state in states.items() if state >= 2)
-    return PROCESSORS.get(flags & 0xFF, _UNKNOWN) + features
+    target = PROCESSORS.get(flags & 0xFF, _UNKNOWN)
+    if abi >= _FIRST_ABI_WITH_FEATURE_BITS:
+        for feature, shift in _FEATURE_SHIFTS.items():
+            sign = _FEATURE_SIGNS.get((flags >> shift) & 0b11)
+            if sign:
+                target += f":{feature}{sign}"
+    return target
 
 
 def mismatch(label: str, code: Span) -> str | None:
-    """What the object holds, if that is not code for the target that it is labelled with."""
-    if label == "amdgcnspirv":
-        return None if code.read_up_to(0, 4) in _SPIRV else "no SPIR-V"
+    """Say what the object holds instead of code for its label's target, or return None if the label is right."""
+    if label == SPIRV_TARGET:
+        return None if code.read_up_to(0, 4) in _SPIRV_MAGICS else "no SPIR-V"
     actual = elf_target(code)
     if actual is None:
         return "no valid code object"
     processor, *features = actual.split(":")
-    labelled, *labelled_features = label.split(":")
-    if processor == _UNKNOWN and labelled not in PROCESSORS.values():
-        return None  # a processor that is newer than our table
-    return None if processor == labelled and set(features) <= set(labelled_features) else f"code for {actual}"
+    labelled_processor, *labelled_features = label.split(":")
+    if processor == _UNKNOWN and labelled_processor not in PROCESSORS.values():
+        return None  # The processor is newer than our table.
+    if processor == labelled_processor and set(features) <= set(labelled_features):
+        return None
+    return f"code for {actual}"
+
+
+class _SpanReader:
+    """Gives a span the `read` method that zstandard calls, which may return a block of any size."""
+
+    def __init__(self, span: Span) -> None:
+        self._blocks = span.blocks(_BLOCK)
+
+    def read(self, _size: int) -> bytes:
+        _offset, block = next(self._blocks, (0, b""))
+        return block
+
+
+def unpack_zstd(packed: Span) -> Iterator[bytes]:
+    """Yield the unpacked data in bounded blocks. Truncated data just ends early, so check the total size."""
+    decoder = zstandard.ZstdDecompressor(max_window_size=1 << zstandard.WINDOWLOG_MAX)
+    source = cast(IO[bytes], _SpanReader(packed))
+    reader = decoder.stream_reader(source, read_across_frames=True, closefd=False)
+    try:
+        while block := reader.read(_BLOCK):
+            yield block
+    except zstandard.ZstdError as error:
+        raise FormatError(f"its zstd data is damaged ({error})") from error

@@ -1,4 +1,4 @@
-"""What a PE file's HIP sections hold: offload bundles, or the marker that a kpack split leaves instead."""
+"""Summarises a binary's HIP sections, which hold offload bundles or the marker that a split left."""
 
 import re
 from dataclasses import dataclass
@@ -21,14 +21,16 @@ _KPACK_PATH = re.compile(r"(?:^|/)\.kpack/([^/]+)_(gfx[\w:+-]+)\.kpack$")
 
 @dataclass(frozen=True)
 class GpuCode:
+    """What GPU code one binary has."""
+
     bundles: tuple[tuple[str, ...], ...] = ()
-    """For each source file, the targets that it has valid code for."""
+    """This lists, for each source file, the targets that it has valid code for."""
     mislabelled: tuple[tuple[str, str], ...] = ()
-    """Each label whose object is something else, with what that is."""
+    """This pairs each wrong label with a description of what its object really holds."""
     split: bool = False
-    """The code was moved out into `.kpack` archives."""
+    """A split binary's code has been moved out into `.kpack` archives."""
     kpack_group: str | None = None
-    """`torch` where those archives are named `torch_gfxN.kpack`."""
+    """This is `torch` if those archives are named `torch_gfxN.kpack`."""
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -36,23 +38,30 @@ class GpuCode:
 
 
 def read_gpu_code(image: Image) -> GpuCode:
-    if marker := section_named(image, MARKER_SECTION):
+    """Check every code object against its label, and every wrapper against the bundles that exist."""
+    marker = section_named(image, MARKER_SECTION)
+    if marker:
         group = _KPACK_GROUP.search(marker.stored.read_up_to(0, 4096))
         return GpuCode(split=True, kpack_group=group[1].decode() if group else None)
-    bundles, mislabelled, addresses = [], [], set()
+    bundles = []
+    mislabelled = []
+    bundle_addresses = set()
     for section in image.sections:
-        for bundle in read_bundles(section.stored) if section.name == FAT_SECTION else ():
-            addresses.add(section.address + bundle.offset)
-            faults = {each.target: mismatch(each.target, each.content) for each in bundle.objects}
+        if section.name != FAT_SECTION:
+            continue
+        for bundle in read_bundles(section.stored):
+            bundle_addresses.add(section.address + bundle.offset)
+            faults = {code.target: mismatch(code.target, code.content) for code in bundle.objects}
             mislabelled += [(label, fault) for label, fault in faults.items() if fault]
-            if faults:
+            if bundle.objects:
                 bundles.append(tuple(label for label, fault in faults.items() if not fault))
-    if any(it.magic == FAT_MAGIC and it.points_at not in addresses for it in read_wrappers(image)):
-        raise FormatError("it registers GPU code at a place that holds no offload bundle")
+    for wrapper in read_wrappers(image):
+        if wrapper.magic == FAT_MAGIC and wrapper.points_at not in bundle_addresses:
+            raise FormatError("it registers GPU code at a place that holds no offload bundle")
     return GpuCode(tuple(bundles), tuple(dict.fromkeys(mislabelled)))
 
 
 def kpack_archive(path: str) -> tuple[str, str] | None:
-    """The group and the target of a `.kpack/<group>_<target>.kpack` path."""
+    """Return the group and the target of a `.kpack/<group>_<target>.kpack` path, or None for another path."""
     match = _KPACK_PATH.search(path)
     return (match[1], match[2]) if match else None

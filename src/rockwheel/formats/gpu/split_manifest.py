@@ -1,4 +1,7 @@
-"""What a host wheel records of its split. AMD's format ties no archive to a build, and this does."""
+"""Reads and writes `kpack.json`, in which a host wheel records its split.
+
+AMD's format ties no archive to a build. This file does, so that another build's device wheel is noticed.
+"""
 
 import hashlib
 import json
@@ -13,10 +16,12 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class SplitManifest:
+    """The content of a host wheel's `.dist-info/kpack.json`."""
+
     devices: Mapping[str, str]
-    """The `content_digest` of each device wheel, by project."""
+    """This maps each device wheel's project to its `content_digest`."""
     bundles: Mapping[str, Sequence[Sequence[str]]]
-    """For each binary, by its kernel_name: the targets of each wrapper's bundle."""
+    """This maps each binary's `kernel_name` to the targets that each of its wrappers had code for."""
 
     def to_bytes(self) -> bytes:
         bundles = {name: [" ".join(targets) for targets in rows] for name, rows in self.bundles.items()}
@@ -25,6 +30,7 @@ class SplitManifest:
 
     @classmethod
     def parse(cls, raw: bytes) -> "SplitManifest":
+        """Parse the file's bytes, and raise FormatError if they are damaged or of a newer format."""
         try:
             document = json.loads(raw)
             if document["format"] != _FORMAT:
@@ -38,6 +44,8 @@ class SplitManifest:
 
 
 def content_digest(files: Iterable[tuple[str, str]]) -> str:
-    """Of paths with their SHA-256. The metadata is left out, so that promotion does not change it."""
-    rows = sorted(row for row in files if not row[0].partition("/")[0].endswith(".dist-info"))
+    """Hash pairs of a path and its SHA-256. `.dist-info` is left out, so that a new version changes nothing."""
+    rows = sorted(
+        (path, sha256) for path, sha256 in files if not path.partition("/")[0].endswith(".dist-info")
+    )
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
