@@ -40,16 +40,3 @@ def run_publish(run: JobRun, record: WheelRecord) -> None:
     outcome.wheels = tuple(published_reports)
     if outcome.symbols:
         outcome.symbols = symbols_folder(main_wheel)
-
-
-def publish(record, report, layout, output, host):  # type: ignore[no-untyped-def]
-    verified = [
-        Verified(
-            layout.wheels / name,
-            record.wheels[name].sha256,
-            replace(report, wheels=(replace(checked, path=(layout.wheels / name).name),)).to_json(),
-        )
-        for name, checked in zip(record.result, report.wheels, strict=True)
-    ]
-    paths = publish_wheels(host, verified, output)
-    return tuple(replace(checked, path=str(path)) for checked, path in zip(report.wheels, paths, strict=True))
