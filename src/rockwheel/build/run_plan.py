@@ -1,12 +1,12 @@
 """Runs every job of a plan, and sums them up in one report."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
 
 from rockwheel import data
 from rockwheel.build.job_run import JobRun
+from rockwheel.build.job_summary import JobSummary, summarize
 from rockwheel.build.planning.configs import BuildConfig, BuiltWheel
 from rockwheel.build.planning.host_check import examine_for_build, refusal
 from rockwheel.build.planning.job import Job
@@ -19,25 +19,6 @@ from rockwheel.core.report import Report
 from rockwheel.core.secrets import mask_environment
 from rockwheel.toolchain.doctor import HostCheck
 from rockwheel.verification.allowances import unused
-
-
-@dataclass(frozen=True)
-class UnstartedJob:
-    """Describes a job that was asked for and never ran."""
-
-    project: str
-    arch: str
-    python: str
-    status: Literal["skipped", "failed"]
-    reason: str
-    error: RockwheelError | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the job's row in the report. A skipped job has no `error` key."""
-        row: dict[str, Any] = {name: value for name, value in vars(self).items() if name != "error"}
-        if self.error:
-            row["error"] = self.error.to_json()
-        return row
 
 
 def run_plan(plan: Plan) -> Report:
@@ -73,7 +54,7 @@ class _PlanRun:
     """Runs a plan's jobs, and remembers how each one ended."""
 
     plan: Plan
-    jobs: list[JobRun | UnstartedJob] = field(default_factory=list)
+    jobs: list[JobSummary] = field(default_factory=list)
     """The report has a row for each of these."""
     counted_runs: list[JobRun] = field(default_factory=list)
     """These runs decide the exit code. An optional project that has failed is not among them."""
@@ -89,7 +70,7 @@ class _PlanRun:
             reason = self._reason_to_skip(project, missing)
             if reason:
                 python = config.toolchain.python.version
-                self.jobs.append(UnstartedJob(name, config.arch.label, python, "skipped", reason))
+                self.jobs.append(JobSummary(name, config.arch.label, python, "skipped", reason))
             else:
                 wheels = self._run(self.plan.job(config, project, built))
                 if wheels:
@@ -109,7 +90,7 @@ class _PlanRun:
 
         jobs = [*self.jobs, *unplanned_jobs]
         # An allowance is known to be unused only if every wheel has been checked.
-        all_built = all(isinstance(job, JobRun) and job.outcome.status in ("built", "reused") for job in jobs)
+        all_built = all(job.status in ("built", "reused") for job in jobs)
         if all_built and not self.interruption:
             wheel_findings = [finding for wheel in wheels for finding in wheel.findings]
             findings += unused(self.plan.settings.allowances, [*findings, *wheel_findings])
@@ -119,10 +100,7 @@ class _PlanRun:
             patches=tuple(patch for project in projects.values() for patch in project.patched.results),
             findings=tuple(findings),
             wheels=wheels,
-            details={
-                "jobs": [_to_json(job) for job in jobs],
-                "checks": [asdict(check) for check in host_warnings],
-            },
+            details={"jobs": jobs, "checks": host_warnings},
         )
 
     def _reason_to_skip(self, project: PatchedProject, missing: Collection[str]) -> str | None:
@@ -144,14 +122,12 @@ class _PlanRun:
                 progress.note(note)
 
         # A project's jobs share a work folder, so --clean empties it only for the first.
-        ran_before = any(
-            isinstance(earlier, JobRun) and earlier.job.project is job.project for earlier in self.jobs
-        )
+        ran_before = any(earlier.project == name and earlier.status != "skipped" for earlier in self.jobs)
         run = JobRun(job, self.plan.host, clean=self.plan.settings.clean and not ran_before)
         self.counted_runs.append(run)  # Its steps are reported even if it is interrupted.
         wheels = run_job(run)
         progress.end_job()
-        self.jobs.append(run)
+        self.jobs.append(summarize(run))
         if job.project.optional and not wheels:
             self.counted_runs.pop()
             error = run.outcome.error
@@ -159,17 +135,17 @@ class _PlanRun:
         return wheels
 
 
-def _unplanned_jobs(plan: Plan) -> list[UnstartedJob]:
+def _unplanned_jobs(plan: Plan) -> list[JobSummary]:
     """Return a failed job for each wheel that a missing Python or a failed companion has left out of the plan."""
     jobs = []
     for name, error in plan.failed_companions.items():
         for config in plan.configs:
             python = config.toolchain.python.version
-            jobs.append(UnstartedJob(name, config.arch.label, python, "failed", error.message, error))
+            jobs.append(JobSummary(name, config.arch.label, python, "failed", error.message, error))
     for python, error in plan.missing_pythons.items():
         for arch in dict.fromkeys(config.arch.label for config in plan.configs):
             for project in plan.projects:
-                jobs.append(UnstartedJob(project.recipe.name, arch, python, "failed", error.message, error))
+                jobs.append(JobSummary(project.recipe.name, arch, python, "failed", error.message, error))
     return jobs
 
 
@@ -185,26 +161,3 @@ def _notes_on_variables(job: Job) -> list[str]:
         dropped = [f"{name} (use {flags.get(name.upper(), '--env')})" for name in environment.dropped]
         notes.append(f"Dropped from the environment: {', '.join(dropped)}")
     return notes
-
-
-def _to_json(run: JobRun | UnstartedJob) -> dict[str, Any]:
-    """Return a job's row in the report's `jobs`."""
-    if isinstance(run, UnstartedJob):
-        return run.to_json()
-    outcome, log = run.outcome, run.job.layout.log
-    row = {
-        **run.job.identity(),
-        "status": outcome.status,
-        "seconds": round(sum(step.seconds for step in outcome.steps), 2),
-        "wheel": outcome.wheels[0].path if outcome.wheels else None,
-        "log": str(log) if log.exists() else None,
-        "error": outcome.error.to_json() if outcome.error else None,
-        **asdict(outcome.facts),
-    }
-    if outcome.installed:
-        row["installed"] = asdict(outcome.installed)
-    if outcome.symbols:
-        row["symbols"] = str(outcome.symbols)
-    if outcome.compile_commands:
-        row["compile_commands"] = str(outcome.compile_commands)
-    return row

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -16,22 +16,19 @@ from rockwheel.core.report import Link, PatchResult, WheelReport
 from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.core.secrets import mask
 
+if TYPE_CHECKING:  # verify must not pay for importing the build.
+    from rockwheel.build.job_summary import JobSummary
+
 _COLUMN_GAP = 2
 _LONGEST_SUBJECT = 200  # A C++ symbol may have thousands of characters. The JSON has them all.
 JOB_HEADINGS = ("Project", "Target", "Python", "Result", "Time", "Wheel or log")
 
 
-def job_row(job: dict[str, Any]) -> tuple[str, ...]:
+def job_row(job: "JobSummary") -> tuple[str, ...]:
     """Return a build job's cells for the table whose headings are JOB_HEADINGS."""
-    outcome = short(job.get("wheel") or job.get("log") or mask(job.get("reason") or ""))
-    return (
-        job["project"],
-        job["arch"],
-        job["python"],
-        job["status"],
-        f"{job.get('seconds', 0):.1f} s",
-        outcome,
-    )
+    path = job.wheel or job.log
+    result = short(str(path)) if path else mask(job.reason or "")
+    return job.project, job.arch, job.python, job.status, f"{job.seconds:.1f} s", result
 
 
 def show_table(

@@ -132,17 +132,17 @@ class Report:
         }
         present = {key: records for key, records in parts.items() if records is not None}
         document = {"schema": SCHEMA, "ok": self.ok, "error": self.error, **present, **self.details}
-        return {key: _as_json(value) for key, value in document.items()}
+        return {key: as_json(value) for key, value in document.items()}
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """Turn records, errors and paths into JSON's types. An object with a `to_json` method converts itself."""
     if hasattr(value, "to_json"):
         return value.to_json()
     if is_dataclass(value):
-        return {attribute.name: _as_json(getattr(value, attribute.name)) for attribute in fields(value)}
+        return {attribute.name: as_json(getattr(value, attribute.name)) for attribute in fields(value)}
     if isinstance(value, Mapping):
-        return {key: _as_json(inner) for key, inner in value.items()}
+        return {key: as_json(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_as_json(inner) for inner in value]
+        return [as_json(inner) for inner in value]
     return str(value) if isinstance(value, PurePath) else value

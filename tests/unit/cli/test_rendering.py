@@ -2,16 +2,21 @@
 
 import io
 import json
+from argparse import Namespace
 
 import pytest
 
+from rockwheel.build.facts import BuildFacts, CompileTime, TargetTime, Timings
+from rockwheel.build.job_summary import JobSummary
 from rockwheel.cli.actions import ActionsTerminal
+from rockwheel.cli.commands import build
 from rockwheel.cli.console import Terminal
 from rockwheel.cli.escapes import json_text
 from rockwheel.cli.main import run_command
 from rockwheel.cli.render import show_patches, show_sets, show_settings, show_table, show_wheel
 from rockwheel.cli.render_installed import show_environment
 from rockwheel.config.merge import configure
+from rockwheel.core.errors import ToolError
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Link, PatchResult, Report, WheelReport
 from support.wheels import make_wheel
@@ -173,3 +178,25 @@ def test_wrong_usage_shows_no_secret_in_the_log_the_json_or_the_summary(capsys, 
     printed, log = capsys.readouterr()
     assert "::error" in log
     assert "hunter2" not in printed + log + (tmp_path / "summary").read_text()
+
+
+def test_a_build_prints_its_notes_its_jobs_and_each_error_once(capsys):
+    timings = Timings(99, 2, [CompileTime("a.cpp", "c10", 60)], [TargetTime("c10", 99, 1)])
+    facts = BuildFacts(True, features={"USE_A": True, "USE_B": False}, timings=timings)
+    first, second = ToolError("First.", "Fix."), ToolError("Second.", "Fix.")
+    jobs = [
+        JobSummary("torch", "gfx1201", "3.12", "stopped", facts=facts),
+        JobSummary("torch", "gfx1201", "3.13", "failed", error=first),
+        JobSummary("torch", "gfx1100", "3.13", "failed", error=second),
+        JobSummary("torchvision", "gfx1201", "3.13", "skipped", "it needs torch"),
+    ]
+    report = Report(error=first, details={"jobs": jobs})
+    build.show(report, Namespace(dry_run=False), Terminal())
+    printed, errors = capsys.readouterr()
+    for note in ("uncommitted changes", "c10 100%", "a.cpp 60 s", "Features off: USE_B", "it needs torch"):
+        assert note in printed
+    assert errors.splitlines() == ["error: torch gfx1100: Second.", "fix: Fix."]
+
+    stopped, failed, _, skipped = report.to_json()["jobs"]
+    assert (stopped["timings"]["compiles"], "reason" in stopped) == (2, False)
+    assert (failed["error"]["message"], skipped["reason"]) == ("First.", "it needs torch")
