@@ -9,6 +9,7 @@ from rockwheel.config.recipe_schema import Origin, Recipe
 from rockwheel.config.recipes import build_order, check_tree, load_recipes, main_recipe
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import RockwheelError, UsageError, as_one, did_you_mean
+from rockwheel.core.secrets import remember_urls
 from rockwheel.source.clone import clone
 from rockwheel.system.git import Git, repository_url
 from rockwheel.system.host import Host
@@ -143,6 +144,7 @@ def _check_out_project(host: Host, recipe: Recipe, tree: Path, remote: Remote) -
             f"'{remote.url}' at '{remote.ref}' is not a repository and a ref, since neither can start with '-'.",
             "Check both.",
         )
+    remember_urls(remote.url)
     url = repository_url(remote.url)
     if url == str(tree):
         raise UsageError(
@@ -178,6 +180,7 @@ def _release_branch(host: Host, origin: Origin, main_tree: Path) -> str | None:
         return None
     version = read_text(main_tree / origin.version_pin).strip()
     branch = origin.branch.replace("{series}", ".".join(version.split(".")[:2]))
+    remember_urls(origin.repository)
     git = Git(host.runner, main_tree)
     listing = git.run_with_retries("ls-remote", "--heads", repository_url(origin.repository), branch)
     return branch if listing else None

@@ -5,7 +5,7 @@ import pytest
 
 from rockwheel.config.projects import PatchSet
 from rockwheel.data import bundled
-from rockwheel.pytorch.lint import cache
+from rockwheel.pytorch.lint import kernel_headers
 from rockwheel.pytorch.patching import apply_patch_set
 from rockwheel.source.patches.engine import revert_tree
 from support.trees import BLAS, CTC, NAMES, contents, edit, stamped, statuses, write
@@ -69,7 +69,7 @@ def test_warnings_become_one_line_and_are_not_fixed(run, tree):
     edit(tree / file, b"_native.h", b".h")
     outcome = run()
     assert [finding.message for finding in outcome.findings] == [
-        "Kernels that lack their header but cannot crash: 2."
+        "2 of the kernels lack their header, but cannot crash."
     ]
     assert file not in outcome.files
 
@@ -86,8 +86,10 @@ def test_the_patches_see_the_files_that_a_diff_adds(run, tree, tmp_path):
 
 
 def test_the_lint_runs_again_only_after_an_edit_or_damage_to_its_cache(run, tree, tmp_path, monkeypatch):
-    runs, lint = [], cache.find_omissions
-    monkeypatch.setattr(cache, "find_omissions", lambda *arguments: runs.append(1) or lint(*arguments))
+    runs, lint = [], kernel_headers.find_omissions
+    monkeypatch.setattr(
+        kernel_headers, "find_omissions", lambda *arguments: runs.append(1) or lint(*arguments)
+    )
     assert run() == run()
     assert len(runs) == 1
     next((tmp_path / "cache/lint").iterdir()).write_text('{"key": 1')

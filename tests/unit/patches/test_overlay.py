@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rockwheel.source.patches.overlay import Source
+from rockwheel.source.patches.text_file import TextFile
 
 WORDS = st.sampled_from(["a", "b", "c", ""])
 
@@ -10,7 +10,7 @@ WORDS = st.sampled_from(["a", "b", "c", ""])
 @given(st.lists(st.tuples(WORDS, st.sampled_from(["\n", "\r\n"])), max_size=6), WORDS, st.data())
 def test_any_edits_are_undone_exactly(lines, last, data):
     original = ("".join(word + end for word, end in lines) + last).encode()
-    source = Source("a.txt", original)
+    source = TextFile("a.txt", original)
     edits = []
     for _ in range(3):
         count = len(source.text.splitlines())

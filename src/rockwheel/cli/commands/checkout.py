@@ -1,7 +1,6 @@
 """Defines `rockwheel checkout`, which clones PyTorch and its companions or moves them to another ref."""
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
 
 from rockwheel.cli.console import Terminal, short
@@ -39,14 +38,13 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
         )
     settings = read_settings(arguments, host).settings
     outcome = check_out(host, settings, arguments.root.resolve(), arguments.repo, arguments.main_ref)
-    checkouts = [asdict(checkout) for checkout in outcome.checkouts]
     # A key never leaves a command's JSON, so `patches` is there, and empty.
-    return Report(error=outcome.error, patches=(), details={"checkouts": checkouts})
+    return Report(error=outcome.error, patches=(), details={"checkouts": outcome.checkouts})
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     """Print a table of the trees, and the command that builds them."""
-    rows = [(row["project"], row["commit"][:12], short(row["path"])) for row in report.details["checkouts"]]
+    rows = [(tree.project, tree.commit[:12], short(tree.path)) for tree in report.details["checkouts"]]
     if rows:
         show_table(terminal, ("Project", "Commit", "Folder"), rows)
     if report.ok:

@@ -1,3 +1,5 @@
+"""Defines `rockwheel patch`, which applies, checks or reverts the patches in the user's own PyTorch tree."""
+
 import argparse
 from pathlib import Path
 
@@ -18,9 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
+    """Patch or revert the tree. On a conflict, the report has the error beside every patch's status."""
     if arguments.revert and (arguments.skip_patch or arguments.cherry_pick or arguments.patch_dir):
         raise UsageError(
-            "--revert undoes every patch.", "To take out one, use --skip-patch without --revert."
+            "--revert undoes every patch, so it cannot be combined with a flag that chooses patches.",
+            "To take out one patch, pass --skip-patch without --revert.",
         )
     settings = read_settings(arguments, host).settings
     tree = arguments.folder.resolve()
@@ -29,6 +33,7 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
+    """Print a table of the patches, and say so if nothing was written."""
     show_patches(terminal, report.patches or (), written=not arguments.check)
     if not report.patches:
         terminal.say("rockwheel has applied no patch to this tree.")
