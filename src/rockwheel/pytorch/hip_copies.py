@@ -56,7 +56,7 @@ class HipCopyCheck:
 
     def _files_in_hip_folders(self) -> Snapshot:
         """List the checkout's files in the folders that hipify writes to, including those that git ignores."""
-        files = {}
+        files: Snapshot = {}
         for folder in sorted({dirname(name) for name in self.hip_copies}):
             with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self._path(folder)) as entries:
                 files |= {

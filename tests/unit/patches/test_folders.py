@@ -12,7 +12,9 @@ from support.trees import contents, statuses, write
 
 FIRST = "--- a/f\n+++ b/f\n@@ -1 +1,2 @@\n a\n+one\n"
 SECOND = "--- a/f\n+++ b/f\n@@ -1,2 +1,3 @@\n a\n one\n+two\n"
-SECOND_AS_MAIL = f"From {'1' * 40} Mon Sep 17 00:00:00 2001\nSubject: Two\n\n---\ndiff --git a/f b/f\n{SECOND}"
+SECOND_AS_MAIL = (
+    f"From {'1' * 40} Mon Sep 17 00:00:00 2001\nSubject: Two\n\n---\ndiff --git a/f b/f\n{SECOND}"
+)
 TOML = """
 format = 1
 summary = "fixes it"
@@ -32,7 +34,10 @@ def folder(tmp_path):
 @pytest.mark.parametrize("name", ["02.patch", "02.patch.txt", "02.DIFF.TXT", "02.mbox.txt"])
 def test_a_patch_that_was_saved_as_a_text_file_is_applied(folder, tmp_path, name):
     tree = write(tmp_path / "tree", {"f": "a\n"})
-    assert statuses(patch_tree(tree, folder({name: SECOND}).load_diffs())) == {"01": "applied", "02": "applied"}
+    assert statuses(patch_tree(tree, folder({name: SECOND}).load_diffs())) == {
+        "01": "applied",
+        "02": "applied",
+    }
     assert contents(tree)["f"] == b"a\none\ntwo\n"
 
 
@@ -78,7 +83,12 @@ def test_a_patch_that_is_set_aside_is_named_in_a_warning(folder, name, content, 
 
 
 def test_other_files_are_no_patches(folder):
-    others = {"README.md": SECOND, "series": "01.patch\n", "._01.patch": b"\0\5", "recipe.toml": "format = 1\n"}
+    others = {
+        "README.md": SECOND,
+        "series": "01.patch\n",
+        "._01.patch": b"\0\5",
+        "recipe.toml": "format = 1\n",
+    }
     patches = folder({**others, "used.toml": TOML, "sub/02.patch": SECOND})
     assert [patch.name for patch in patches.load_diffs()] == ["01"]
     assert list(patches.describe_unused(["used"], [patches.path, patches.path / "sub"])) == []

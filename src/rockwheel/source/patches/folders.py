@@ -52,7 +52,9 @@ class PatchFolder:
                 diff_files.append((match["name"], entry))
             elif match["name"].lower() in toml_files:
                 twin = toml_files[match["name"].lower()]
-                raise UsageError(f"{twin} and {entry.name} have the same name.", "Rename or remove one of them.")
+                raise UsageError(
+                    f"{twin} and {entry.name} have the same name.", "Rename or remove one of them."
+                )
             else:
                 toml_files[match["name"].lower()] = entry
         return cls(path, tuple(diff_files), toml_files, tuple(other_entries))
@@ -65,7 +67,9 @@ class PatchFolder:
         for name, path in self.diff_files:
             diffs = read_diffs(read_text(path), str(path))
             if not diffs and "cover-letter" not in name:
-                raise UsageError(f"{path} holds no diff.", "Make it with `git format-patch`, or move it away.")
+                raise UsageError(
+                    f"{path} holds no diff.", "Make it with `git format-patch`, or move it away."
+                )
             for number, diff in enumerate(diffs, 1):
                 names.append(name if len(diffs) == 1 else f"{name}#{number}")
                 series.append(diff)
@@ -129,4 +133,6 @@ def _holds_diff_files(folder: Path) -> bool:
     """Return whether a visible folder has a diff file, directly or one level down."""
     if folder.name.startswith("."):
         return False
-    return any(_DIFF_SUFFIX_INSIDE_A_NAME.search(path.name) for path in (*folder.glob("*"), *folder.glob("*/*")))
+    return any(
+        _DIFF_SUFFIX_INSIDE_A_NAME.search(path.name) for path in (*folder.glob("*"), *folder.glob("*/*"))
+    )

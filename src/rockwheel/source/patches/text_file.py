@@ -156,7 +156,9 @@ class TextFile:
         return result
 
 
-def _unique_excerpts(before: list[str], after: list[str], start: int, stop: int) -> tuple[list[str], list[str]]:
+def _unique_excerpts(
+    before: list[str], after: list[str], start: int, stop: int
+) -> tuple[list[str], list[str]]:
     """Return an edited range as it was and as it is, given as `before[start:stop]`.
 
     The range is widened until its new lines occur once in the edited file, and not at all in the unedited one.
