@@ -1,10 +1,12 @@
 """The command lines of the script that rockwheel replaces."""
 
 import shutil
+import sys
 from pathlib import Path
 
-from support.runs import git, rockwheel
+from support.runs import REPOSITORY, git, rockwheel
 from support.stub_machine import machine
+from support.versions import SAMPLE_TORCH
 
 VERSION = "7.14.0+sample"
 
@@ -46,6 +48,13 @@ def test_the_release_workflows_command_line(sdk_index, script, sample, stubs, tm
     ]
 
 
+def test_the_script_spells_a_version_as_amd_does(sample):
+    run = sample.build(
+        "--dry-run", "--sccache-no-wrap", command=[sys.executable, REPOSITORY / "build_prod_wheels.py"]
+    )
+    assert run.json["plan"][0]["version"] == "2.14.0a0+rocm7.14.0.sample"
+
+
 def test_targets_come_from_the_variable_and_then_the_sdk(sample):
     def planned(**env):
         flags = ["build", "--sample", sample.tree, "--dry-run"]
@@ -67,7 +76,7 @@ def test_a_version_that_sorts_below_an_older_wheel_is_a_warning(sample):
     label, finding = sample.build("--version-suffix", "+rocm10.0.0").findings
     assert (label["subject"], label["severity"]) == ("version-label", "warning")
     assert (finding["code"], finding["severity"]) == ("version-sorts-lower", "warning")
-    assert "+rocm10.0.0.sample sorts below 2.14.0a0+rocm7.14.0.sample" in finding["message"]
+    assert f"+rocm10.0.0.sample sorts below {SAMPLE_TORCH}" in finding["message"]
 
 
 def test_doctor_reads_the_real_host_and_build_runs_the_same_checks(sample, tmp_path):
