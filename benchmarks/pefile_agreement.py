@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pefile
 
-from rockwheel.formats.pe.exports import Symbol
-from rockwheel.formats.pe.image import Linkage
+from rockwheel.formats.pe.linkage import Linkage, Symbol
 from rockwheel.verification.run_checks import check_wheel, read_wheel
 
-# torch_cpu.dll passes pefile's limits.
+# torch_cpu.dll exceeds pefile's usual limits.
 pefile.MAX_IMPORT_SYMBOLS = pefile.MAX_SYMBOL_EXPORT_COUNT = 1 << 24
 pefile.MAX_IMPORT_NAME_LENGTH = pefile.MAX_SYMBOL_NAME_LENGTH = pefile.MAX_STRING_LENGTH = 1 << 16
 _TABLES = [
@@ -21,52 +20,55 @@ _TABLES = [
 ]
 
 Facts = set[tuple[str, str, Symbol]]
+"""A fact is a table, the DLL or the forwarder, and a symbol."""
 
 
-def theirs(content: bytes) -> Facts:
+def facts_from_pefile(content: bytes) -> Facts:
     image = pefile.PE(data=content, fast_load=True, max_symbol_exports=1 << 24, max_repeated_symbol=1 << 24)
     image.parse_data_directories(_TABLES)
     facts: Facts = set()
-    for kind in ("IMPORT", "DELAY_IMPORT"):
-        for entry in getattr(image, f"DIRECTORY_ENTRY_{kind}", ()):
-            symbols = (
-                each.ordinal if each.import_by_ordinal else each.name.decode() for each in entry.imports
-            )
-            facts |= {(kind, entry.dll.decode(), symbol) for symbol in symbols}
-    for each in getattr(getattr(image, "DIRECTORY_ENTRY_EXPORT", None), "symbols", ()):
-        forwarder = (each.forwarder or b"").decode()
-        facts |= {
-            ("EXPORT", forwarder, symbol)
-            for symbol in (each.ordinal, *[(each.name or b"").decode()] * bool(each.name))
-        }
+    for table in ("IMPORT", "DELAY_IMPORT"):
+        for entry in getattr(image, f"DIRECTORY_ENTRY_{table}", ()):
+            for imported in entry.imports:
+                symbol = imported.ordinal if imported.import_by_ordinal else imported.name.decode()
+                facts.add((table, entry.dll.decode(), symbol))
+    if hasattr(image, "DIRECTORY_ENTRY_EXPORT"):
+        for exported in image.DIRECTORY_ENTRY_EXPORT.symbols:
+            forwarder = (exported.forwarder or b"").decode()
+            facts.add(("EXPORT", forwarder, exported.ordinal))
+            if exported.name:
+                facts.add(("EXPORT", forwarder, exported.name.decode()))
     return facts
 
 
-def ours(linkage: Linkage) -> Facts:
+def facts_from_rockwheel(linkage: Linkage | None) -> Facts:
+    if linkage is None:
+        return set()
     facts = {("EXPORT", linkage.exports.forwarders.get(symbol, ""), symbol) for symbol in linkage.exports}
     for wanted in linkage.imports:
-        facts |= {
-            ("DELAY_IMPORT" if wanted.delayed else "IMPORT", wanted.dll, each) for each in wanted.symbols
-        }
+        table = "DELAY_IMPORT" if wanted.delayed else "IMPORT"
+        facts.update((table, wanted.dll, symbol) for symbol in wanted.symbols)
     return facts
 
 
 def main(wheels: list[Path]) -> int:
+    """Print each disagreement and each wheel's errors. Return 1 if any binary was read differently."""
     binaries = disagreements = 0
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
             for binary in read_wheel(wheel).binaries:
                 binaries += 1
-                read = ours(binary.linkage) if binary.linkage else set()
-                if differing := read ^ theirs(archive.read(binary.path)):
+                differing = facts_from_rockwheel(binary.linkage) ^ facts_from_pefile(
+                    archive.read(binary.path)
+                )
+                if differing:
                     disagreements += 1
                     print(f"  DIFFERS {binary.path}: {len(differing)}, such as {differing.pop()}")
-        errors = {
-            f"{each.code}:{each.subject}" for each in check_wheel(wheel).findings if each.severity == "error"
-        }
+        findings = check_wheel(wheel).findings
+        errors = {f"{finding.code}:{finding.subject}" for finding in findings if finding.severity == "error"}
         print(f"{wheel.name}: {', '.join(sorted(errors)) or 'no errors'}")
     print(f"{len(wheels)} wheels, {binaries} binaries, {disagreements} read differently")
-    return bool(disagreements)
+    return 1 if disagreements else 0
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`rockwheel verify` against delvewheel and plain inflating, and `--installed` on the same files.
+"""Times `rockwheel verify` against delvewheel and plain inflating, and `--installed` on the same files.
 
 usage: python benchmarks/verify_speed.py WHEEL...
 """
@@ -13,6 +13,7 @@ ROUNDS = 9
 
 
 def side_by_side(wheel: Path, site: Path) -> None:
+    """Install the wheel into `site`, run the commands in alternating rounds, and print their median costs."""
     python = (sys.executable, "-m")
     target = ("--python-platform=windows", "--python-version=3.12", f"--python={sys.executable}")
     measure([*python, "uv", "pip", "install", "--no-cache", *target, f"--target={site}", wheel])
@@ -23,7 +24,7 @@ def side_by_side(wheel: Path, site: Path) -> None:
         "--installed": [*ROCKWHEEL, "verify", "--installed", site],
     }
     rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(ROUNDS)]
-    costs = {name: median([each[name] for each in rounds]) for name in commands}
+    costs = {name: median([one_round[name] for one_round in rounds]) for name in commands}
     print(f"{wheel.name}, installed as one of {len(list(site.glob('*.dist-info')))} distributions")
     for name, cost in costs.items():
         ratio = costs["verify"].seconds / cost.seconds
@@ -31,7 +32,9 @@ def side_by_side(wheel: Path, site: Path) -> None:
 
 
 if __name__ == "__main__":
-    wheels = [Path(word) for word in sys.argv[1:]] or sys.exit(__doc__)
+    wheels = [Path(word) for word in sys.argv[1:]]
+    if not wheels:
+        sys.exit(__doc__)
     print(f"{machine()}; medians of {ROUNDS} alternating rounds")
     for path in wheels:
         with tempfile.TemporaryDirectory() as scratch:

@@ -28,7 +28,10 @@ class _Data(bytearray):
 
     def thunks(self, symbols: Sequence[str | int], wide: bool) -> int:
         by_ordinal = 1 << (63 if wide else 31)
-        entries = [by_ordinal | it if isinstance(it, int) else self.text(it, b"\0\0") for it in symbols]
+        entries = [
+            by_ordinal | symbol if isinstance(symbol, int) else self.text(symbol, b"\0\0")
+            for symbol in symbols
+        ]
         return self.add(struct.pack(f"<{len(entries) + 1}{'Q' if wide else 'I'}", *entries, 0))
 
 
@@ -45,9 +48,13 @@ def dll(
     clr_flags: int | None = None,
     linker: tuple[int, int] = (14, 0),
     version: tuple[int, int] | None = None,
+    load_flags: int | None = None,
+    strings: Iterable[str] = (),
 ) -> bytes:
-    """A DLL. Ordinals count from 1; `base_slot_use` is an instruction that reads a pointer to the base,
-    and `then` the code after it."""
+    """Return a DLL whose ordinals count from 1.
+
+    `base_slot_use` is an instruction that reads a pointer to the image base, and `then` is the code after it.
+    """
     wide = machine != "x86"
     data, tables, code = _Data(8), {}, then + b"\xc3"
     if imports:
@@ -74,6 +81,13 @@ def dll(
         tables[14] = data.add(struct.pack("<I12xI52x", 72, clr_flags)), 72
     if version:
         tables[2] = data.add(struct.pack("<16xIIHH44x", 0xFEEF04BD, 0x10000, *reversed(version))), 72
+    if load_flags is not None:
+        tables[10] = (
+            data.add(struct.pack(f"<I{74 if wide else 50}xH32x", 112 if wide else 88, load_flags)),
+            64,
+        )
+    for text in strings:
+        data.text(text)
     image = bytearray(_link(machine, tables, {".text": code, ".rdata": bytes(data), **(sections or {})}))
     image[0x5A:0x5C] = linker
     return bytes(image)
@@ -84,7 +98,7 @@ def hip_dll(*targets: str, imports: Imports | None = None) -> bytes:
 
 
 def code_object(target: str, body: bytes = b"kernels") -> bytes:
-    """The least that passes for a target's ELF file."""
+    """Return the least that passes for a target's ELF file."""
     if target == "amdgcnspirv":
         return b"\x03\x02\x23\x07" + body
     name, *features = target.split(":")
@@ -95,7 +109,7 @@ def code_object(target: str, body: bytes = b"kernels") -> bytes:
 
 
 def bundle(targets: Iterable[str], code: bytes | None = None, body: bytes = b"kernels") -> bytes:
-    """`code` stands in for every target's whole object; `body` for what follows its ELF header."""
+    """Return an offload bundle. `code` replaces each target's whole object, and `body` what follows its header."""
     entries = {"host-x86_64-pc-windows-msvc-": b""}
     entries |= {
         f"hipv4-amdgcn-amd-amdhsa--{target}": code_object(target, body) if code is None else code

@@ -5,12 +5,9 @@ import hashlib
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from unittest import mock
 
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import WheelReport
-from rockwheel.formats.wheels import packing, zip_writer
-from rockwheel.formats.wheels.packing import measure, write_wheel
 
 
 def make_wheel(
@@ -26,17 +23,18 @@ def make_wheel(
     algorithm: str = "sha256",
     after_record: Mapping[str, bytes | None] | None = None,
 ) -> Path:
-    """`after_record` adds, replaces or (with None) drops members once RECORD has been written."""
+    """Write a wheel. `after_record` adds, replaces or (with None) drops members once RECORD has been made."""
     info = f"{name}-{version}.dist-info"
     fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *fields]
-    fields += [f"Requires-Dist: {it}" for it in requires] + [f"Provides-Extra: {it}" for it in extras]
+    fields += [f"Requires-Dist: {requirement}" for requirement in requires]
+    fields += [f"Provides-Extra: {extra}" for extra in extras]
     texts = {
         f"{info}/METADATA": "\n".join(fields) + "\n",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",
         **files,
     }
-    members = {path: it.encode() if isinstance(it, str) else it for path, it in texts.items()}
-    rows = [f'"{path}",{algorithm}={_digest(it, algorithm)},{len(it)}\n' for path, it in members.items()]
+    members = {path: text.encode() if isinstance(text, str) else text for path, text in texts.items()}
+    rows = [f'"{path}",{algorithm}={_digest(raw, algorithm)},{len(raw)}\n' for path, raw in members.items()]
     members[f"{info}/RECORD"] = "".join([*rows, f"{info}/RECORD,,\n"]).encode()
     folder.mkdir(parents=True, exist_ok=True)
     wheel = folder / f"{name}-{version}-{tag}.whl"
@@ -57,7 +55,7 @@ def write_tree(folder: Path, files: Mapping[str, bytes | str]) -> Path:
 
 
 def install(site: Path, *wheels: Path) -> Path:
-    """Unpacks wheels that have no `.data` folder, which is all that installing them does."""
+    """Unpack wheels that have no `.data` folder, which is all that installing them does."""
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(site)
@@ -69,9 +67,9 @@ def rocm_init(*preloads: str, version: str = "7.14.0") -> str:
     return f"def initialize():\n    import rocm_sdk\n    {call}\n"
 
 
-def summary(said: WheelReport | Iterable[Finding]) -> list[str]:
-    """Each finding as `severity code subject`."""
-    findings = said.findings if isinstance(said, WheelReport) else said
+def summary(result: WheelReport | Iterable[Finding]) -> list[str]:
+    """Spell each finding as `severity code subject`."""
+    findings = result.findings if isinstance(result, WheelReport) else result
     return [f"{finding.severity} {finding.code} {finding.subject}" for finding in findings]
 
 
@@ -81,19 +79,3 @@ def skipped(report: WheelReport) -> dict[str, str]:
 
 def _digest(content: bytes, algorithm: str) -> str:
     return base64.urlsafe_b64encode(hashlib.new(algorithm, content).digest()).rstrip(b"=").decode()
-
-
-def pack(folder, files, threads=2, zip64_limit=zip_writer.ZIP64_LIMIT, **how):
-    """A wheel from our own packer, and how many of its members were reused."""
-    metadata = {
-        "demo-1.0.dist-info/METADATA": b"Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n",
-        "demo-1.0.dist-info/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    folder.mkdir(exist_ok=True)
-    wheel, members = folder / "demo-1.0-py3-none-any.whl", measure({**files, **metadata}, threads)
-    with (
-        mock.patch.object(zip_writer, "ZIP64_LIMIT", zip64_limit),
-        mock.patch.object(packing, "_copied", wraps=packing._copied) as copied,
-    ):
-        write_wheel(wheel, members, "demo-1.0.dist-info", epoch=0, threads=threads, **how)
-    return wheel, copied.call_count

@@ -7,54 +7,66 @@ from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.escapes import one_line
 from rockwheel.cli.markdown import findings_table, wheel_section
 from rockwheel.cli.render import show_findings, show_skipped
-from rockwheel.core.findings import Finding, by_cause
+from rockwheel.core.findings import Finding, FindingCode, by_cause
 from rockwheel.core.report import WheelReport
 from rockwheel.verification.likeliest_cause import by_likelihood
 
-# They trouble whoever builds against a package, and never an import.
-_FOR_MAKERS = ("missing-header", "build-path", "missing-license")
-
-
-def _for_users(reports: Sequence[WheelReport]) -> list[Finding]:
-    return [each for each in by_likelihood(reports) if each.code not in _FOR_MAKERS]
-
-
-def _about_torch(reports: Sequence[WheelReport]) -> str:
-    for report in reports:
-        if (name := Path(report.path).name.removesuffix(".dist-info")).lower().startswith("torch-"):
-            targets = ", ".join(report.gpu_targets)
-            return f"{name} has {f'GPU code for {targets}' if targets else 'no AMD GPU code'}."
-    return "torch is not installed here."
-
-
-def environment_markdown(reports: Sequence[WheelReport]) -> list[str]:
-    """The likeliest cause comes first."""
-    findings = findings_table(_for_users(reports)) or "No fault was found."
-    return [findings + "\n", *(wheel_section(report) for report in reports if not report.ok)]
+# These trouble whoever builds against a package, and never an import.
+_ONLY_FOR_DEVELOPERS: tuple[FindingCode, ...] = ("missing-header", "build-path", "missing-license")
+_SKIPPED_FOR_EVERY_DISTRIBUTION = ("import", "provenance")
 
 
 def show_environment(terminal: Terminal, path: Path, reports: Sequence[WheelReport], *, whole: bool) -> None:
-    """`whole` is false if only some distributions were asked for."""
-    shown = _for_users(reports)
-    ok = all(report.ok for report in reports)
-    count = f"{len(reports)} distribution{'s' * (len(reports) != 1)}"
-    terminal.say(
-        one_line(f"{'OK' if ok else 'BROKEN'}  {short(str(path))} ({count})"),
-        "bold green" if ok else "bold red",
-    )
-    if ok and whole:
-        terminal.say(one_line(_about_torch(reports)))
-    if not ok:
-        (first, *same), *others = by_cause(shown)
-        terminal.say(one_line(f"Likeliest cause: {first.message}"), "bold")
-        terminal.say(one_line(f"Fix: {first.fix}"), "bold")
-        terminal.say(
-            one_line(f"({first.code}:{first.subject}{f', and {len(same)} more like it' if same else ''})"),
-            "dim",
-        )
-        if shown := [each for group in others for each in group]:
+    """Print the verdict, the likeliest cause and the other findings. `whole` is false if only some were checked."""
+    findings = _findings_for_users(reports)
+    count = "1 distribution" if len(reports) == 1 else f"{len(reports)} distributions"
+    environment = one_line(f"{short(str(path))} ({count})")
+    if all(report.ok for report in reports):
+        terminal.say(f"OK  {environment}", "bold green")
+        if whole:
+            terminal.say(one_line(_sentence_about_torch(reports)))
+    else:
+        terminal.say(f"BROKEN  {environment}", "bold red")
+        likeliest, *other_groups = by_cause(findings)
+        _show_likeliest_cause(terminal, likeliest)
+        findings = [finding for group in other_groups for finding in group]
+        if findings:
             terminal.say("\nAlso found:")
-    show_findings(terminal, shown)
-    # The other two are skipped for every distribution.
-    skipped = (each for report in reports for each in report.skipped)
-    show_skipped(terminal, (each for each in skipped if each.check not in ("import", "provenance")))
+    show_findings(terminal, findings)
+    skips = (skipped for report in reports for skipped in report.skipped)
+    show_skipped(
+        terminal, (skipped for skipped in skips if skipped.check not in _SKIPPED_FOR_EVERY_DISTRIBUTION)
+    )
+
+
+def environment_markdown(reports: Sequence[WheelReport]) -> list[str]:
+    """Return a table of the findings with the likeliest cause first, and a section for each broken distribution."""
+    table = findings_table(_findings_for_users(reports)) or "No fault was found."
+    return [table + "\n", *(wheel_section(report) for report in reports if not report.ok)]
+
+
+def _findings_for_users(reports: Sequence[WheelReport]) -> list[Finding]:
+    return [finding for finding in by_likelihood(reports) if finding.code not in _ONLY_FOR_DEVELOPERS]
+
+
+def _show_likeliest_cause(terminal: Terminal, group: Sequence[Finding]) -> None:
+    """Print the first of a group of findings that share a cause, with its fix and its name for `--allow`."""
+    first, *similar = group
+    name = f"{first.code}:{first.subject}"
+    if similar:
+        name += f", and {len(similar)} more like it"
+    terminal.say(one_line(f"Likeliest cause: {first.message}"), "bold")
+    terminal.say(one_line(f"Fix: {first.fix}"), "bold")
+    terminal.say(one_line(f"({name})"), "dim")
+
+
+def _sentence_about_torch(reports: Sequence[WheelReport]) -> str:
+    """Say which cards the installed torch has code for, since a sound environment may still not suit the user's."""
+    for report in reports:
+        name = Path(report.path).name.removesuffix(".dist-info")
+        if not name.lower().startswith("torch-"):
+            continue
+        if report.gpu_targets:
+            return f"{name} has GPU code for {', '.join(report.gpu_targets)}."
+        return f"{name} has no AMD GPU code."
+    return "torch is not installed here."

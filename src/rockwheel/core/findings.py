@@ -27,6 +27,7 @@ FindingCode = Literal[
     "external-runtime",
     "extra-gpu-target",
     "feature-dropped",
+    "hotfix-breaks-companion",
     "import-failed",
     "incomplete-set",
     "inherited-constructor",

@@ -1,1 +1,1 @@
-"""Bytes to values. No policy."""
+"""Turns the bytes of each file format into values, and back. The callers decide what is acceptable."""

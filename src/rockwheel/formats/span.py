@@ -1,4 +1,4 @@
-"""Bounds-checked access to a part of a file, without holding it in memory."""
+"""Reads parts of a large file with checked bounds, without holding the file in memory."""
 
 import os
 import struct
@@ -11,44 +11,53 @@ from typing import IO, Any
 from rockwheel.core.errors import HostError
 from rockwheel.formats.errors import FormatError
 
-_MAX_HELD_BYTES = 16 << 20
+_MAX_BYTES_IN_MEMORY = 16 << 20
 
 
 @dataclass(frozen=True)
 class Span:
+    """A span is a range of an open file. Offsets count from its start, and one outside it is a FormatError."""
+
     file: IO[bytes]
     start: int
     size: int
 
     @classmethod
     def of(cls, file: IO[bytes]) -> "Span":
+        """Return the span that covers the whole file."""
         return cls(file, 0, file.seek(0, os.SEEK_END))
 
     def part(self, offset: int, size: int | None = None) -> "Span":
-        size = self.size - offset if size is None else size
+        """Return a span inside this one. Without a size, it reaches to the end."""
+        if size is None:
+            size = self.size - offset
         if offset < 0 or size < 0 or offset + size > self.size:
             raise FormatError("it is cut short, or one of its offsets points outside it")
         return Span(self.file, self.start + offset, size)
 
     def read(self, offset: int, size: int) -> bytes:
+        """Read exactly this many bytes."""
         self.file.seek(self.part(offset, size).start)
         return self.file.read(size)
 
     def read_up_to(self, offset: int, size: int) -> bytes:
+        """Read this many bytes, or fewer if the span ends first."""
         return self.read(offset, min(size, self.size - offset))
 
     def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
+        """Read the fields of a `struct` layout."""
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
 
     def blocks(self, size: int, overlap: int = 0) -> Iterator[tuple[int, bytes]]:
+        """Yield each block with its offset. A block also holds the first `overlap` bytes of the next one."""
         for offset in range(0, self.size, size):
             yield offset, self.read_up_to(offset, size + overlap)
 
 
 @contextmanager
 def spooled(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
-    """The blocks as a seekable file. A large one goes to disk, which keeps memory flat."""
-    with SpooledTemporaryFile(_MAX_HELD_BYTES) as spool:
+    """Join the blocks into a seekable temporary file, which moves to disk if it grows large."""
+    with SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY) as spool:
         for block in blocks:
             try:
                 spool.write(block)

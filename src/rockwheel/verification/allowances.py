@@ -1,37 +1,43 @@
-"""Turns an error that the user has accepted into a warning, on the record."""
+"""Turns the errors that a user has accepted into warnings, and records the user's reason with each."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from rockwheel.core.findings import Allowance, Finding
+from rockwheel.core.findings import Allowance, Finding, FindingCode
 from rockwheel.formats.pe.demangle import plain_name
 
-NEVER_ALLOWED = ("not-installed-by-cmake",)
+NEVER_ALLOWED: tuple[FindingCode, ...] = ("not-installed-by-cmake",)
 
 
 def waive(finding: Finding, allowances: Sequence[Allowance]) -> Finding:
-    if not allowances or finding.severity != "error" or finding.code in NEVER_ALLOWED:
+    """Return the finding as a warning if an allowance covers it, and otherwise unchanged."""
+    if finding.severity != "error" or finding.code in NEVER_ALLOWED:
         return finding
-    reason = next((allowance.reason for allowance in allowances if _names(allowance, finding)), None)
-    return finding if reason is None else replace(finding, severity="warning", allowed=reason)
+    for allowance in allowances:
+        if _covers(allowance, finding):
+            return replace(finding, severity="warning", allowed=allowance.reason)
+    return finding
 
 
 def unused(allowances: Iterable[Allowance], findings: Iterable[Finding]) -> list[Finding]:
-    """A warning for each allowance that names none of the findings: it is misspelt, or has outlived its fault."""
+    """Return a warning for each allowance that covers no finding. It is misspelt, or has outlived its fault."""
     findings = list(findings)
-    fix = "Remove it, or spell it as the finding's first line does."
-    idle = (each for each in allowances if not any(_names(each, finding) for finding in findings))
-    return [
-        Finding("unused-allowance", "warning", "allow", it, f"The allowance {it} matches no finding.", fix)
-        for it in dict.fromkeys(f"{each.code}:{each.subject}" for each in idle)
-    ]
+    warnings = {}
+    for allowance in allowances:
+        if not any(_covers(allowance, finding) for finding in findings):
+            text = f"{allowance.code}:{allowance.subject}"
+            message = f"The allowance {text} matches no finding."
+            fix = "Remove it, or spell it as the finding's first line does."
+            warnings[text] = Finding("unused-allowance", "warning", "allow", text, message, fix)
+    return list(warnings.values())
 
 
-def _names(allowance: Allowance, finding: Finding) -> bool:
+def _covers(allowance: Allowance, finding: Finding) -> bool:
+    """Return whether the allowance has the finding's code, and a pattern that matches its subject."""
     if allowance.code != finding.code:
         return False
-    # `*` alone is special: C++ names are full of `?`, and requirements of `[`.
+    # Only `*` is special: C++ names are full of `?`, and requirements of `[`.
     pattern = allowance.subject.replace("[", "[[]").replace("?", "[?]")
     if finding.code == "missing-symbol":
         # A mangled name is hard to type into a shell, so `at::f` does as well.

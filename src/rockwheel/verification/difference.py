@@ -1,119 +1,220 @@
-"""What changed between two wheels, or two folders of them."""
+"""Works out what changed between two wheels, or between two folders of wheels.
+
+The records here are the JSON of `rockwheel diff`, so the names of their fields are public.
+"""
 
 import re
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from rockwheel.core.errors import UsageError
 from rockwheel.core.versions import age
 from rockwheel.formats.pe.demangle import readable
 from rockwheel.formats.wheels.wheel import parse_name, wheels_in
+from rockwheel.verification.distributions.distribution import Distribution
 from rockwheel.verification.distributions.scan import Binary, Member
 from rockwheel.verification.gpu.code import all_targets
-from rockwheel.verification.run_checks import Expectations, read_wheel, run_checks
-from rockwheel.verification.wheel_set import WheelSet
+from rockwheel.verification.run_checks import read_wheel, run_checks
+from rockwheel.verification.wheel_set import Expectations, WheelSet
+
+_VERSIONED_FOLDER = re.compile(r"^([^/-]+)-[^/]+(\.(?:dist-info|data)/)")
 
 
-def compare(old_path: Path, new_path: Path) -> dict[str, Any]:
-    old, new = (WheelSet(read_wheel(path), Expectations()) for path in (old_path, new_path))
-    before, after = _members(old), _members(new)
-    changed = [
-        {"path": path, "old_size": before[path].size, "new_size": after[path].size}
-        for path in sorted(before.keys() & after.keys())
-        if before[path].sha256 != after[path].sha256
-    ]
-    return {
-        "old": _totals(old),
-        "new": _totals(new),
-        "files": {"added": _only_in(after, before), "removed": _only_in(before, after), "changed": changed},
-        "binaries": _binaries(old, new),
-        "gpu_targets": _delta(all_targets(old), all_targets(new)),
-        "requirements": _delta(*(map(str, each.wheel.metadata.requires) for each in (old, new))),
-        "errors": _delta(_errors(old), _errors(new)),
-    }
+@dataclass(frozen=True)
+class Delta:
+    """A delta lists the names that only the new side has, and those that only the old side has."""
+
+    added: list[str]
+    removed: list[str]
+
+    @classmethod
+    def between(cls, old: Iterable[str], new: Iterable[str]) -> "Delta":
+        before, after = set(old), set(new)
+        return cls(added=sorted(after - before), removed=sorted(before - after))
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed)
 
 
-def compare_folders(old: Path, new: Path) -> dict[str, Any]:
-    """Each wheel against the one of its project, Python and target folder. Of several versions, the newest."""
-    before, after = _newest(old), _newest(new)
-    return {
-        "diffs": [compare(before[key], after[key]) for key in after if key in before],
-        "wheels_added": [str(path) for key, path in after.items() if key not in before],
-        "wheels_removed": [str(path) for key, path in before.items() if key not in after],
-    }
+@dataclass(frozen=True)
+class WheelSummary:
+    """This describes one side of a comparison. Sizes are in bytes."""
+
+    path: str
+    version: str
+    tags: list[str]
+    files: int
+    size: int
+    unpacked_size: int
 
 
-def _newest(root: Path) -> dict[object, Path]:
-    """An output folder, or else an index."""
-    folders = [root, *(path for path in sorted(root.glob("[!.]*")) if path.is_dir())]
-    indexes = [*sorted(root.glob("simple/*")), *sorted(root.glob("*/simple/*"))]
-    wheels = [*chain(*map(wheels_in, folders))] or [*chain(*map(wheels_in, indexes))]
+@dataclass(frozen=True)
+class SizedFile:
+    """This is a file that only one of the two wheels has."""
+
+    path: str
+    size: int
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    """This is a file that both wheels have, with different content."""
+
+    path: str
+    old_size: int
+    new_size: int
+
+    @property
+    def growth(self) -> int:
+        return self.new_size - self.old_size
+
+
+@dataclass(frozen=True)
+class FileChanges:
+    """This lists the files that differ between two wheels."""
+
+    added: list[SizedFile]
+    removed: list[SizedFile]
+    changed: list[ChangedFile]
+
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for files in (self.added, self.removed, self.changed) for file in files]
+
+
+@dataclass(frozen=True)
+class BinaryChanges:
+    """This says how one binary's imported DLLs, exported symbols and GPU targets have changed."""
+
+    path: str
+    imports: Delta
+    exports: Delta
+    gpu_targets: Delta
+
+
+@dataclass(frozen=True)
+class WheelDiff:
+    """This is the comparison of two wheels."""
+
+    old: WheelSummary
+    new: WheelSummary
+    files: FileChanges
+    binaries: list[BinaryChanges]
+    gpu_targets: Delta
+    requirements: Delta
+    errors: Delta
+    """Each error that `verify` finds is spelled as `code:subject`."""
+
+
+@dataclass(frozen=True)
+class FolderDiff:
+    """This is the comparison of two folders. A wheel without a counterpart is only named."""
+
+    diffs: list[WheelDiff]
+    wheels_added: list[str]
+    wheels_removed: list[str]
+
+
+def compare(old_path: Path, new_path: Path) -> WheelDiff:
+    """Compare two wheels, and run the checks on both."""
+    old = WheelSet(read_wheel(old_path), Expectations())
+    new = WheelSet(read_wheel(new_path), Expectations())
+    return WheelDiff(
+        old=_summary(old.wheel),
+        new=_summary(new.wheel),
+        files=_file_changes(_members(old.wheel), _members(new.wheel)),
+        binaries=_binary_changes(old.wheel, new.wheel),
+        gpu_targets=Delta.between(all_targets(old), all_targets(new)),
+        requirements=Delta.between(
+            map(str, old.wheel.metadata.requires), map(str, new.wheel.metadata.requires)
+        ),
+        errors=Delta.between(_errors(old), _errors(new)),
+    )
+
+
+def compare_folders(old: Path, new: Path) -> FolderDiff:
+    """Compare each wheel with the one for the same project, Python and target folder on the other side."""
+    before, after = _newest_wheels(old), _newest_wheels(new)
+    return FolderDiff(
+        diffs=[compare(before[key], path) for key, path in after.items() if key in before],
+        wheels_added=[str(path) for key, path in after.items() if key not in before],
+        wheels_removed=[str(path) for key, path in before.items() if key not in after],
+    )
+
+
+def _newest_wheels(root: Path) -> dict[object, Path]:
+    """Return the newest wheel for each target folder, project and tag, in an output folder or else in an index."""
+    output_folders = [root, *(path for path in sorted(root.glob("[!.]*")) if path.is_dir())]
+    index_folders = [*sorted(root.glob("simple/*")), *sorted(root.glob("*/simple/*"))]
+    wheels = [wheel for folder in output_folders for wheel in wheels_in(folder)]
+    wheels = wheels or [wheel for folder in index_folders for wheel in wheels_in(folder)]
     if not wheels:
         raise UsageError(f"{root} holds no wheel.", "Give an output folder, or its index.")
     newest: dict[object, Path] = {}
     for wheel in sorted(wheels, key=lambda wheel: age(parse_name(wheel).version)):
         name = parse_name(wheel)
-        place = frozenset(wheel.parent.relative_to(root).parts) - {"simple", name.name}
-        newest[place, name.name, name.tags] = wheel
+        # An index's own folders are left out, so that it compares with an output folder.
+        target_folder = frozenset(wheel.parent.relative_to(root).parts) - {"simple", name.name}
+        newest[target_folder, name.name, name.tags] = wheel
     return newest
 
 
-def _only_in(these: dict[str, Member], others: dict[str, Member]) -> list[dict[str, Any]]:
-    return [{"path": path, "size": these[path].size} for path in sorted(these.keys() - others.keys())]
+def _summary(wheel: Distribution) -> WheelSummary:
+    return WheelSummary(
+        path=str(wheel.path),
+        version=wheel.metadata.version,
+        tags=sorted(map(str, wheel.name.tags)),
+        files=len(wheel.files),
+        size=wheel.path.stat().st_size,
+        unpacked_size=sum(wheel.files.values()),
+    )
 
 
-def _delta(old: Iterable[str], new: Iterable[str]) -> dict[str, list[str]]:
-    before, after = set(old), set(new)
-    return {"added": sorted(after - before), "removed": sorted(before - after)}
+def _without_version(path: str) -> str:
+    """Put `*` for the version in a metadata folder's name, which would otherwise look wholly replaced."""
+    return _VERSIONED_FOLDER.sub(r"\1-*\2", path)
 
 
-def _versionless(path: str) -> str:
-    """The metadata folders carry the version, and would otherwise look wholly replaced."""
-    return re.sub(r"^([^/-]+)-[^/]+(\.(?:dist-info|data)/)", r"\1-*\2", path)
+def _members(wheel: Distribution) -> dict[str, Member]:
+    return {_without_version(path): member for path, member in wheel.members.items()}
 
 
-def _members(wheels: WheelSet) -> dict[str, Member]:
-    return {_versionless(path): member for path, member in wheels.wheel.members.items()}
+def _file_changes(old: Mapping[str, Member], new: Mapping[str, Member]) -> FileChanges:
+    changed_paths = (path for path in sorted(old.keys() & new.keys()) if old[path].sha256 != new[path].sha256)
+    return FileChanges(
+        added=[SizedFile(path, new[path].size) for path in sorted(new.keys() - old.keys())],
+        removed=[SizedFile(path, old[path].size) for path in sorted(old.keys() - new.keys())],
+        changed=[ChangedFile(path, old[path].size, new[path].size) for path in changed_paths],
+    )
 
 
-def _totals(wheels: WheelSet) -> dict[str, Any]:
-    wheel = wheels.wheel
-    return {
-        "path": str(wheel.path),
-        "version": wheel.metadata.version,
-        "tags": sorted(map(str, wheel.name.tags)),
-        "files": len(wheel.files),
-        "size": wheel.path.stat().st_size,
-        "unpacked_size": sum(wheel.files.values()),
-    }
+def _binary_changes(old: Distribution, new: Distribution) -> list[BinaryChanges]:
+    """Return an entry for each binary that differs. One that is new lists its imports, but not all its exports."""
+    old_binaries = {_without_version(binary.path): binary for binary in old.binaries}
+    entries = []
+    for binary in new.binaries:
+        path = _without_version(binary.path)
+        previous = old_binaries.get(path)
+        mangled = Delta.between(_exported_names(previous or binary), _exported_names(binary))
+        exports = Delta(list(map(readable, mangled.added)), list(map(readable, mangled.removed)))
+        imports = Delta.between(_imported_dlls(previous) if previous else (), _imported_dlls(binary))
+        targets = Delta.between(previous.gpu.targets if previous else (), binary.gpu.targets)
+        if imports or exports or targets:
+            entries.append(BinaryChanges(path, imports, exports, targets))
+    return entries
+
+
+def _imported_dlls(binary: Binary) -> set[str]:
+    return {wanted.dll.lower() for wanted in binary.linkage.imports} if binary.linkage else set()
+
+
+def _exported_names(binary: Binary) -> set[str]:
+    return (
+        {symbol for symbol in binary.linkage.exports if isinstance(symbol, str)} if binary.linkage else set()
+    )
 
 
 def _errors(wheels: WheelSet) -> list[str]:
-    return [f"{each.code}:{each.subject}" for each in run_checks(wheels).findings if each.severity == "error"]
-
-
-def _imports(binary: Binary | None) -> set[str]:
-    return {wanted.dll.lower() for wanted in binary.linkage.imports} if binary and binary.linkage else set()
-
-
-def _exports(binary: Binary) -> set[str]:
-    return {name for name in binary.linkage.exports if isinstance(name, str)} if binary.linkage else set()
-
-
-def _binaries(old: WheelSet, new: WheelSet) -> list[dict[str, Any]]:
-    earlier = {_versionless(binary.path): binary for binary in old.wheel.binaries}
-    rows = []
-    for binary in new.wheel.binaries:
-        path = _versionless(binary.path)
-        was = earlier.get(path)
-        exports = _delta(_exports(was or binary), _exports(binary))
-        changes = {
-            "imports": _delta(_imports(was), _imports(binary)),
-            "exports": {side: [readable(name) for name in names] for side, names in exports.items()},
-            "gpu_targets": _delta(was.gpu.targets if was else (), binary.gpu.targets),
-        }
-        if any(names for delta in changes.values() for names in delta.values()):
-            rows.append({"path": path, **changes})
-    return rows
+    findings = run_checks(wheels).findings
+    return [f"{finding.code}:{finding.subject}" for finding in findings if finding.severity == "error"]

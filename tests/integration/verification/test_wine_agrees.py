@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 import rockwheel
-from rockwheel.formats.pe.image import Image, read_linkage
+from rockwheel.formats.pe.image import Image
+from rockwheel.formats.pe.linkage import read_linkage
 from rockwheel.verification.loading.known_dlls import python_exporters
 from support.wheels import make_wheel, summary, write_tree
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.gpu.hip_sections import read_gpu_code
 from rockwheel.formats.pe.base_calls import find_base_calls
-from rockwheel.formats.pe.image import Image, Import, forwarded_to, machine_of, read_linkage
+from rockwheel.formats.pe.image import Image, machine_of
+from rockwheel.formats.pe.linkage import Import, forwarded_to, read_linkage
 from support.binaries import CALL, MACHINES, bundle, dll
 
 seeded = settings(derandomize=True, deadline=None, database=None)

@@ -3,7 +3,6 @@ import tracemalloc
 
 import pytest
 
-from rockwheel.verification.distributions.wheel_file import WheelFile
 from rockwheel.verification.run_checks import check_wheel
 from support.binaries import CALL, JUMP, LOAD, dll
 from support.wheels import make_wheel, skipped, summary, write_tree
@@ -137,13 +136,3 @@ def test_a_bundled_python_does_not_excuse_an_extension(verify):
 def test_a_plain_library_that_the_package_imports_as_a_module(verify):
     files = {"demo/_C.pyd": dll(exports=["f"]), "demo/__init__.py": "from . import _C"}
     assert summary(verify(files)) == ["error bad-extension _C.pyd"]
-
-
-@pytest.mark.parametrize(("use", "dead"), [(None, []), (CALL, ["error dead-import a.dll"])])
-def test_machine_code_is_unpacked_again_only_if_it_must_be_read(verify, monkeypatch, use, dead):
-    monkeypatch.setattr("rockwheel.formats.wheels.archive._BLOCK", 1100)
-    opened, real = [], WheelFile.open
-    monkeypatch.setattr(WheelFile, "open", lambda self, path: opened.append(path) or real(self, path))
-    content = dll({"gone.dll": ["f"]}, base_slot_use=use, then=b"\xcc" * 4000)
-    assert summary(verify({"demo/a.dll": content})) == [*dead, "error missing-dll gone.dll"]
-    assert ("demo/a.dll" in opened) == bool(dead)

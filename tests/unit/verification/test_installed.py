@@ -115,7 +115,11 @@ def test_changed_overwritten_and_stray_files(venv):
 
 
 def test_a_torchvision_for_another_torch(venv):
-    venv.add("torchvision", {"torchvision/_C.pyd": dll({"torch_cpu.dll": ["g"]})}, requires=["torch==0.9"])
+    venv.add(
+        "torchvision",
+        {"torchvision/_C.pyd": hip_dll("gfx1201", imports={"torch_cpu.dll": ["g"]})},
+        requires=["torch==0.9"],
+    )
     findings = venv.findings()
     assert summary(findings) == ["error bad-requirement torch==0.9", "error missing-symbol g"]
     assert "torchvision torch`" in findings[1].fix

@@ -1,6 +1,9 @@
+"""Implements `rockwheel diff`, which shows what changed between two wheels or two folders of wheels."""
+
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.escapes import one_line
@@ -9,119 +12,154 @@ from rockwheel.cli.render import show_table
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
 from rockwheel.system.host import Host
-from rockwheel.verification.difference import compare, compare_folders
+from rockwheel.verification.difference import (
+    BinaryChanges,
+    Delta,
+    FileChanges,
+    FolderDiff,
+    WheelDiff,
+    WheelSummary,
+    compare,
+    compare_folders,
+)
 
 _MOST_ROWS = 10
 
 
+@dataclass(frozen=True)
+class _DiffReport(Report):
+    """This report keeps the comparison as a record for `show`, beside the JSON form in `details`."""
+
+    comparison: WheelDiff | FolderDiff | None = None
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a wheel, an output folder, or an index's folder")
-    parser.add_argument("new", metavar="NEW")
+    parser.add_argument("new", metavar="NEW", help="the wheel or the folder to compare it with")
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
-    old, new = expand([arguments.old]), expand([arguments.new])
-    for pattern, paths in ((arguments.old, old), (arguments.new, new)):
-        if len(paths) > 1:
-            raise UsageError(f"{pattern} matches {len(paths)} files.", "Name one wheel on each side.")
-    if old[0].is_dir() != new[0].is_dir():
+    old, new = _one_path(arguments.old), _one_path(arguments.new)
+    if old.is_dir() != new.is_dir():
         raise UsageError("One side is a folder, and the other is not.", "Give two wheels or two folders.")
-    if old[0].is_dir():
-        return Report(details=compare_folders(old[0], new[0]))
-    return Report(details={"diff": compare(old[0], new[0])})
-
-
-def _size(count: int, sign: str = "") -> str:
-    scale, unit = next((each for each in ((1e6, "MB"), (1e3, "kB")) if abs(count) >= each[0]), (1, "B"))
-    return f"{count / scale:{sign}.{int(scale > 1)}f} {unit}"
-
-
-def _section(terminal: Terminal, heading: str, lines: Sequence[str]) -> None:
-    if lines:
-        terminal.say(f"\n{one_line(heading)}", "bold")
-        more = [f"and {len(lines) - _MOST_ROWS} more (--json lists all)"] * (len(lines) > _MOST_ROWS)
-        terminal.say("\n".join(f"  {one_line(line)}" for line in [*lines[:_MOST_ROWS], *more]))
-
-
-def _signed(delta: dict[str, list[str]]) -> list[str]:
-    return [f"- {name}" for name in delta["removed"]] + [f"+ {name}" for name in delta["added"]]
-
-
-def _growth(row: dict[str, Any]) -> int:
-    return int(row["new_size"] - row["old_size"])
+    if old.is_dir():
+        folders = compare_folders(old, new)
+        return _DiffReport(details=asdict(folders), comparison=folders)
+    diff = compare(old, new)
+    return _DiffReport(details={"diff": asdict(diff)}, comparison=diff)
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    details = report.details
-    if "diff" in details:
-        _show_diff(terminal, details["diff"])
-        return
-    telling = [diff for diff in details["diffs"] if _has_news(diff)]
-    for diff in telling:
-        terminal.say(f"\n{one_line(short(diff['new']['path']))}", "bold")
-        _show_diff(terminal, diff)
-    if rest := len(details["diffs"]) - len(telling):
-        terminal.say(f"\nWheels that differ in nothing but versions: {rest}")
-    for key in ("added", "removed"):
-        _section(terminal, f"Wheels {key}", list(map(short, details[f"wheels_{key}"])))
+    assert isinstance(report, _DiffReport)
+    if isinstance(report.comparison, WheelDiff):
+        _show_wheels(terminal, report.comparison)
+    elif isinstance(report.comparison, FolderDiff):
+        _show_folders(terminal, report.comparison)
 
 
-def _requirement_changes(diff: dict[str, Any]) -> dict[str, list[str]]:
-    """Without the pins that only follow the wheel's own version."""
-    removed, added = (
-        {text.replace(diff[side]["version"], "*"): text for text in diff["requirements"][key]}
-        for side, key in (("old", "removed"), ("new", "added"))
-    )
-    return {
-        "removed": [text for key, text in removed.items() if key not in added],
-        "added": [text for key, text in added.items() if key not in removed],
-    }
+def _one_path(pattern: str) -> Path:
+    """Return the one file or folder that an argument names. It may hold wildcards."""
+    paths = expand([pattern])
+    if len(paths) > 1:
+        raise UsageError(f"{pattern} matches {len(paths)} files.", "Name one wheel on each side.")
+    return paths[0]
 
 
-def _has_news(diff: dict[str, Any]) -> bool:
-    paths = (row["path"] for rows in diff["files"].values() for row in rows)
-    gone, new = ({text.partition("==")[0] for text in side} for side in diff["requirements"].values())
-    changed = any(not path.endswith((".dist-info/METADATA", ".dist-info/RECORD")) for path in paths)
-    return changed or gone != new or any(diff["errors"].values())
+def _show_folders(terminal: Terminal, folders: FolderDiff) -> None:
+    """Print each pair of wheels that really differs, and only count the pairs that just have a new version."""
+    differing = [diff for diff in folders.diffs if _differs_beyond_versions(diff)]
+    for diff in differing:
+        terminal.say(f"\n{one_line(short(diff.new.path))}", "bold")
+        _show_wheels(terminal, diff)
+    if len(differing) < len(folders.diffs):
+        terminal.say(f"\nWheels that differ in nothing but versions: {len(folders.diffs) - len(differing)}")
+    _show_section(terminal, "Wheels added", [short(path) for path in folders.wheels_added])
+    _show_section(terminal, "Wheels removed", [short(path) for path in folders.wheels_removed])
 
 
-def _show_diff(terminal: Terminal, diff: dict[str, Any]) -> None:
-    rows = [
-        (
-            name,
-            side["version"],
-            " ".join(side["tags"]),
-            str(side["files"]),
-            _size(side["size"]),
-            _size(side["unpacked_size"]),
-        )
-        for name, side in (("old", diff["old"]), ("new", diff["new"]))
-    ]
+def _differs_beyond_versions(diff: WheelDiff) -> bool:
+    """Return whether anything has changed but the wheel's version and the versions that it pins."""
+    version_files = (".dist-info/METADATA", ".dist-info/RECORD")
+    has_changed_files = any(not path.endswith(version_files) for path in diff.files.paths)
+    added = {requirement.partition("==")[0] for requirement in diff.requirements.added}
+    removed = {requirement.partition("==")[0] for requirement in diff.requirements.removed}
+    return has_changed_files or added != removed or bool(diff.errors)
+
+
+def _show_wheels(terminal: Terminal, diff: WheelDiff) -> None:
+    rows = [("old", *_summary_cells(diff.old)), ("new", *_summary_cells(diff.new))]
     show_table(terminal, ("", "Version", "Tags", "Files", "Size", "Unpacked"), rows)
-    _section(terminal, "Errors", _signed(diff["errors"]))
-    _section(terminal, "GPU targets", _signed(diff["gpu_targets"]))
-    _section(terminal, "Requirements", _signed(_requirement_changes(diff)))
-    for binary in diff["binaries"]:
-        lines = [f"imports {', '.join(_signed(binary['imports']))}"] * any(binary["imports"].values())
-        lines += [f"GPU code {', '.join(_signed(binary['gpu_targets']))}"] * any(
-            binary["gpu_targets"].values()
-        )
-        gone, new = binary["exports"]["removed"], binary["exports"]["added"]
-        lines += [f"exports: {len(gone)} removed, {len(new)} added"] * bool(gone or new)
-        _section(terminal, binary["path"], lines)
-    files = diff["files"]
-    for key in ("added", "removed"):
-        largest = sorted(files[key], key=lambda row: -row["size"])
-        _section(
-            terminal,
-            f"Files {key}: {len(largest)}",
-            [f"{_size(row['size']):>10}  {row['path']}" for row in largest],
-        )
-    changed = sorted(files["changed"], key=lambda row: -abs(_growth(row)))
-    _section(
-        terminal,
-        f"Files changed: {len(changed)}",
-        [f"{_size(_growth(row), '+'):>10}  {row['path']}" for row in changed],
+    _show_section(terminal, "Errors", _with_signs(diff.errors))
+    _show_section(terminal, "GPU targets", _with_signs(diff.gpu_targets))
+    _show_section(terminal, "Requirements", _with_signs(_requirement_changes(diff)))
+    for binary in diff.binaries:
+        _show_section(terminal, binary.path, _binary_lines(binary))
+    _show_files(terminal, diff.files)
+
+
+def _summary_cells(wheel: WheelSummary) -> tuple[str, ...]:
+    return (
+        wheel.version,
+        " ".join(wheel.tags),
+        str(wheel.files),
+        _size(wheel.size),
+        _size(wheel.unpacked_size),
     )
-    if not any(files.values()):
+
+
+def _requirement_changes(diff: WheelDiff) -> Delta:
+    """Return the changed requirements, without the pins that only follow the wheel's own version."""
+    removed = {text.replace(diff.old.version, "*"): text for text in diff.requirements.removed}
+    added = {text.replace(diff.new.version, "*"): text for text in diff.requirements.added}
+    return Delta(
+        added=[text for pattern, text in added.items() if pattern not in removed],
+        removed=[text for pattern, text in removed.items() if pattern not in added],
+    )
+
+
+def _binary_lines(binary: BinaryChanges) -> list[str]:
+    lines = []
+    if binary.imports:
+        lines.append(f"imports {', '.join(_with_signs(binary.imports))}")
+    if binary.gpu_targets:
+        lines.append(f"GPU code {', '.join(_with_signs(binary.gpu_targets))}")
+    if binary.exports:
+        lines.append(f"exports: {len(binary.exports.removed)} removed, {len(binary.exports.added)} added")
+    return lines
+
+
+def _show_files(terminal: Terminal, files: FileChanges) -> None:
+    """Print the added, removed and changed files, with the largest of each kind first."""
+    for kind, one_sided in (("added", files.added), ("removed", files.removed)):
+        by_size = sorted(one_sided, key=lambda file: -file.size)
+        lines = [f"{_size(file.size):>10}  {file.path}" for file in by_size]
+        _show_section(terminal, f"Files {kind}: {len(lines)}", lines)
+    by_growth = sorted(files.changed, key=lambda file: -abs(file.growth))
+    lines = [f"{_size(file.growth, '+'):>10}  {file.path}" for file in by_growth]
+    _show_section(terminal, f"Files changed: {len(lines)}", lines)
+    if not files.paths:
         terminal.say("\nThe two wheels hold the same files.")
+
+
+def _show_section(terminal: Terminal, heading: str, lines: Sequence[str]) -> None:
+    """Print a heading with its first few lines, or nothing if there are no lines."""
+    if not lines:
+        return
+    shown = list(lines[:_MOST_ROWS])
+    if len(lines) > _MOST_ROWS:
+        shown.append(f"and {len(lines) - _MOST_ROWS} more (--json lists all)")
+    terminal.say(f"\n{one_line(heading)}", "bold")
+    terminal.say("\n".join(f"  {one_line(line)}" for line in shown))
+
+
+def _with_signs(delta: Delta) -> list[str]:
+    return [f"- {name}" for name in delta.removed] + [f"+ {name}" for name in delta.added]
+
+
+def _size(count: int, sign: str = "") -> str:
+    """Format a number of bytes. With `sign="+"`, a positive number gets its sign too."""
+    if abs(count) >= 1e6:
+        return f"{count / 1e6:{sign}.1f} MB"
+    if abs(count) >= 1e3:
+        return f"{count / 1e3:{sign}.1f} kB"
+    return f"{count:{sign}d} B"

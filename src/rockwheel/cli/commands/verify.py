@@ -1,3 +1,5 @@
+"""Implements `rockwheel verify`, which checks existing wheels or an installed environment."""
+
 import argparse
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -9,8 +11,8 @@ from rockwheel.cli.paths import expand, expand_wheels
 from rockwheel.cli.render import show_graph, show_skipped, show_wheel
 from rockwheel.cli.render_installed import environment_markdown, show_environment
 from rockwheel.core.errors import RockwheelError, UsageError, as_one
-from rockwheel.core.findings import Allowance
-from rockwheel.core.report import Report
+from rockwheel.core.findings import Allowance, Skipped
+from rockwheel.core.report import Report, WheelReport
 from rockwheel.core.required_checks import parse_required, unmet_requirement
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.host import Host, default_settings_file
@@ -40,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="WHEEL_OR_DIR",
-        help="installed beside it",
+        help="a wheel or a folder that is installed beside it",
     )
     add("--with-deps", action="store_true", help="download its dependencies and check their exports")
     add("--index-url", metavar="URL", help="where --with-deps looks")
@@ -67,25 +69,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", type=Path, metavar="FILE", help="settings file (default: ./rockwheel.toml)")
 
 
-def _settings(arguments: argparse.Namespace, host: Host) -> tuple[tuple[Allowance, ...], Index]:
-    given = arguments.allow or arguments.with_deps or arguments.config or host.variable("ROCKWHEEL_ALLOW")
-    if not (given or default_settings_file()):
-        return (), Index()
-    from rockwheel.cli.flags import read_settings  # a tenth of the whole run, so only when needed
-
-    settings = read_settings(arguments, host).settings
-    return settings.allowances, settings.index
-
-
-def _wheels(words: Sequence[str]) -> list[Path]:
-    for path in map(Path, words):
-        if path.name == "site-packages" or any(
-            (path / it).exists() for it in ("pyvenv.cfg", "Lib/site-packages")
-        ):
-            raise UsageError(f"{path} is an environment.", f'Write `rockwheel verify --installed "{path}"`.')
-    return expand_wheels(words)
-
-
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     if not (arguments.wheels or arguments.installed):
         raise UsageError("No wheel is given.", "Name a wheel, or an environment with --installed ENV.")
@@ -94,46 +77,76 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
             "--with-deps and --build-dir are for wheels, not for --installed.", "Leave them out."
         )
     required = parse_required(arguments.checks)
-    allow, index = _settings(arguments, host)
+    allowances, index = _allowances_and_index(arguments, host)
     request = Request(
         arch=",".join(arguments.targets) if arguments.targets else None,
         siblings=expand(arguments.siblings),
         dependencies_from=index if arguments.with_deps else None,
         build_dir=arguments.build_dir,
-        allow=allow,
+        allow=allowances,
     )
     errors: list[RockwheelError] = []
     details = {}
     if arguments.installed:
         reports = verify_environment(host, arguments.installed, arguments.wheels, request)
-        causes = (asdict(each) for each in by_likelihood(reports) if each.severity == "error")
-        details = {"likeliest_cause": next(causes, None)}
+        causes = [finding for finding in by_likelihood(reports) if finding.severity == "error"]
+        details["likeliest_cause"] = asdict(causes[0]) if causes else None
     else:
-        reports, errors = verify_wheels(host, _wheels(arguments.wheels), request)
+        reports, errors = verify_wheels(host, _wheel_paths(arguments.wheels), request)
     if arguments.markdown:
-        parts = environment_markdown(reports) if arguments.installed else map(wheel_section, reports)
-        write_if_changed(arguments.markdown, "\n".join(parts).encode())
+        sections = environment_markdown(reports) if arguments.installed else map(wheel_section, reports)
+        write_if_changed(arguments.markdown, "\n".join(sections).encode())
     error = as_one(errors) or unmet_requirement(required, reports)
     return Report(error=error, wheels=tuple(reports), details=details)
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    wheels, required = report.wheels or (), parse_required(arguments.checks)
+    wheels = report.wheels or ()
     if arguments.installed:
         show_environment(terminal, arguments.installed, wheels, whole=not arguments.wheels)
-        for wheel in wheels if arguments.graph else ():
-            show_graph(terminal, wheel.links)
+        if arguments.graph:
+            for wheel in wheels:
+                show_graph(terminal, wheel.links)
         return
-    # What every wheel skips is said once.
-    shared = [
-        it for wheel in wheels[:1] for it in wheel.skipped if all(it in each.skipped for each in wheels)
-    ]
+    required = parse_required(arguments.checks)
+    common_skips = _skipped_for_all(wheels)
     for number, wheel in enumerate(wheels):
-        if number:
+        if number > 0:
             terminal.say()
-        show_wheel(terminal, wheel, whole_graph=arguments.graph, required=required, said=shared)
+        show_wheel(terminal, wheel, whole_graph=arguments.graph, required=required, said=common_skips)
     if len(wheels) > 1:
-        terminal.say(
-            f"\nWheels without an error: {sum(wheel.ok for wheel in wheels)} of {len(wheels)}", "bold"
-        )
-    show_skipped(terminal, shared)
+        passed = sum(wheel.ok for wheel in wheels)
+        terminal.say(f"\nWheels without an error: {passed} of {len(wheels)}", "bold")
+    show_skipped(terminal, common_skips)
+
+
+def _allowances_and_index(arguments: argparse.Namespace, host: Host) -> tuple[tuple[Allowance, ...], Index]:
+    """Return the two settings that `verify` uses. Reading settings costs a tenth of the run, so it is avoided."""
+    is_configured = (
+        arguments.allow or arguments.with_deps or arguments.config or host.variable("ROCKWHEEL_ALLOW")
+    )
+    if not (is_configured or default_settings_file()):
+        return (), Index()
+    from rockwheel.cli.flags import read_settings
+
+    settings = read_settings(arguments, host).settings
+    return settings.allowances, settings.index
+
+
+def _wheel_paths(words: Sequence[str]) -> list[Path]:
+    """Return the wheels that the arguments name. An environment among them is an error that points to --installed."""
+    for path in map(Path, words):
+        if (
+            path.name == "site-packages"
+            or (path / "pyvenv.cfg").exists()
+            or (path / "Lib/site-packages").exists()
+        ):
+            raise UsageError(f"{path} is an environment.", f'Write `rockwheel verify --installed "{path}"`.')
+    return expand_wheels(words)
+
+
+def _skipped_for_all(wheels: Sequence[WheelReport]) -> list[Skipped]:
+    """Return the checks that were skipped for every wheel with the same reason. They are printed once, at the end."""
+    if not wheels:
+        return []
+    return [skipped for skipped in wheels[0].skipped if all(skipped in wheel.skipped for wheel in wheels)]

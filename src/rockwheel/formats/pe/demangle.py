@@ -1,4 +1,4 @@
-"""C++ symbol names as people read them."""
+"""Turns mangled C++ symbol names into the text that a programmer would write."""
 
 import re
 from collections.abc import Iterable
@@ -7,31 +7,36 @@ from pydemumble import demangle  # type: ignore[import-untyped]
 
 # LLVM's demangler recurses without a limit. MSVC itself hashes any name longer than this.
 _MAX_LENGTH = 4096
-_NOISE = re.compile(r"\b(?:(?:public|protected|private): |(?:class|struct|enum|union|__cdecl) )")
+_KEYWORDS = re.compile(r"\b(?:(?:public|protected|private): |(?:class|struct|enum|union|__cdecl) )")
+_INNERMOST_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+# Overloads share this start of the mangled name, in Microsoft's scheme or in Itanium's.
+_MANGLED_PREFIX = re.compile(r"\?[^@]+@|_ZN?K?\d+[^\W\d]")
 
 
 def readable(symbol: str | int) -> str:
-    """`void at::f(int)` for `?f@at@@YAXH@Z`. Any other name comes back as it is."""
+    """Return the signature, such as `void at::f(int)` for `?f@at@@YAXH@Z`. A C name comes back unchanged."""
     if isinstance(symbol, int):
         return f"ordinal {symbol}"
     if not symbol.startswith(("?", "_Z")) or len(symbol) > _MAX_LENGTH:
         return symbol
-    return _NOISE.sub("", demangle(symbol)) or symbol
+    return _KEYWORDS.sub("", demangle(symbol)) or symbol
 
 
 def plain_name(symbol: str) -> str:
-    """`at::f` for `?f@at@@YAXH@Z`: no types and no template arguments."""
-    text, nested = readable(symbol), 1
-    while nested:
-        text, nested = re.subn(r"<[^<>]*>", "", text)
-    return re.split(r"[ *&]", text.partition("(")[0])[-1]
+    """Return the name without types or template arguments, such as `at::f` for `?f@at@@YAXH@Z`."""
+    signature = readable(symbol)
+    while _INNERMOST_TEMPLATE_ARGUMENTS.search(signature):
+        signature = _INNERMOST_TEMPLATE_ARGUMENTS.sub("", signature)
+    return_type_and_name = signature.partition("(")[0]
+    return re.split(r"[ *&]", return_type_and_name)[-1]
 
 
-def overloads(symbol: str, others: Iterable[str | int]) -> list[str]:
-    """The symbols that name the same C++ function with another signature."""
-    stem = re.match(r"\?[^@]+@|_ZN?K?\d+[^\W\d]", symbol)
-    if not stem:
+def overloads(symbol: str, candidates: Iterable[str | int]) -> list[str]:
+    """Return the candidates that name the same C++ function as the symbol, whatever their signature."""
+    prefix = _MANGLED_PREFIX.match(symbol)
+    if not prefix:
         return []
     name = plain_name(symbol)
-    alike = (other for other in others if isinstance(other, str) and other.startswith(stem[0]))
-    return [other for other in alike if plain_name(other) == name]
+    # Demangling is slow, so the prefix rules out most candidates first.
+    similar = (other for other in candidates if isinstance(other, str) and other.startswith(prefix[0]))
+    return [other for other in similar if plain_name(other) == name]

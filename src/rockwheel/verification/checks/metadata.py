@@ -1,61 +1,68 @@
-"""The file name, METADATA, WHEEL and `_rocm_init.py` agree."""
+"""Checks that a wheel's file name, METADATA and WHEEL agree, and that the licence files which it names are there."""
 
+import posixpath
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from itertools import product
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
-from packaging.version import InvalidVersion
 
 from rockwheel.core.findings import Finding
-from rockwheel.formats.sources.rocm_init import RocmInit
 from rockwheel.formats.wheels.wheel import MAX_METADATA_BYTES, parse_fields
 from rockwheel.verification.distributions.distribution import Distribution
-from rockwheel.verification.distributions.markers import requirements
 from rockwheel.verification.wheel_set import Results, WheelSet
 
-_REBUILD = "Build the wheel again; do not rename it or edit its metadata afterwards."
-_ONE_SDK = "Take the version, the rocm requirement and _rocm_init.py from one SDK."
+_MAX_DOTS_IN_A_TAG = 30  # the combinations of a longer one would take too long to list
 
 
-def check(wheels: WheelSet) -> Results:
+def check_metadata_files(wheels: WheelSet) -> Results:
+    """Report what an installer would refuse in METADATA or WHEEL. That no longer matters once it is installed."""
     wheel = wheels.wheel
-    files = (
-        [(wheel.rocm_init.path, _rocm_faults(wheel, wheel.rocm_init), _ONE_SDK)] if wheel.rocm_init else []
-    )
-    if wheel.kind == "wheel":  # what pip would refuse no longer matters once it is installed
-        files[:0] = [
-            (f"{wheel.dist_info}/METADATA", _metadata_faults(wheel), _REBUILD),
-            (f"{wheel.dist_info}/WHEEL", _wheel_faults(wheel), _REBUILD),
-        ]
-    for file, faults, fix in files:
-        yield from (Finding("bad-metadata", "error", file, subject, text, fix) for subject, text in faults)
+    if wheel.kind != "wheel":
+        return
+    fix = "Build the wheel again; do not rename it or edit its metadata afterwards."
+    for name, faults in (("METADATA", _metadata_faults(wheel)), ("WHEEL", _wheel_file_faults(wheel))):
+        for subject, message in faults:
+            yield Finding("bad-metadata", "error", f"{wheel.dist_info}/{name}", subject, message, fix)
 
 
-def _same_version(one: str, other: str) -> bool:
-    return canonicalize_version(one) == canonicalize_version(other)
+def check_license_files(wheels: WheelSet) -> Results:
+    """Warn about each licence file that METADATA names and that is not in the wheel."""
+    wheel = wheels.wheel
+    if not wheel.record:  # without a RECORD, an installed distribution's files are not known
+        return
+    for name in wheel.metadata.fields.get("license-file", ()):
+        path = posixpath.normpath(name.replace("\\", "/"))
+        # Before metadata 2.4, each backend chose a place of its own, and setuptools dropped the folders.
+        in_dist_info = (f"licenses/{path}", f"license_files/{path}", path, posixpath.basename(path))
+        places = [path, *(f"{wheel.dist_info}/{place}" for place in in_dist_info)]
+        if not any(map(wheel.locate, places)):
+            message = f"METADATA names the licence file {name}, which is not in the wheel."
+            fix = f"Ship it as {wheel.dist_info}/licenses/{path}, or take it out of license-files."
+            file = f"{wheel.dist_info}/METADATA"
+            yield Finding("missing-license", "warning", file, name, message, fix, cause="licences")
 
 
 def _metadata_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
-    name, version, metadata = wheel.name.name, str(wheel.name.version), wheel.metadata
-    if canonicalize_name(metadata.name) != name:
-        yield "name", f"METADATA names the project '{metadata.name}', and the file name says '{name}'."
+    """Yield the field and a message for each thing in METADATA that contradicts the file name or is invalid."""
+    project, version, metadata = wheel.project, str(wheel.name.version), wheel.metadata
+    if canonicalize_name(metadata.name) != project:
+        yield "name", f"METADATA names the project '{metadata.name}', and the file name says '{project}'."
     if not _same_version(metadata.version, version):
         yield "version", f"METADATA has version '{metadata.version}', and the file name says '{version}'."
-    folder_name, _, folder_version = wheel.dist_info.removesuffix(".dist-info").rpartition("-")
-    if canonicalize_name(folder_name) != name or not _same_version(folder_version, version):
-        yield "dist-info", f"The folder {wheel.dist_info} does not belong to {name} {version}."
-    for text in metadata.fields.get("requires-python", ()):
-        exact = {tag.interpreter[3:] for tag in wheel.name.tags if re.fullmatch(r"cp3\d+t?", tag.abi)}
-        if exact and not any(_admits(text, f"3.{minor}.{patch}") for minor in exact for patch in (0, 99)):
-            yield "requires-python", f"METADATA requires Python {text}, which excludes the wheel's tag."
+    folder_project, _, folder_version = wheel.dist_info.removesuffix(".dist-info").rpartition("-")
+    if canonicalize_name(folder_project) != project or not _same_version(folder_version, version):
+        yield "dist-info", f"The folder {wheel.dist_info} does not belong to {project} {version}."
+    for specifier in metadata.fields.get("requires-python", ()):
+        if _excludes_tagged_python(specifier, wheel):
+            yield "requires-python", f"METADATA requires Python {specifier}, which excludes the wheel's tag."
     if metadata.invalid_requires:
         yield "requires-dist", f"pip cannot read the requirement '{metadata.invalid_requires[0]}'."
 
 
-def _wheel_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
+def _wheel_file_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
+    """Yield the field and a message for each fault of the WHEEL file."""
     path = f"{wheel.dist_info}/WHEEL"
     if path not in wheel.files:
         yield "wheel", "The wheel has no WHEEL file."
@@ -64,48 +71,33 @@ def _wheel_faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
         fields = parse_fields(wheel.read(path, MAX_METADATA_BYTES))
     if not fields.get("wheel-version", ("",))[0].startswith("1."):
         yield "wheel-version", "WHEEL does not give a Wheel-Version of 1.x."
-    named = {str(tag) for tag in wheel.name.tags}
-    stated = {tag for line in fields.get("tag", ()) for tag in _expand(line.lower())}
-    if stated != named:
-        said = ", ".join(sorted(stated)) or "none"
-        yield "tag", f"WHEEL has the tags {said}, and the file name says {', '.join(sorted(named))}."
+    in_name = sorted(map(str, wheel.name.tags))
+    in_file = sorted({tag for line in fields.get("tag", ()) for tag in _expand_tag(line.lower())})
+    if in_file != in_name:
+        stated = ", ".join(in_file) or "none"
+        yield "tag", f"WHEEL has the tags {stated}, and the file name says {', '.join(in_name)}."
 
 
-def _expand(line: str) -> list[str]:
-    if line.count("-") != 2 or line.count(".") > 30:
-        return [line]
-    return [*map("-".join, product(*(part.split(".") for part in line.split("-"))))]
+def _same_version(one: str, other: str) -> bool:
+    return canonicalize_version(one) == canonicalize_version(other)
 
 
-def _rocm_faults(wheel: Distribution, init: RocmInit) -> Iterator[tuple[str, str]]:
-    if init.fault:
-        yield "rocm-init", f"{init.path} {init.fault}."
-    sdks = [it for it, extra in requirements(wheel) if canonicalize_name(it.name) == "rocm" and not extra]
-    if not sdks and wheel.kind != "folder":
-        yield "rocm-requirement", f"{init.path} loads the ROCm SDK, and METADATA does not require rocm."
-    if init.version is None:
-        return
-    expects = f"{init.path} expects ROCm {init.version}"
-    for sdk in sdks:
-        if "*" in init.version:
-            pins = (clause.version for clause in sdk.specifier if clause.operator == "==")
-            agrees = all("*" in pin or fnmatchcase(pin, init.version) for pin in pins)
-        else:
-            agrees = _admits(str(sdk.specifier), init.version)
-        if not agrees:
-            yield "rocm-version", f"{expects}, and METADATA requires {sdk}."
-    labelled = re.search(r"rocm(\d+(?:\.\d+){1,2})", wheel.name.version.local or "")
-    expected = re.match(r"\d+(?:\.\d+){0,2}", init.version)
-    if labelled and expected:
-        parts = zip(labelled[1].split("."), expected[0].split("."), strict=False)
-        if any(one != other for one, other in parts):
-            yield "version-label", f"{expects}, and the wheel's version is {wheel.name.version}."
-
-
-def _admits(specifier: str, version: str) -> bool:
+def _excludes_tagged_python(requires_python: str, wheel: Distribution) -> bool:
+    """Return whether the wheel is tagged for exact versions of CPython, and Requires-Python admits none of them."""
     try:
-        return SpecifierSet(specifier).contains(version, prereleases=True)
-    except InvalidVersion:
-        return False
+        specifier = SpecifierSet(requires_python)
     except InvalidSpecifier:  # pip passes over it
-        return True
+        return False
+    exact_tags = (tag for tag in wheel.name.tags if re.fullmatch(r"cp3\d+t?", tag.abi))
+    minors = [tag.interpreter[3:] for tag in exact_tags if tag.interpreter[3:].isdecimal()]
+    # Either an early or a late patch release will do.
+    releases = [f"3.{minor}.{patch}" for minor in minors for patch in (0, 99)]
+    return bool(releases) and not any(specifier.contains(release, prereleases=True) for release in releases)
+
+
+def _expand_tag(line: str) -> list[str]:
+    """Spell out a compressed tag, so that `py2.py3-none-any` gives two. A malformed one comes back as it is."""
+    if line.count("-") != 2 or line.count(".") > _MAX_DOTS_IN_A_TAG:
+        return [line]
+    choices = [part.split(".") for part in line.split("-")]
+    return ["-".join(parts) for parts in product(*choices)]

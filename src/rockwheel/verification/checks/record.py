@@ -1,16 +1,18 @@
-"""RECORD and the files agree, both ways."""
+"""Checks that RECORD and the files agree: each listed file is there with its hash, and each file is listed."""
 
 import posixpath
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator
+from typing import Literal
 
 from rockwheel.core.findings import Finding, Severity
+from rockwheel.formats.wheels.wheel import RecordRow
 from rockwheel.verification.distributions.distribution import Distribution
-from rockwheel.verification.distributions.scan import LIBRARY_SUFFIXES, RECORD_ALGORITHMS
+from rockwheel.verification.distributions.scan import RECORD_ALGORITHMS, Member, is_library
 from rockwheel.verification.wheel_set import Results, UserFix, WheelSet
 
-_FIX = "Pack the wheel again after its last change, as `wheel pack` does. If you downloaded it, do so again."
-_IN_A_WHEEL = {
+_Fault = Literal["absent", "lost", "unhashed", "changed", "hexadecimal", "unlisted"]
+_WORDS_FOR_A_WHEEL: dict[_Fault, str] = {
     "absent": "is absent",
     "lost": "is in RECORD and not in the archive",
     "unhashed": "has no hash in RECORD that is as strong as sha256",
@@ -19,65 +21,85 @@ _IN_A_WHEEL = {
 }
 
 
-def check(wheels: WheelSet) -> Results:
-    wheel, hexadecimal = wheels.wheel, 0
+def check_wheel_record(wheels: WheelSet) -> Results:
+    """Report each file of a wheel that disagrees with its RECORD."""
+    wheel = wheels.wheel
+    if wheel.kind != "wheel":
+        return
+    hexadecimal_hashes = 0
     for path, fault in _faults(wheel):
         if fault == "hexadecimal":
-            hexadecimal += 1
-        elif wheel.kind == "wheel":
-            message = f"{path} {_IN_A_WHEEL[fault]}."
-            yield Finding("record-mismatch", "error", path, path, message, _FIX, cause=fault)
-        elif fault in ("lost", "changed", "unlisted"):
-            yield _since_the_install(wheels, path, fault)
-    if hexadecimal and wheel.kind == "wheel":
+            hexadecimal_hashes += 1
+            continue
+        message = f"{path} {_WORDS_FOR_A_WHEEL[fault]}."
+        fix = "Pack the wheel again after its last change, as `wheel pack` does. If you downloaded it, do so again."
+        yield Finding("record-mismatch", "error", path, path, message, fix, cause=fault)
+    if hexadecimal_hashes:
         record = f"{wheel.dist_info}/RECORD"
-        message = (
-            f"{hexadecimal} of RECORD's hashes are in hexadecimal. pip accepts that; `wheel unpack` does not."
-        )
+        message = f"{hexadecimal_hashes} of RECORD's hashes are in hexadecimal. pip accepts that; `wheel unpack` does not."
         yield Finding("record-mismatch", "warning", record, record, message, "Write them in URL-safe base64.")
 
 
-def _since_the_install(wheels: WheelSet, path: str, fault: str) -> Finding:
-    label, fix, is_library = wheels.wheel.label, wheels.reinstall(), path.lower().endswith(LIBRARY_SUFFIXES)
+def check_installed_files(wheels: WheelSet) -> Results:
+    """Report each file of an installed distribution that has been removed, changed or added since the install."""
+    if wheels.wheel.kind != "installed":
+        return
+    for path, fault in _faults(wheels.wheel):
+        if fault in ("lost", "changed", "unlisted"):
+            yield _change_since_the_install(wheels, path, fault)
+
+
+def _change_since_the_install(wheels: WheelSet, path: str, fault: _Fault) -> Finding:
+    wheel = wheels.wheel
+    fix = wheels.reinstall_fix()
     # Programs and data outside site-packages are often moved, and no import needs them.
-    is_needed = is_library or not path.startswith(("../", wheels.wheel.dist_info))
+    is_needed = is_library(path) or not path.startswith(("../", wheel.dist_info))
     severity: Severity = "error" if is_needed else "warning"
+    rival = next((other for other in wheels.others if other.locate(path)), None)
     if fault == "lost":
-        message = f"{path} has been removed since {label} was installed."
-        if is_library and wheels.wheel.under(posixpath.dirname(path)):  # an antivirus takes single files
+        message = f"{path} has been removed since {wheel.label} was installed."
+        if is_library(path) and wheel.under(posixpath.dirname(path)):  # an antivirus takes single files
             fix = UserFix(f"{fix} If it goes again, look in the antivirus's quarantine.")
     elif fault == "unlisted":
+        message = f"{path} lies among the binaries of {wheel.label}, and no installed distribution lists it."
         severity = "warning"
-        message = f"{path} lies among the binaries of {label}, and no installed distribution lists it."
-    elif rival := next((other for other in wheels.others if other.locate(path)), None):
-        message = f"{path} of {label} has been overwritten: {rival.label} installs the same file."
-        fix = UserFix(f"{wheels.pip_fix(f'uninstall {rival.name.name}')} {fix}")
-        # Distributions of one namespace each bring its __init__.py.
-        severity = "warning" if path.endswith("/__init__.py") else severity
+    elif rival:
+        message = f"{path} of {wheel.label} has been overwritten: {rival.label} installs the same file."
+        fix = UserFix(f"{wheels.pip_fix(f'uninstall {rival.project}')} {fix}")
+        if path.endswith("/__init__.py"):  # the distributions of one namespace each bring this file
+            severity = "warning"
     else:
-        message = f"{path} has been changed since {label} was installed."
-    cause = f"{fault} binary" if is_library else fault
+        message = f"{path} has been changed since {wheel.label} was installed."
+    cause = f"{fault} binary" if is_library(path) else fault
     return Finding("record-mismatch", severity, path, path, message, fix, cause=cause)
 
 
-def _faults(wheel: Distribution) -> Iterator[tuple[str, str]]:
+def _faults(wheel: Distribution) -> Iterator[tuple[str, _Fault]]:
+    """Yield each path on which RECORD and the files disagree, with the kind of disagreement."""
     record = f"{wheel.dist_info}/RECORD"
     if wheel.record is None:
         yield record, "absent"
         return
-    unhashed = {record, f"{record}.jws", f"{record}.p7s"}
+    never_hashed = {record, f"{record}.jws", f"{record}.p7s"}
+    members = wheel.members
     for row in wheel.record:
-        member = wheel.members.get(row.path)
         is_bytecode = wheel.kind == "installed" and "__pycache__/" in row.path
-        if row.path in unhashed or is_bytecode or row.path.endswith("/"):
+        if row.path in never_hashed or is_bytecode or row.path.endswith("/"):
             continue
-        if member is None:
-            yield row.path, "lost"
-        elif row.algorithm not in RECORD_ALGORITHMS:
-            yield row.path, "unhashed"
-        elif row.size not in ("", str(member.size)):
-            yield row.path, "changed"
-        elif row.digest.rstrip("=") != urlsafe_b64encode(member.record_bytes).rstrip(b"=").decode():
-            yield row.path, "hexadecimal" if row.digest.lower() == member.record_bytes.hex() else "changed"
-    for path in sorted(wheel.members.keys() - unhashed - {row.path for row in wheel.record}):
+        if fault := _row_fault(row, members.get(row.path)):
+            yield row.path, fault
+    for path in sorted(members.keys() - never_hashed - {row.path for row in wheel.record}):
         yield path, "unlisted"
+
+
+def _row_fault(row: RecordRow, member: Member | None) -> _Fault | None:
+    """Compare one row of RECORD with its file. Return None if they agree."""
+    if member is None:
+        return "lost"
+    if row.algorithm not in RECORD_ALGORITHMS:
+        return "unhashed"
+    if row.size not in ("", str(member.size)):
+        return "changed"
+    if row.digest.rstrip("=") == urlsafe_b64encode(member.record_bytes).decode().rstrip("="):
+        return None
+    return "hexadecimal" if row.digest.lower() == member.record_bytes.hex() else "changed"

@@ -1,6 +1,7 @@
 """Finds what is installed in a virtual environment, a Python prefix or a site-packages folder."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,66 +10,66 @@ from rockwheel.verification.distributions.distribution import Distribution
 from rockwheel.verification.distributions.on_disk import Folder, InstalledDistribution, UnlistedPackage
 
 _WINDOWS_SITE = "[Ll]ib/site-packages"
-_SITES = (_WINDOWS_SITE, "lib/python3*/site-packages")
+_POSIX_SITE = "lib/python3*/site-packages"
 
 
 @dataclass(frozen=True)
 class Environment:
+    """An environment is a Python with its installed distributions."""
+
     distributions: tuple[Distribution, ...]
     python: str | None
-    """Such as `3.12`, where the environment says which Windows Python it is for."""
+    """This is the version, such as `3.12`. It is None unless the folder shows which Windows Python it is for."""
     program: str
-    """Its Python, as a command line names it."""
+    """A command line names the environment's Python by this text."""
     made_by_uv: bool
     system: tuple[Folder, ...]
-    """On the Windows machine itself: Python's own folder and System32, in the loader's order."""
+    """Windows searches these folders, in this order, with System32 last. They are known only on Windows itself."""
 
     def pip(self, arguments: str) -> str:
-        """uv's environments have no pip."""
-        python = self.program
-        return f"uv pip {arguments} --python {python}" if self.made_by_uv else f"{python} -m pip {arguments}"
+        """Return the command that runs pip in this environment. One that uv made has no pip of its own."""
+        if self.made_by_uv:
+            return f"uv pip {arguments} --python {self.program}"
+        return f"{self.program} -m pip {arguments}"
 
 
 def read_environment(path: Path, system32: Path | None = None) -> Environment:
+    """Read the environment that a path names. `system32` is given only when this machine runs Windows."""
     site = _site_packages(path)
-    is_windows_prefix = site.name == "site-packages" and site.parent.name.lower() == "lib"
-    prefix = site.parent.parent if is_windows_prefix else site
-    marker = prefix / "pyvenv.cfg"
-    lines = marker.read_text(encoding="utf-8-sig", errors="replace").splitlines() if marker.is_file() else []
-    config = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
-    home = Path(config.get("home", prefix))
-    distributions = _distributions(site)
-    if config.get("include-system-site-packages") == "true":
-        names = {each.name.name for each in distributions}
-        inherited = (each for base in home.glob(_WINDOWS_SITE) for each in _distributions(base))
-        distributions += [each for each in inherited if each.name.name not in names]
+    has_windows_layout = site.name == "site-packages" and site.parent.name.lower() == "lib"
+    prefix = site.parent.parent if has_windows_layout else site
+    venv_config = _read_venv_config(prefix / "pyvenv.cfg")
+    base_prefix = Path(venv_config.get("home", prefix))
 
-    stated = re.match(r"3\.\d+", config.get("version") or config.get("version_info", ""))
-    linked = (f"3.{dll.stem[7:]}" for dll in prefix.glob("python3[0-9][0-9].dll"))
-    programs = (prefix / "Scripts/python.exe", prefix / "python.exe")
-    python = next((str(program) for program in programs if program.is_file()), "python")
-    installers = (path.read_bytes().strip() for path in site.glob("*.dist-info/INSTALLER"))
-    has_pip = any(each.name.name == "pip" for each in distributions)
-    folders = (home, home / "Library/bin", system32) if system32 else ()
+    distributions = _distributions_in(site)
+    if venv_config.get("include-system-site-packages") == "true":
+        own_projects = {distribution.project for distribution in distributions}
+        for base_site in base_prefix.glob(_WINDOWS_SITE):
+            distributions += [
+                other for other in _distributions_in(base_site) if other.project not in own_projects
+            ]
+
+    system_folders = (base_prefix, base_prefix / "Library/bin", system32) if system32 else ()
     return Environment(
-        tuple(distributions),
-        stated[0] if stated else next(linked, None),
-        f'"{python}"' if " " in python else python,
-        not has_pip and ("uv" in config or b"uv" in installers),
-        tuple(Folder(folder, recursive=False) for folder in folders if folder.is_dir()),
+        distributions=tuple(distributions),
+        python=_python_version(prefix, venv_config),
+        program=_python_command(prefix),
+        made_by_uv=_is_made_by_uv(site, venv_config, distributions),
+        system=tuple(Folder(folder, recursive=False) for folder in system_folders if folder.is_dir()),
     )
 
 
 def _site_packages(path: Path) -> Path:
+    """Return the site-packages folder of the environment that the user means.
+
+    Users give the prefix, its python.exe or Scripts folder, site-packages, or a package from a traceback.
+    """
     folder = path.parent if path.is_file() and path.name.lower().startswith("python") else path
-    # Python itself, and the folder that it lies in, name the environment as well.
     prefix = folder.parent if folder.name.lower() in ("scripts", "bin") else folder
-    sites = [found for pattern in _SITES for found in sorted(prefix.glob(pattern))]
-    # So does a package's folder, which is what a traceback shows.
-    around = [
-        parent for parent in path.absolute().parents if parent.name == "site-packages" and path.exists()
-    ]
-    for site in (*sites, folder, *around):
+    candidates = [*sorted(prefix.glob(_WINDOWS_SITE)), *sorted(prefix.glob(_POSIX_SITE)), folder]
+    if path.exists():
+        candidates += [parent for parent in path.absolute().parents if parent.name == "site-packages"]
+    for site in candidates:
         if any(site.glob("*.dist-info")):
             return site.absolute()
     problem = "has no installed distributions" if path.exists() else "does not exist"
@@ -79,17 +80,58 @@ def _site_packages(path: Path) -> Path:
     )
 
 
-def _distributions(site: Path) -> list[Distribution]:
-    folders = sorted(each for kind in ("dist", "egg") for each in site.glob(f"[!~]*.{kind}-info"))
-    found = [InstalledDistribution(folder) for folder in folders]
+def _read_venv_config(path: Path) -> dict[str, str]:
+    """Return the `key = value` lines of a pyvenv.cfg. A plain Python has no such file."""
+    if not path.is_file():
+        return {}
+    config = {}
+    for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+        key, _, value = line.partition("=")
+        config[key.strip()] = value.strip()
+    return config
+
+
+def _python_version(prefix: Path, venv_config: Mapping[str, str]) -> str | None:
+    """Return the version that pyvenv.cfg states, or else that of the Python DLL in the prefix."""
+    if stated := re.match(r"3\.\d+", venv_config.get("version") or venv_config.get("version_info", "")):
+        return stated[0]
+    dll = next(prefix.glob("python3[0-9][0-9].dll"), None)
+    return f"3.{dll.stem.removeprefix('python3')}" if dll else None
+
+
+def _python_command(prefix: Path) -> str:
+    """Return the path of the environment's Python, quoted if need be, or `python` if it has none."""
+    for program in (prefix / "Scripts/python.exe", prefix / "python.exe"):
+        if program.is_file():
+            return f'"{program}"' if " " in str(program) else str(program)
+    return "python"
+
+
+def _is_made_by_uv(site: Path, venv_config: Mapping[str, str], distributions: Sequence[Distribution]) -> bool:
+    """Return whether uv manages this environment and there is no pip to use in its place."""
+    if any(distribution.project == "pip" for distribution in distributions):
+        return False
+    installers = (path.read_bytes().strip() for path in site.glob("*.dist-info/INSTALLER"))
+    return "uv" in venv_config or b"uv" in installers
+
+
+def _distributions_in(site: Path) -> list[Distribution]:
+    """Return the installed distributions, and the packages with binaries that belong to none of them."""
+    info_folders = sorted([*site.glob("[!~]*.dist-info"), *site.glob("[!~]*.egg-info")])
+    installed = [InstalledDistribution(folder) for folder in info_folders]
     # pip renames what it is removing to `~name`. That is litter, unless nothing has taken its place.
-    names = {each.name.name for each in found}
-    renamed = map(InstalledDistribution, sorted(site.glob("~*.dist-info")))
-    found += [each for each in renamed if each.metadata.name and each.name.name not in names]
-    owned = {path.lower() for each in found for path in each.files}
-    for each in sorted(found, key=lambda each: -len(each.files)):
-        each.adopt_strays(owned)
-    tops = {path.partition("/")[0] for path in owned}
+    projects = {distribution.project for distribution in installed}
+    for folder in sorted(site.glob("~*.dist-info")):
+        half_removed = InstalledDistribution(folder)
+        if half_removed.metadata.name and half_removed.project not in projects:
+            installed.append(half_removed)
+
+    owned = {path.lower() for distribution in installed for path in distribution.files}
+    # Where several distributions share a folder, its strays go to the largest.
+    for distribution in sorted(installed, key=lambda distribution: -len(distribution.files)):
+        distribution.adopt_strays(owned)
+
+    owned_folders = {path.partition("/")[0] for path in owned}
     packages = (init.parent for init in sorted(site.glob("[!~]*/__init__.py")))
-    unlisted = (UnlistedPackage(folder) for folder in packages if folder.name.lower() not in tops)
-    return [*found, *(each for each in unlisted if each.libraries)]
+    unlisted = (UnlistedPackage(folder) for folder in packages if folder.name.lower() not in owned_folders)
+    return [*installed, *(package for package in unlisted if package.libraries)]

@@ -1,4 +1,4 @@
-"""Distributions whose files lie on disk: an installed one, and a plain folder of DLLs."""
+"""Reads the distributions whose files lie on disk: an installed one, and a plain folder of DLLs."""
 
 import os
 import posixpath
@@ -27,12 +27,15 @@ from rockwheel.formats.wheels.wheel import (
 )
 from rockwheel.system.files import any_length
 from rockwheel.verification.distributions.distribution import Distribution
-from rockwheel.verification.distributions.scan import LARGE_BYTES, LIBRARY_SUFFIXES, Scanned, Scanner
+from rockwheel.verification.distributions.scan import LARGE_BYTES, Scanned, Scanner, is_library
 
 _NO_METADATA = Metadata("", "", (), b"")
+_NO_VERSION = Version("0")
 
 
 class _OnDisk(Distribution):
+    """This distribution's paths are relative to the folder `root`."""
+
     root: Path
 
     @contextmanager
@@ -45,107 +48,137 @@ class _OnDisk(Distribution):
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
-        with self.reading(), open(self._place(path), "rb") as file:  # noqa: PTH123
+        with self.reading(), open(self._full_path(path), "rb") as file:  # noqa: PTH123
             yield file
 
     @cached_property
     def _long_root(self) -> str:
         return str(any_length(self.root))
 
-    def _place(self, path: str) -> str:
-        """A string: making a Path for each of torch's 12,000 files costs as much as hashing them."""
+    def _full_path(self, path: str) -> str:
+        """Return a name for the file that works beyond Windows' limit on the length of paths.
+
+        It is a string, because making a Path for each of torch's 12,000 files costs as much as hashing them.
+        """
         if "./" in path or "//" in path:  # Windows does not tidy a long path
             return str(any_length(self.root / os.path.normpath(path)))
         return f"{self._long_root}/{path}".replace("/", os.sep)
 
-    def _sizes(self, paths: Iterable[str]) -> dict[str, int]:
-        """Of those that are files."""
+    def _file_sizes(self, paths: Iterable[str]) -> dict[str, int]:
+        """Return the size of each path that is a file, and leave out the others."""
         sizes = {}
         for path in paths:
             try:
-                status = os.stat(self._place(path))  # noqa: PTH116
+                status = os.stat(self._full_path(path))  # noqa: PTH116
             except PermissionError:
                 raise
-            except (OSError, ValueError):  # absent, or a name that no file can have
+            except (OSError, ValueError):  # it is absent, or no file can have such a name
                 continue
             if stat.S_ISREG(status.st_mode):
                 sizes[path] = status.st_size
         return sizes
 
     def _scan(self, scanner: Scanner) -> list[Scanned]:
-        def scan_one(path: str) -> Scanned:
-            with open(self._place(path), "rb", buffering=0) as file:  # noqa: PTH123
-                size = self.files[path]
-                blocks = (file.read(min(left, LARGE_BYTES)) for left in range(size, 0, -LARGE_BYTES))
-                return scanner.scan(path, blocks, spool=False)
+        def scan_batch(paths: list[str]) -> list[Scanned]:
+            results = []
+            for path in paths:
+                with open(self._full_path(path), "rb") as file:  # noqa: PTH123
+                    results.append(scanner.scan(path, _blocks(file, self.files[path]), seekable=file))
+            return results
 
-        return scanner.in_parallel(self.files, self.files.__getitem__, lambda paths: [*map(scan_one, paths)])
+        return scanner.in_parallel(self.files, lambda path: self.files[path], scan_batch)
 
 
 class Folder(_OnDisk):
+    """This distribution is a plain folder with no metadata. Unless it is recursive, it holds only its top DLLs."""
+
     kind = "folder"
 
     def __init__(self, path: Path, *, recursive: bool = True, root: Path | None = None) -> None:
         super().__init__()
-        self.path, self.root = path, root or path
-        self.label, self.metadata = path.resolve().name, _NO_METADATA
-        self.name = WheelName("", Version("0"), frozenset())
+        self.path = path
+        self.root = root or path
+        self.label = path.resolve().name
+        self.metadata = _NO_METADATA
+        self.name = WheelName("", _NO_VERSION, frozenset())
         with self.reading():
-            found = path.rglob("*") if recursive else path.glob("*.[dD][lL][lL]")
-            self.files = self._sizes(sorted(each.relative_to(self.root).as_posix() for each in found))
+            entries = path.rglob("*") if recursive else path.glob("*.[dD][lL][lL]")
+            self.files = self._file_sizes(
+                sorted(entry.relative_to(self.root).as_posix() for entry in entries)
+            )
 
 
 class UnlistedPackage(Folder):
-    """A package in site-packages that no RECORD lists."""
+    """This distribution is a package in site-packages that no RECORD lists."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, root=path.parent)
-        self.name = WheelName(canonicalize_name(path.name), self.name.version, frozenset())
+        self.name = WheelName(canonicalize_name(path.name), _NO_VERSION, frozenset())
 
 
 class InstalledDistribution(_OnDisk):
+    """This distribution is a `.dist-info` or `.egg-info` folder, with the files that its RECORD lists."""
+
     kind = "installed"
 
-    def __init__(self, info: Path) -> None:
+    def __init__(self, info_folder: Path) -> None:
         super().__init__()
-        self.path, self.root, self.dist_info = info, info.parent, info.name
+        self.path = info_folder
+        self.root = info_folder.parent
+        self.dist_info = info_folder.name
         self.metadata = _NO_METADATA
         self.damage: str | None = None
-        """What is wrong with its metadata folder. One such folder must not hide the rest of the environment."""
+        """This says what is wrong with the folder. Raising an error would hide the rest of the environment."""
         self.strays: list[str] = []
+        """These binaries lie among its own, though no RECORD lists them."""
+
         tags: frozenset[Tag] = frozenset()
         try:
-            self.metadata = parse_metadata(self._info("METADATA") or self._info("PKG-INFO"))
-            lines = parse_fields(self._info("WHEEL")).get("tag", ())
-            tags = frozenset(tag for line in lines for tag in parse_tag(line))
-            self.record = parse_record(self._info("RECORD", MAX_TEXT_BYTES).replace(b"\\", b"/")) or None
+            self.metadata = parse_metadata(self._read_info("METADATA") or self._read_info("PKG-INFO"))
+            tag_lines = parse_fields(self._read_info("WHEEL")).get("tag", ())
+            tags = frozenset(tag for line in tag_lines for tag in parse_tag(line))
+            self.record = parse_record(self._read_info("RECORD", MAX_TEXT_BYTES).replace(b"\\", b"/")) or None
         except (OSError, ValueError) as error:
             self.damage = f"cannot be read: {error}"
-        if info.name.startswith("~"):
-            self.damage, self.record = "is left from an install or uninstall that pip did not finish", None
-        name, _, version = info.stem.partition("-")
-        try:
-            parsed = Version(self.metadata.version or version.partition("-")[0])
-        except InvalidVersion:
-            parsed = Version("0")
-        self.name = WheelName(canonicalize_name(self.metadata.name or name), parsed, tags)
-        self.label = f"{self.metadata.name or name} {parsed}"
+        if info_folder.name.startswith("~"):
+            self.damage = "is left from an install or uninstall that pip did not finish"
+            self.record = None
+
+        name, version = self._name_and_version()
+        self.name = WheelName(canonicalize_name(name), version, tags)
+        self.label = f"{name} {version}"
         with self.reading():
-            # Python writes bytecode again as it pleases.
-            self.files = self._sizes(row.path for row in self.record or () if "__pycache__/" not in row.path)
+            # Bytecode is left out, since Python writes it again whenever it likes.
+            listed = (row.path for row in self.record or () if "__pycache__/" not in row.path)
+            self.files = self._file_sizes(listed)
 
     def adopt_strays(self, owned: set[str]) -> None:
-        """Take in the binaries that lie among its own and that no RECORD lists. Windows loads them all the same."""
-        with self.reading():
-            for folder in sorted({posixpath.dirname(path) for path in self.files if _is_library(path)}):
-                if folder and not folder.startswith(".."):
-                    paths = (f"{folder}/{each.name}" for each in sorted((self.root / folder).iterdir()))
-                    strays = [path for path in paths if _is_library(path) and path.lower() not in owned]
-                    self.files = {**self.files, **self._sizes(strays)}
-                    self.strays += strays
-                    owned.update(map(str.lower, strays))
+        """Take in the binaries that lie among its own and that nobody owns, since Windows loads them all the same.
 
-    def _info(self, name: str, limit: int = MAX_METADATA_BYTES) -> bytes:
+        `owned` holds the lower-case paths of every distribution's files. The adopted paths are added to it.
+        """
+        folders = {posixpath.dirname(path) for path in self.files if is_library(path)}
+        with self.reading():
+            for folder in sorted(folders):
+                if not folder or folder.startswith(".."):  # all distributions share those folders
+                    continue
+                paths = (f"{folder}/{entry.name}" for entry in sorted((self.root / folder).iterdir()))
+                strays = [path for path in paths if is_library(path) and path.lower() not in owned]
+                self.files = {**self.files, **self._file_sizes(strays)}
+                self.strays += strays
+                owned.update(path.lower() for path in strays)
+
+    def _name_and_version(self) -> tuple[str, Version]:
+        """Return what the metadata states, or else what the folder's name says."""
+        name_in_folder, _, rest = self.path.stem.partition("-")
+        try:
+            version = Version(self.metadata.version or rest.partition("-")[0])
+        except InvalidVersion:
+            version = _NO_VERSION
+        return self.metadata.name or name_in_folder, version
+
+    def _read_info(self, name: str, limit: int = MAX_METADATA_BYTES) -> bytes:
+        """Read a file of the metadata folder. An absent file reads as empty."""
         path = self.path / name
         if not path.is_file():
             return b""
@@ -153,5 +186,7 @@ class InstalledDistribution(_OnDisk):
         return path.read_bytes()
 
 
-def _is_library(path: str) -> bool:
-    return path.lower().endswith(LIBRARY_SUFFIXES)
+def _blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
+    """Read a file of known size. Asking for no more than it holds keeps the buffers of small files small."""
+    for bytes_left in range(size, 0, -LARGE_BYTES):
+        yield file.read(min(bytes_left, LARGE_BYTES))

@@ -1,4 +1,4 @@
-"""The one pass over a distribution's files: their hashes, and what its binaries and headers need."""
+"""Reads each file of a distribution once: to hash it, and to learn what a binary or a header needs."""
 
 import hashlib
 import posixpath
@@ -6,20 +6,20 @@ import re
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import IO, NamedTuple, TypeVar
 
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.gpu.hip_sections import GpuCode, read_gpu_code
 from rockwheel.formats.pe.base_calls import BaseCall, find_base_calls
-from rockwheel.formats.pe.image import Image, Linkage, read_linkage
-from rockwheel.formats.pe.without_code import CodeNeededError, spooled_without_code
+from rockwheel.formats.pe.image import Image
+from rockwheel.formats.pe.linkage import Linkage, read_linkage
+from rockwheel.formats.pe.numpy_abi import Numpy1Use, find_numpy1_use
+from rockwheel.formats.span import spooled
 from rockwheel.formats.wheels.wheel import RecordRow
 from rockwheel.system.host import cores
 
 RECORD_ALGORITHMS = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
-LIBRARY_SUFFIXES = (".dll", ".pyd")
 LARGE_BYTES = 1 << 20
 _HEADER_SUFFIXES = (".h", ".hpp", ".hxx", ".hh", ".cuh", ".inl")
 _INCLUDE = re.compile(rb'#include[ \t]*[<"]([\w./+-]{1,260})[>"]')
@@ -29,15 +29,17 @@ Item = TypeVar("Item")
 
 
 class Member(NamedTuple):
+    """This holds what reading one file has shown. It is kept compact, since torch has 12,000 files."""
+
     path: str
     size: int
     sha256_bytes: bytes
     record_bytes: bytes
-    """The hash by the algorithm that RECORD names for this file."""
+    """This is the file's hash by the algorithm that RECORD names for it."""
     header_fault: str | None = None
-    """What is wrong with its ZIP header."""
+    """This says what is wrong with the file's ZIP header, if anything is."""
     includes: bytes = b""
-    """For a C or C++ header, the names that it includes, with spaces between them."""
+    """This lists the files that a C or C++ header includes, with spaces between them."""
 
     @property
     def sha256(self) -> str:
@@ -46,12 +48,16 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Binary:
+    """This holds what the checks need to know about one DLL, extension or program."""
+
     path: str
     linkage: Linkage | None
-    """None where the file is not a readable PE file."""
+    """The linkage is None if the file's headers or tables cannot be read."""
     gpu: GpuCode
     base_calls: tuple[BaseCall, ...] = ()
+    numpy1_use: Numpy1Use | None = None
     fault: str | None = None
+    """This clause says why the file could not be read to its end."""
 
     @property
     def name(self) -> str:
@@ -59,83 +65,112 @@ class Binary:
 
     @property
     def is_library(self) -> bool:
-        return not self.path.lower().endswith(".exe")
+        """Return whether a process can load it. An imported DLL may have any suffix but `.exe`."""
+        return not is_program(self.path)
 
     @property
     def is_extension(self) -> bool:
-        return self.path.lower().endswith(".pyd")
+        return is_extension(self.path)
 
 
-Scanned = tuple[Member, Binary | None]
+class Scanned(NamedTuple):
+    """This is the result for one file. `binary` is None unless the file has the suffix of a binary."""
+
+    member: Member
+    binary: Binary | None
+
+
+def is_library(path: str) -> bool:
+    return path.lower().endswith((".dll", ".pyd"))
+
+
+def is_extension(path: str) -> bool:
+    return path.lower().endswith(".pyd")
+
+
+def is_program(path: str) -> bool:
+    return path.lower().endswith(".exe")
 
 
 def read_binary(path: str, content: IO[bytes]) -> Binary:
+    """Parse a binary. Damage does not raise, but is recorded in the result's `fault`."""
     linkage = None
     try:
         image = Image(content)
         linkage = read_linkage(image)
-        calls = find_base_calls(image) if image.machine == "x64" else ()
-        return Binary(path, linkage, read_gpu_code(image), calls)
+        base_calls = find_base_calls(image) if image.machine == "x64" else ()
+        uses_python = any(wanted.dll.lower().startswith("python") for wanted in linkage.imports)
+        numpy1_use = find_numpy1_use(image) if uses_python else None
+        return Binary(path, linkage, read_gpu_code(image), base_calls, numpy1_use)
     except FormatError as error:
         return Binary(path, linkage, GpuCode(), fault=str(error))
 
 
 class Scanner:
-    def __init__(
-        self, record: Iterable[RecordRow], open_whole: Callable[[str], AbstractContextManager[IO[bytes]]]
-    ) -> None:
-        self._open = open_whole
-        unusual = set(RECORD_ALGORITHMS) - {"sha256"}
-        self.algorithms = {row.path: row.algorithm for row in record if row.algorithm in unusual}
-        """For the files that RECORD does not hash with sha256."""
+    """Reads the files of one distribution on several threads. It serves for one call of `in_parallel`."""
+
+    def __init__(self, record: Iterable[RecordRow]) -> None:
+        other_algorithms = set(RECORD_ALGORITHMS) - {"sha256"}
+        self._algorithms = {row.path: row.algorithm for row in record if row.algorithm in other_algorithms}
         self._stop = threading.Event()
 
     def in_parallel(
         self,
         items: Collection[Item],
         size: Callable[[Item], int],
-        scan: Callable[[list[Item]], list[Scanned]],
+        scan_batch: Callable[[list[Item]], list[Scanned]],
     ) -> list[Scanned]:
+        """Share the items out in batches, largest first. After an error or Ctrl-C, the other threads stop too."""
         large = [[item] for item in sorted(items, key=size, reverse=True) if size(item) >= LARGE_BYTES]
         # Small files are bound by the interpreter lock, so they share one thread while others inflate.
         small = [item for item in items if size(item) < LARGE_BYTES]
+        batches = [*large[:1], small, *large[1:]]
         with ThreadPoolExecutor(min(_MAX_THREADS, cores())) as pool:
             try:
-                return [each for batch in pool.map(scan, [*large[:1], small, *large[1:]]) for each in batch]
+                return [result for results in pool.map(scan_batch, batches) for result in results]
             finally:
                 self._stop.set()
 
     def scan(
-        self, path: str, blocks: Iterable[bytes], header_fault: str | None = None, *, spool: bool = True
+        self,
+        path: str,
+        blocks: Iterable[bytes],
+        header_fault: str | None = None,
+        *,
+        seekable: IO[bytes] | None = None,
     ) -> Scanned:
+        """Hash a file's blocks, and parse the file if it is a binary or a header.
+
+        A binary is parsed from `seekable` if that is given, and otherwise from a temporary copy of the blocks.
+        """
         sha256 = hashlib.sha256()
-        other = hashlib.new(self.algorithms[path]) if path in self.algorithms else None
+        record_hash = hashlib.new(self._algorithms[path]) if path in self._algorithms else None
         size = 0
 
-        def hashed() -> Iterator[bytes]:
+        def hashed_blocks() -> Iterator[bytes]:
             nonlocal size
             for block in blocks:
                 if self._stop.is_set():
                     raise InterruptedError
                 size += len(block)
                 sha256.update(block)
-                if other:
-                    other.update(block)
+                if record_hash:
+                    record_hash.update(block)
                 yield block
 
-        lowered, binary, includes = path.lower(), None, []
-        is_header = lowered.endswith(_HEADER_SUFFIXES) and "/include/" in lowered
-        is_binary = lowered.endswith((*LIBRARY_SUFFIXES, ".exe"))
-        if is_binary and spool:
-            with suppress(CodeNeededError), spooled_without_code(hashed()) as content:
-                binary = read_binary(path, content)
+        is_binary = is_library(path) or is_program(path)
+        is_header = path.lower().endswith(_HEADER_SUFFIXES) and "/include/" in path.lower()
+        binary = None
+        includes = []
+        if is_binary and seekable is None:
+            with spooled(hashed_blocks()) as copy:
+                binary = read_binary(path, copy)
         else:
-            for block in hashed():
+            for block in hashed_blocks():
                 if is_header and size <= LARGE_BYTES:
                     includes += _INCLUDE.findall(block)
-        if is_binary and binary is None:
-            with self._open(path) as content:
-                binary = read_binary(path, content)
+            if is_binary and seekable is not None:
+                binary = read_binary(path, seekable)
         digest = sha256.digest()
-        listed = other.digest() if other else digest
-        return Member(path, size, digest, listed, header_fault, b" ".join(includes)), binary
+        record_digest = record_hash.digest() if record_hash else digest
+        return Scanned(Member(path, size, digest, record_digest, header_fault, b" ".join(includes)), binary)

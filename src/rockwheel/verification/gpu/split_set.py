@@ -1,7 +1,14 @@
-"""What the checks of a split set read: the host's wrappers and manifest, and the device wheels' archives."""
+"""Reads the parts of a split set: the host wheel's binaries and manifest, and the device wheels' archives.
 
+A split binary has one wrapper for each source file, through which HIP finds that file's GPU code. Each wrapper
+points at the binary's marker, which says where the archives are. docs/split.md describes the format.
+
+A reader here returns the FormatError for a damaged part and does not raise it, since that becomes a finding.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
-from itertools import groupby
+from functools import wraps
 from typing import IO, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -19,101 +26,119 @@ from rockwheel.verification.gpu.code import runs_on
 from rockwheel.verification.wheel_set import WheelSet
 
 Value = TypeVar("Value")
+ONE_SPLIT_FIX = "Take the host wheel and its device wheels from one run of `rockwheel split`."
 _MAX_MANIFEST_BYTES = 16 << 20
 
 ArchiveKeys = Mapping[str, Set[str]]
-"""By each target that the archive lists."""
+"""This maps each target of an archive to the keys of the wrappers that it has code for."""
 
 
-def _once(read: Callable[[Distribution], Value]) -> Callable[[Distribution], Value]:
-    """Every wheel of a set asks for the same files."""
-    known: WeakKeyDictionary[Distribution, Value] = WeakKeyDictionary()
+def _read_once(read: Callable[[Distribution], Value]) -> Callable[[Distribution], Value]:
+    """Remember a reader's result for as long as the distribution lives. Every wheel of a set asks for it."""
+    results: WeakKeyDictionary[Distribution, Value] = WeakKeyDictionary()
 
-    def cached(holder: Distribution) -> Value:
-        if holder not in known:
-            known[holder] = read(holder)
-        return known[holder]
+    @wraps(read)
+    def remembered(distribution: Distribution) -> Value:
+        if distribution not in results:
+            results[distribution] = read(distribution)
+        return results[distribution]
 
-    return cached
+    return remembered
 
 
-def serves_every_card(code: str, target: str) -> bool:
-    """Of those that ask for `target`: the code needs no feature that the target leaves open."""
-    return runs_on(code, target) and set(code.split(":")[1:]) <= set(target.split(":")[1:])
+def serves_every_card(built_for: str, target: str) -> bool:
+    """Return whether the code runs on every card of the target: it needs no feature that the target leaves open."""
+    return runs_on(built_for, target) and set(built_for.split(":")[1:]) <= set(target.split(":")[1:])
 
 
 def host_of(wheels: WheelSet) -> Distribution | None:
-    """Of the wheel under check: itself, unless it is a device wheel."""
-    name = wheels.wheel.name
-    hosts = (it for it in wheels.all if it.name.name == host_project(name.name))
-    return next((it for it in hosts if it.name.version == name.version), None)
+    """Return the host wheel of the device wheel under check, or None if it is absent. Any other wheel is its own."""
+    return next((candidate for candidate in wheels.all if _belongs_to(wheels.wheel, candidate)), None)
 
 
 def devices_of(wheels: WheelSet, host: Distribution) -> list[Distribution]:
-    """The device wheels that are under check with this host. One of another version is a `bad-requirement`."""
-    return [
-        it
-        for it in (wheels.others if wheels.wheel is host else [wheels.wheel])
-        if is_device_project(it.name.name)
-        and (host_project(it.name.name), it.name.version) == (host.name.name, host.name.version)
-    ]
+    """Return the device wheels to check against this host: all of them for the host, and for a device wheel itself."""
+    candidates = wheels.others if wheels.wheel is host else [wheels.wheel]
+    return [wheel for wheel in candidates if is_device_project(wheel.project) and _belongs_to(wheel, host)]
 
 
-@_once
-def manifest(host: Distribution) -> SplitManifest | str | None:
-    """Or what is wrong with it. AMD's splitter writes none."""
+def _belongs_to(wheel: Distribution, host: Distribution) -> bool:
+    """Return whether the wheel is this host or one of its device wheels. Another version is a `bad-requirement`."""
+    return host_project(wheel.project) == host.project and wheel.name.version == host.name.version
+
+
+@_read_once
+def manifest(host: Distribution) -> SplitManifest | FormatError | None:
+    """Return what the host wheel records of its split, or None if there is no record, as from AMD's splitter."""
     path = f"{host.dist_info}/{MANIFEST_NAME}"
+    if path not in host.files:
+        return None
     try:
-        return SplitManifest.parse(host.read(path, _MAX_MANIFEST_BYTES)) if path in host.files else None
+        return SplitManifest.parse(host.read(path, _MAX_MANIFEST_BYTES))
     except FormatError as error:
-        return str(error)
+        return FormatError(str(error))
 
 
-@_once
-def split_binaries(host: Distribution) -> dict[str, list[Marker] | str]:
-    """For each, the markers of its wrappers in order, or what is wrong with it."""
-    return {it.path: _parse(host, it.path, _markers) for it in host.binaries if it.gpu.split}
+@_read_once
+def split_binaries(host: Distribution) -> dict[str, list[Marker] | FormatError]:
+    """Map the path of each split binary to the marker of each of its wrappers, in order."""
+    paths = (binary.path for binary in host.binaries if binary.gpu.split)
+    return {path: _parse(host, path, _read_markers) for path in paths}
 
 
-@_once
-def archives(holder: Distribution) -> dict[str, ArchiveKeys | str]:
-    return {path: _parse(holder, path, _keys) for path in holder.files if path.lower().endswith(".kpack")}
+@_read_once
+def archives(holder: Distribution) -> dict[str, ArchiveKeys | FormatError]:
+    """Map the path of each kpack archive to its keys."""
+    paths = (path for path in holder.files if path.lower().endswith(".kpack"))
+    return {path: _parse(holder, path, _read_keys) for path in paths}
 
 
-def _parse(holder: Distribution, path: str, parser: Callable[[IO[bytes]], Value]) -> Value | str:
+def _parse(holder: Distribution, path: str, parser: Callable[[IO[bytes]], Value]) -> Value | FormatError:
     with holder.open(path) as file:
         try:
             return parser(file)
         except FormatError as error:
-            return str(error)
+            return FormatError(str(error))  # the original's traceback would keep the distribution alive
 
 
-def _markers(file: IO[bytes]) -> list[Marker]:
+def _read_markers(file: IO[bytes]) -> list[Marker]:
+    """Return the marker once for each wrapper. Raise FormatError unless all are converted and numbered in order."""
     image = Image(file)
     wrappers = list(read_wrappers(image))
-    for place, wrapper in enumerate(wrappers):
+    if not wrappers:
+        return []
+    for index, wrapper in enumerate(wrappers):
         if (wrapper.magic, wrapper.version) != (SPLIT_MAGIC, 1):
-            raise FormatError(f"its wrapper {place} was not converted, so HIP looks for code that is gone")
-        if wrapper.number != place:
-            raise FormatError(f"its wrapper {place} has the number {wrapper.number}, and so another's code")
+            raise FormatError(f"its wrapper {index} was not converted, so HIP looks for code that is gone")
+        if wrapper.number != index:
+            raise FormatError(f"its wrapper {index} has the number {wrapper.number}, and so another's code")
         if wrapper.points_at != wrappers[0].points_at:
-            raise FormatError(f"its wrapper {place} does not point at the marker")
-    return [read_marker(image, wrappers[0].points_at)] * len(wrappers) if wrappers else []
+            raise FormatError(f"its wrapper {index} does not point at the marker")
+    marker = read_marker(image, wrappers[0].points_at)
+    return [marker for _ in wrappers]
 
 
-def _keys(file: IO[bytes]) -> ArchiveKeys:
+def _read_keys(file: IO[bytes]) -> ArchiveKeys:
+    """Return an archive's keys by target. Raise FormatError if a frame holds other code than it is listed for."""
     archive = kpack.read_archive(file)
-    frames = {(entry, target) for entries in archive.toc.values() for target, entry in entries.items()}
-    for entry, uses in groupby(sorted(frames), key=lambda frame: frame[0]):
-        with spooled(archive.blocks(entry)) as code:
-            for _, target in uses:
-                if fault := _wrong_code(target, Span.of(code)):
-                    raise FormatError(f"its frame {entry.ordinal} is listed for {target}, and holds {fault}")
-    return {it: {key for key, entries in archive.toc.items() if it in entries} for it in archive.targets}
+    targets_by_frame = defaultdict(set)
+    for frames in archive.toc.values():
+        for target, frame in frames.items():
+            targets_by_frame[frame].add(target)
+    for frame in sorted(targets_by_frame):
+        with spooled(archive.blocks(frame)) as code:
+            for target in sorted(targets_by_frame[frame]):
+                if content := _unfit_content(target, Span.of(code)):
+                    raise FormatError(
+                        f"its frame {frame.ordinal} is listed for {target}, and holds {content}"
+                    )
+    return {target: {key for key in archive.toc if target in archive.toc[key]} for target in archive.targets}
 
 
-def _wrong_code(target: str, code: Span) -> str | None:
-    """Generic code may stand in for a processor's own."""
-    actual, (name, colon, features) = elf_target(code) or "", target.partition(":")
-    generic = "-generic" in actual and runs_on(actual, name)
-    return mismatch(processor(actual) + colon + features if generic else target, code)
+def _unfit_content(target: str, code: Span) -> str | None:
+    """Describe a code object that does not serve the target, or return None. Generic code may stand in."""
+    built_for = elf_target(code) or ""
+    wanted_processor, colon, features = target.partition(":")
+    if "-generic" in built_for and runs_on(built_for, wanted_processor):
+        return mismatch(processor(built_for) + colon + features, code)
+    return mismatch(target, code)

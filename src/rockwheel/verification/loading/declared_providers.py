@@ -1,9 +1,9 @@
-"""Which DLLs a wheel's declared dependencies are known to provide."""
+"""Tells which DLLs a wheel's dependencies are known to ship, for when their files are not at hand."""
 
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -11,72 +11,119 @@ from packaging.utils import canonicalize_name
 from rockwheel import data
 from rockwheel.formats.sources.rocm_init import FILE_NAME
 from rockwheel.verification.distributions.distribution import Distribution
-from rockwheel.verification.distributions.markers import requirements
+from rockwheel.verification.distributions.markers import dependencies
 from rockwheel.verification.loading.known_dlls import matches
 
-Entry = Mapping[str, Any]
-_PRELOADS = rb"initialize_process|preload_libraries"
+_PRELOAD_CALLS = rb"initialize_process|preload_libraries"
+
+
+@dataclass(frozen=True)
+class KnownPackage:
+    """This is one entry of data/dependencies.toml, whose first lines explain the fields."""
+
+    name: str
+    requirements: Sequence[str]
+    dlls: Sequence[str]
+    own: Sequence[str]
+    recognised_by: Sequence[str]
+    preloads: Mapping[str, Sequence[str]]
+    local_version: str
+    brings: Sequence[str]
+
+    def is_brought_by(self, requirement: Requirement) -> bool:
+        """Return whether the requirement has one of this package's names, with the extra that the name needs."""
+        requested_extras = {"", *map(canonicalize_name, requirement.extras)}
+        for spelling in self.requirements:
+            pattern, _, extra = spelling.removesuffix("]").partition("[")
+            if matches(canonicalize_name(requirement.name), [pattern]) and extra in requested_extras:
+                return True
+        return False
 
 
 @dataclass(frozen=True)
 class DeclaredProvider:
-    """A dependency that ships certain DLLs."""
+    """This is a known package that a requirement brings."""
 
     requirement: str
     extra: str | None
-    entry: Entry
-    given: bool
-    """It is at hand, so its own files count and the table does not."""
-    loader: Distribution | None
-    """Who has to preload its DLLs. None where the dependency does that itself."""
+    """The requirement applies only with this extra, or always if this is None."""
+    package: KnownPackage
+    is_at_hand: bool
+    """If the package is at hand, its real files count and the table does not."""
+    preloader: Distribution | None
+    """This distribution has to preload the DLLs. It is None if the dependency loads them itself."""
 
     def ships(self, dll: str) -> bool:
-        return matches(dll, self.entry["dlls"])
+        return matches(dll, self.package.dlls)
 
     def obstacle(self, dll: str) -> str | None:
-        """Why the DLL would not be found although it is installed."""
-        preloads = self.entry.get("preloads")
-        if not preloads or self.loader is None:
+        """Return why Windows would not find the DLL although it is installed, or None if it would."""
+        if not self.package.preloads or self.preloader is None:
             return None
-        init = self.loader.rocm_init
+        init = self.preloader.rocm_init
         if init is None:
-            preloaded = self.loader.code.contains(_PRELOADS)
-            return None if preloaded else f"the wheel has no {FILE_NAME} to preload it"
-        loaders = [name for name, dlls in preloads.items() if matches(dll, dlls)]
-        if init.preloads is None or set(loaders) & set(init.preloads):
+            if self.preloader.code.contains(_PRELOAD_CALLS):
+                return None
+            return f"the wheel has no {FILE_NAME} to preload it"
+        short_names = [name for name, dlls in self.package.preloads.items() if matches(dll, dlls)]
+        if init.preloads is None or set(short_names) & set(init.preloads):
             return None
-        return f"{init.path} does not preload {' or '.join(loaders)}"
+        return f"{init.path} does not preload {' or '.join(short_names)}"
 
 
-def declared_providers(wheel: Distribution, others: Sequence[Distribution]) -> list[DeclaredProvider]:
-    """Those of the wheel, and of the distributions that it may count on."""
-    table: Mapping[str, Entry] = data.load("dependencies")
-    at_hand = {posixpath.basename(path) for other in others for path in other.libraries if other.files[path]}
-    given = {
-        name: any(matches(dll, entry.get("recognised-by", entry["dlls"])) for dll in at_hand)
-        for name, entry in table.items()
+def declared_providers(wheel: Distribution, neighbours: Sequence[Distribution]) -> list[DeclaredProvider]:
+    """Return the known packages that the wheel requires, itself or through the neighbours that it counts on."""
+    dlls_at_hand: set[str] = set()
+    for other in neighbours:
+        dlls_at_hand.update(posixpath.basename(path) for path in other.libraries if other.files[path])
+    packages_at_hand = {
+        package.name
+        for package in _known_packages().values()
+        if any(matches(dll, package.recognised_by) for dll in dlls_at_hand)
     }
-    found: dict[tuple[object, ...], DeclaredProvider] = {}
-    for each in (wheel, *others):
-        for requirement, extra in requirements(each, wheel):
-            versions = (each.metadata.version, str(requirement.specifier))
-            local = "".join(text.partition("+")[2] for text in versions)
-            for name, entry in table.items():
-                if _is_required(entry, requirement) and entry.get("local-version", "") in local:
-                    for key, loader in ((name, each), *((other, None) for other in entry.get("brings", ()))):
-                        provider = DeclaredProvider(requirement.name, extra, table[key], given[key], loader)
-                        found.setdefault((key, loader, bool(extra)), provider)
-    return list(found.values())
+    providers: dict[tuple[str, Distribution | None, bool], DeclaredProvider] = {}
+    for requirer in (wheel, *neighbours):
+        for requirement, extra in dependencies(requirer, wheel):
+            for package, preloader in _packages_brought(requirer, requirement):
+                is_at_hand = package.name in packages_at_hand
+                provider = DeclaredProvider(requirement.name, extra, package, is_at_hand, preloader)
+                providers.setdefault((package.name, preloader, extra is None), provider)
+    return list(providers.values())
 
 
 def maker_of(dll: str) -> str | None:
-    """The requirement whose own DLL this is, as against one that only bundles it."""
-    entries = data.load("dependencies").values()
-    return next((it["requirements"][0] for it in entries if matches(dll, it.get("own", it["dlls"]))), None)
+    """Return the requirement whose own work this DLL is. A package that only bundles it does not count."""
+    for package in _known_packages().values():
+        if matches(dll, package.own):
+            return package.requirements[0]
+    return None
 
 
-def _is_required(entry: Entry, requirement: Requirement) -> bool:
-    extras = {"", *map(canonicalize_name, requirement.extras)}
-    spellings = (spelling.removesuffix("]").partition("[") for spelling in entry["requirements"])
-    name = canonicalize_name(requirement.name)
-    return any(matches(name, [pattern]) and extra in extras for pattern, _, extra in spellings)
+def _packages_brought(
+    requirer: Distribution, requirement: Requirement
+) -> Iterator[tuple[KnownPackage, Distribution | None]]:
+    """Yield each known package that a requirement brings, with the distribution that has to preload it."""
+    # A label such as `+rocm7.14` on the requirer or in its pin tells which build of torch is meant.
+    labels = requirer.metadata.version.partition("+")[2] + str(requirement.specifier).partition("+")[2]
+    for package in _known_packages().values():
+        if package.is_brought_by(requirement) and package.local_version in labels:
+            yield package, requirer
+            for name in package.brings:
+                yield _known_packages()[name], None
+
+
+@cache
+def _known_packages() -> dict[str, KnownPackage]:
+    return {
+        name: KnownPackage(
+            name=name,
+            requirements=entry["requirements"],
+            dlls=entry["dlls"],
+            own=entry.get("own", entry["dlls"]),
+            recognised_by=entry.get("recognised-by", entry["dlls"]),
+            preloads=entry.get("preloads", {}),
+            local_version=entry.get("local-version", ""),
+            brings=entry.get("brings", ()),
+        )
+        for name, entry in data.load("dependencies").items()
+    }
