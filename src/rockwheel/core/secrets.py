@@ -181,14 +181,14 @@ def mask_environment(variables: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def publishable(variables: Mapping[str, str], ours: Collection[str] = ()) -> dict[str, str]:
+def publishable(variables: Mapping[str, str], safe_names: Collection[str] = ()) -> dict[str, str]:
     """Return variables as a published report may hold them, which is less than the console shows.
 
-    Every name stays. A value stays if it consists of switches, or if `ours` names the variable as one that
+    Every name stays. A value stays if it consists of switches, or if `safe_names` names the variable as one that
     rockwheel composed from no text of the user's.
     """
     return {
-        name: value if name in ours or _ONLY_SWITCHES.fullmatch(value) else MASK
+        name: value if name in safe_names or _ONLY_SWITCHES.fullmatch(value) else MASK
         for name, value in variables.items()
     }
 
