@@ -1,4 +1,4 @@
-"""Real git, pip and CMake echo what they were given, and none of it reaches a reader."""
+"""Real git, pip, uv and CMake echo what they were given, and none of it reaches a reader."""
 
 import os
 import socket
@@ -6,9 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from rockwheel.core.errors import HostError
+from rockwheel.core.secrets import mask
+from rockwheel.system.pip import Index
+from rockwheel.toolchain.requirements import download_dependencies
 from support.runs import rockwheel
+from support.wheels import make_wheel
 
 SECRETS = ("pathword", "queryword", "loginword", "plainword", "flagword", "envword")
+ONLY_THIS_INDEX = {"PIP_CONFIG_FILE": os.devnull, "PIP_EXTRA_INDEX_URL": "", "PIP_RETRIES": "1"}
 
 
 @pytest.fixture
@@ -42,8 +48,7 @@ def run_under_actions(folder, *arguments, code, **variables):
     ids=["git", "pip"],
 )
 def test_a_url_that_cannot_be_reached(tmp_path, refusing_url, line):
-    only_this_index = {"PIP_CONFIG_FILE": os.devnull, "PIP_EXTRA_INDEX_URL": "", "PIP_RETRIES": "1"}
-    _, shown = run_under_actions(tmp_path, *line.format(url=refusing_url).split(), code=3, **only_this_index)
+    _, shown = run_under_actions(tmp_path, *line.format(url=refusing_url).split(), code=3, **ONLY_THIS_INDEX)
     assert "127.0.0.1" in shown
     assert [secret for secret in SECRETS if secret in shown] == []
 
@@ -65,3 +70,17 @@ def test_cmake_fails_and_prints_the_users_variables(sample, tmp_path, refusing_u
     assert [secret for secret in SECRETS if secret in shown + log] == []
     assert "-DWORD=**** **** gfx1201" in " ".join(log.split())
     assert "CMakeLists.txt" in run.message
+
+
+def test_uv_cannot_reach_the_index(host, tmp_path, refusing_url):
+    variables = {
+        **ONLY_THIS_INDEX,
+        "PIP_INDEX_URL": refusing_url,
+        "UV_HTTP_RETRIES": "0",
+        "no_proxy": "127.0.0.1",
+    }
+    wheel = make_wheel(tmp_path, {}, requires=["absent"])
+    with pytest.raises(HostError) as raised:
+        download_dependencies(host.with_variables(variables), wheel, "3.12", Index())
+    assert "127.0.0.1" in raised.value.message
+    assert [secret for secret in SECRETS if secret in mask(raised.value.message + raised.value.fix)] == []
