@@ -19,14 +19,6 @@ from measure import ROCKWHEEL, Cost, machine, measure, median
 LARGEST_DLL = "payload/torch/lib/torch_cpu.dll"
 INSTALLED_BY_CMAKE = ("torch/include/", "torch/lib/", "torch/bin/", "torch/share/")
 ROCKWHEEL_TREE, PLAIN_TREE = "for-rockwheel", "for-plain-build"
-PLAIN_BUILD = [
-    sys.executable,
-    "-m",
-    "build",
-    "-wn",
-    "-Cwheel.tags=cp312-cp312-win_amd64",
-    "-Cinstall.strip=false",
-]
 PIP_INSTALL = [
     sys.executable,
     "-m",
@@ -120,11 +112,15 @@ class Comparison:
 
         dry_run = subprocess.check_output([*self.rockwheel_build, "--dry-run", "--json"], cwd=folder)
         (plan,) = json.loads(dry_run)["plan"]
-        # The plain build gets the same tools, without rockwheel's compiler launcher and build environment.
+        # The plain build gets the same tools, but nothing from rockwheel's work folder, such as its launcher.
         self.plain_environment = {
             name: text for name, text in plan["environment"].items() if "LAUNCHER" not in name
         }
         self.plain_environment["PATH"] = plan["environment"]["PATH"].replace(plan["work_dir"], "absent")
+        self.plain_build = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
+        for name, text in plan["config_settings"].items():
+            if plan["work_dir"] not in text:
+                self.plain_build.append(f"-C{name}={text}")
         if not self.plain_tree.exists():
             self.run_rockwheel(install=False)
             shutil.copytree(plan["copy"], self.plain_tree)  # That copy is patched, hipified and staged.
@@ -136,7 +132,7 @@ class Comparison:
 
     def run_plain(self, *, install: bool) -> Cost:
         """Build with the backend alone, and with `install` also have pip install the wheel."""
-        build = measure(PLAIN_BUILD, cwd=self.plain_tree, env=self.plain_environment)
+        build = measure(self.plain_build, cwd=self.plain_tree, env=self.plain_environment)
         if not install:
             return build
         pip = measure([*PIP_INSTALL, "--target", self.folder / "site", *self.plain_tree.glob("dist/*.whl")])

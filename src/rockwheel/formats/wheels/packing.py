@@ -29,8 +29,6 @@ PACKER = f"zlib-ng {zlib_ng.ZLIBNG_VERSION}, level {LEVEL}, pieces of {PIECE}"
 Content = bytes | str | Path
 """A member's content is given as its bytes, or as the path of the file that holds them."""
 
-Sums = dict[str, tuple[int, int, str]]
-
 _DEFLATE_WINDOW = 32 << 10
 _BATCH_BYTES = 1 << 20
 _COST_OF_A_FILE = 4096  # opening a file takes about as long as compressing this many bytes
