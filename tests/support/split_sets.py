@@ -1,4 +1,4 @@
-"""Fat wheels to split, and a reader of the result that shares no code with the product."""
+"""Makes fat wheels to split, and reads the result with code that shares nothing with the product."""
 
 import posixpath
 import struct
@@ -29,18 +29,20 @@ def plain_bundle(objects):
 
 
 def link_bundles(bundles, sections=None, **more):
-    """The bundles lie in the opposite order to their wrappers."""
+    """Return a DLL with these bundles, which lie in the opposite order to their wrappers."""
     fat, wrappers = bytearray(), b""
-    for each in reversed(bundles):
+    for bundle in reversed(bundles):
         wrappers = struct.pack("<4sIQ8x", b"FPIH", 1, BASE + FAT_ADDRESS + len(fat)) + wrappers
-        fat += each + bytes(-len(each) % 4096)
+        fat += bundle + bytes(-len(bundle) % 4096)
     return dll(sections={".hip_fat": fat, ".hipFatB": wrappers, **(sections or {})}, **more)
 
 
 def fat_dll(*sources, pack=bytes, **more):
-    """Each source file is given as its targets, with spaces between."""
-    objects = ({target: code(target, number) for target in it.split()} for number, it in enumerate(sources))
-    return link_bundles([pack(plain_bundle(each)) for each in objects], **more)
+    """Return a DLL with GPU code. Each source file is given as its targets, with spaces between."""
+    objects = (
+        {target: code(target, number) for target in targets.split()} for number, targets in enumerate(sources)
+    )
+    return link_bundles([pack(plain_bundle(by_target)) for by_target in objects], **more)
 
 
 def fat_torch(folder, files=None, *, version=VERSION, sdk="7.14.0rc1", **more):
@@ -55,15 +57,15 @@ def fat_torch(folder, files=None, *, version=VERSION, sdk="7.14.0rc1", **more):
         f"{IMAGES}/amd-gfx110x/flash/a.aks2": "for gfx110x",
         f"{IMAGES}/amd-gfx120x/flash/＊.aks2": "for gfx120x",  # noqa: RUF001 - aotriton's names have it
     }
-    contents = {name: it for name, it in (contents | (files or {})).items() if it is not None}
+    contents = {name: content for name, content in (contents | (files or {})).items() if content is not None}
     return make_wheel(
         folder, contents, name="torch", version=version, requires=[f"rocm[libraries]=={sdk}"], **more
     )
 
 
 def rewrite(wheel: Path, change):
-    """`change` edits the members in place. RECORD is written anew, so that only the split checks can object."""
-    files = {name: it for name, it in members(wheel).items() if not name.endswith("/RECORD")}
+    """Let `change` edit the members, and write RECORD anew, so that only the split checks can object."""
+    files = {name: content for name, content in members(wheel).items() if not name.endswith("/RECORD")}
     change(files)
     name, version, tag = wheel.stem.split("-", 2)
     make_wheel(wheel.parent, files, name=name, version=version, tag=tag)
@@ -74,9 +76,9 @@ def installed(wheels):
 
 
 def load(files, binary, *cards):
-    """What HIP gets for each wrapper, where the first archive that lists a target must have the key."""
+    """Return the code that HIP gets for each wrapper. The first archive that lists a target must have the key."""
     image = pefile.PE(data=files[binary], fast_load=True)
-    (section,) = (it for it in image.sections if it.Name == b".hipFatB")
+    (section,) = (section for section in image.sections if section.Name == b".hipFatB")
     found = []
     for magic, _, pointer, number in struct.iter_unpack(
         "<4sIQQ", section.get_data()[: section.Misc_VirtualSize]

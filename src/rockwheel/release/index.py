@@ -127,9 +127,8 @@ class _IndexUpdate:
         """Admit the new wheels, retire old ones, and write the record and the pages."""
         record, result = self._record, self._result
         candidates = self._candidates()
-        record.save(
-            self._root
-        )  # From here on, even a run that is killed leaves a folder that is known as ours.
+        # From here on, even a run that is killed leaves a folder that the next run knows as rockwheel's.
+        record.save(self._root)
         damaged_copies = self._examine_copies()
         for wheels in _sets_oldest_first(candidates):
             self._admit(wheels, candidates)

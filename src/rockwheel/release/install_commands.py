@@ -41,7 +41,9 @@ def installations(main_wheels: Sequence[Path], index_url: str) -> list[Installat
         python = min((tag.abi for tag in tags), default="any")
         wheels = _newest_that_agree([wheel for wheel in main_wheels if suits_python(wheel, tags)])
         targets = sorted({target for wheel in wheels for target in _device_projects(wheel)})
-        for target in targets or [None]:
+        if not targets:
+            results.append(Installation(python, None, _commands(wheels, None, index_url)))
+        for target in targets:
             results.append(Installation(python, target, _commands(wheels, target, index_url)))
     return results
 

@@ -108,9 +108,9 @@ def find_promotion(wheels: Sequence[Path]) -> Promotion:
             f"The wheels are for several SDKs: {', '.join(sorted(wheel_by_sdk))}.",
             "Name the wheels of one candidate, as in out/*.rc.1-*.whl.",
         )
-    for sdk in map(Version, wheel_by_sdk):
-        if sdk.pre and sdk.pre[0] == "rc" and sdk.dev is None:
-            return Promotion(candidate=sdk.public, release=sdk.base_version)
+    for version in map(Version, wheel_by_sdk):
+        if version.pre and version.pre[0] == "rc" and version.dev is None:
+            return Promotion(candidate=version.public, release=version.base_version)
     example = next(iter(wheel_by_sdk.values()), wheels[0])
     raise UsageError(
         f"{example.name} is not a release candidate.",

@@ -80,9 +80,8 @@ class _Splitter:
         devices = dict(sorted(devices.items()))
 
         metadata = self._source.archive.metadata()
-        self._source.unpack(
-            f"{self._source.dist_info}/METADATA"
-        )  # This checks its hash before it is rewritten.
+        # Unpacking checks the hash of METADATA, so that rewriting it cannot hide damage.
+        self._source.unpack(f"{self._source.dist_info}/METADATA")
         self._progress.update("packing")
         wheels = [
             self._write_host_wheel(

@@ -12,7 +12,7 @@ VERSION = "7.14.0+sample"
 
 @pytest.fixture(scope="module")
 def sdk_index(stubs, tmp_path_factory):
-    """The stub SDK in the real one's packages, with a placeholder release beside it."""
+    """Serve the stub SDK under the real one's package names, with a placeholder release beside it."""
     root = tmp_path_factory.mktemp("index")
 
     def publish(name, package, version=VERSION, **more):
@@ -39,7 +39,7 @@ def sdk_index(stubs, tmp_path_factory):
 
 @pytest.fixture
 def script(tmp_path):
-    """The script in a new environment, which borrows our dependencies."""
+    """Return the command that runs the script in a new environment, which borrows our dependencies."""
     venv.create(tmp_path / "venv")
     site = next((tmp_path / "venv").glob("lib/*/site-packages"))
     (site / "ours.pth").write_text(sysconfig.get_path("purelib"))

@@ -21,7 +21,7 @@ ALL = ("--build-triton", "--build-pytorch-audio", "--build-pytorch-vision")
 
 
 def requirements(wheel):
-    return {str(each) for each in read_metadata(wheel).requires}
+    return {str(requirement) for requirement in read_metadata(wheel).requires}
 
 
 def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_python):
@@ -35,7 +35,7 @@ def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_pyt
         "rocm7.14.0.stable.sample.post2"
     }
     assert run.json["wheels"][3]["gpu_targets"] == ["gfx1201"]
-    assert {each["check"] for entry in run.json["wheels"] for each in entry["skipped"]} == {
+    assert {skipped["check"] for entry in run.json["wheels"] for skipped in entry["skipped"]} == {
         "provenance",
         "gpu",
     }
@@ -170,7 +170,7 @@ def test_a_triton_that_nobody_asked_for_does_not_take_torch_down(sample, stubs, 
     run = build(LLVM_SYSPATH=str(llvm.parent))
     assert [job["status"] for job in run.json["jobs"]] == ["failed", "reused"]
     assert "broken" in run.stderr
-    assert not [each for each in requirements(run.wheel) if "triton" in each]
+    assert not [requirement for requirement in requirements(run.wheel) if "triton" in requirement]
     asked = build("--build-triton", code=5, LLVM_SYSPATH=str(llvm.parent))
     assert [job["status"] for job in asked.json["jobs"]] == ["failed", "skipped"]
 

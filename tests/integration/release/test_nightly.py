@@ -1,4 +1,4 @@
-"""Many jobs in one run, the matrix and the index."""
+"""Tests many jobs in one run, the matrix and the index."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""A split release of the sample, checked with LLVM, `wheel`, pip, uv and Wine."""
+"""Checks a split release of the sample with LLVM, `wheel`, pip, uv and Wine."""
 
 import struct
 import subprocess
@@ -22,7 +22,7 @@ def run(*command):
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    """The fat wheel, and the folder of its split set."""
+    """Return the sample's fat wheel, and the folder of its split set."""
     folder = tmp_path_factory.mktemp("split")
     fat = Sample.create(folder).build("--arch", ",".join(TARGETS)).wheel
     rockwheel("split", fat, "--output-dir", folder / "split")
@@ -30,11 +30,11 @@ def release(tmp_path_factory):
 
 
 def bundles(binary):
-    """Each wrapper's, cut out of a fat binary."""
+    """Cut each wrapper's bundle out of a fat binary."""
     image = pefile.PE(data=binary, fast_load=True)
-    sections = {it.Name: it.get_data()[: it.Misc_VirtualSize] for it in image.sections}
+    sections = {section.Name: section.get_data()[: section.Misc_VirtualSize] for section in image.sections}
     start = image.OPTIONAL_HEADER.ImageBase + next(
-        it.VirtualAddress for it in image.sections if it.Name == b".hip_fat"
+        section.VirtualAddress for section in image.sections if section.Name == b".hip_fat"
     )
     offsets = [pointer - start for (pointer,) in struct.iter_unpack("<8xQ8x", sections[b".hipFatB"])]
     ends = dict(zip(sorted(offsets), [*sorted(offsets)[1:], None], strict=True))

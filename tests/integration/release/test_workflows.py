@@ -75,19 +75,23 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
     env["PATH"] = f"{bin_folder}{os.pathsep}{env['PATH']}"
 
     def run(workflow, job, values, code=0, skip="nothing", **variables):
-        """A job's rockwheel commands, with its own variables. `values` answers its `${{ }}`."""
+        """Run a job's rockwheel commands with its own variables. `values` answers its `${{ }}`."""
         document = load(workflow)
         declared = document.get("env", {}) | document["jobs"][job].get("env", {})
         declared.pop("SCCACHE_GHA_ENABLED", None)  # the test has a store of its own
-        own = {
-            name: re.sub(r"\${{ (.*?) }}", lambda it: values.get(it[1], ""), text)
+        job_variables = {
+            name: re.sub(r"\${{ (.*?) }}", lambda match: values.get(match[1], ""), text)
             for name, text in declared.items()
         }
         scripts = [step.get("run", "") for step in document["jobs"][job]["steps"]]
-        lines = [it.replace("$env:", "$") for it in scripts if it.startswith("rockwheel ") and skip not in it]
+        lines = [
+            line.replace("$env:", "$")
+            for line in scripts
+            if line.startswith("rockwheel ") and skip not in line
+        ]
         command = ["bash", "-eo", "pipefail", "-c", "\n".join(lines)]
         done = subprocess.run(
-            command, cwd=tmp_path, env=env | own | variables, capture_output=True, text=True
+            command, cwd=tmp_path, env=env | job_variables | variables, capture_output=True, text=True
         )
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout + done.stderr
@@ -117,10 +121,10 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
     log, _ = night(first=True)
     assert re.search(r"^::group::torch .*cp312\n(.+\n)+::endgroup::$", log, re.MULTILINE)
     assert "OK: torch-2.14" in (tmp_path / "summary.md").read_text()
-    kept = load("build-wheels.yml")["jobs"]["build"]["steps"][-1]["with"]["path"].replace(
+    log_patterns = load("build-wheels.yml")["jobs"]["build"]["steps"][-1]["with"]["path"].replace(
         "${{ env.ROOT }}", "b"
     )
-    assert all(list(tmp_path.glob(pattern)) for pattern in kept.split())
+    assert all(list(tmp_path.glob(pattern)) for pattern in log_patterns.split())
     (old,) = (tmp_path / "out/simple/torch").glob("*.whl")
 
     _, compared = night(first=False)

@@ -24,7 +24,10 @@ def packed(names, form, code=b"code"):
 def read(content):
     bundles = read_bundles(Span.of(io.BytesIO(content)))
     return {
-        each.target for found in bundles for each in found.objects if not mismatch(each.target, each.content)
+        entry.target
+        for found in bundles
+        for entry in found.objects
+        if not mismatch(entry.target, entry.content)
     }
 
 
@@ -66,8 +69,8 @@ def test_an_entry_without_code_is_not_counted():
 def test_each_object_gives_its_own_bytes(form):
     body, found = random.Random(0).randbytes(5000), []
     first = packed(["gfx1100", "gfx1201"], form, body) + bytes(7)
-    for each in read_bundles(Span.of(io.BytesIO(first + packed(["gfx942"], form, b"other")))):
-        found += [(each.offset, it.content.read(0, it.content.size)) for it in each.objects]
+    for read in read_bundles(Span.of(io.BytesIO(first + packed(["gfx942"], form, b"other")))):
+        found += [(read.offset, entry.content.read(0, entry.content.size)) for entry in read.objects]
     assert found == [
         (0, code_object("gfx1100", body)),
         (0, code_object("gfx1201", body)),

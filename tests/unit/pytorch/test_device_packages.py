@@ -8,14 +8,16 @@ IN_SDK = ("gfx90a", "gfx1100", "gfx1201")
 
 
 def installed(metadata, extra=""):
-    """The extras of the SDK that an installer would take."""
+    """Return the extras of the SDK that an installer would take."""
     parsed = Metadata.from_email(metadata)
     assert not extra or extra in parsed.provides_extra
-    assert {str(each.specifier) for each in parsed.requires_dist} == {"==7.14"}
+    assert {str(requirement.specifier) for requirement in parsed.requires_dist} == {"==7.14"}
     chosen = [
-        each for each in parsed.requires_dist if not each.marker or each.marker.evaluate({"extra": extra})
+        requirement
+        for requirement in parsed.requires_dist
+        if not requirement.marker or requirement.marker.evaluate({"extra": extra})
     ]
-    return {name for each in chosen for name in each.extras}
+    return {name for requirement in chosen for name in requirement.extras}
 
 
 @pytest.mark.parametrize("targets", [["gfx90a"], ["gfx90a:xnack+", "gfx90a:xnack-"]])

@@ -23,7 +23,7 @@ NEEDS_A_DLL = {"demo/a.dll": dll(imports={"user.dll": ["f"]})}
 
 
 def served(folder):
-    """The names on the pages, each of which must lead to a file with the hash that it gives."""
+    """Return the names on the pages, and check that each leads to a file with the hash that it gives."""
     names = []
     for page in folder.glob("simple/*/index.html"):
         for name, digest in re.findall(r'href="(.+?)#sha256=(\w+)"', page.read_text(encoding="utf-8")):
@@ -41,7 +41,7 @@ def damage(file, at=60):
 
 
 def write_version_1_report(wheel, allowed="the user has it", **changes):
-    """As 0.1.0 wrote it: it has no hash of the whole wheel."""
+    """Write a report as 0.1.0 did, without the hash of the whole wheel."""
     finding = {"code": "missing-dll", "severity": "warning" if allowed else "error", "file": "demo/a.dll"}
     finding |= {"subject": "user.dll", "message": "", "fix": "", "chain": [], "allowed": allowed}
     entry = {"path": wheel.name, "ok": True, "findings": [finding]}
@@ -62,7 +62,7 @@ def test_a_broken_wheel_is_left_out_unless_its_report_or_the_user_allows_the_fau
     ).refused
     write_version_1_report(wheel)
     assert write_index(host, tmp_path).added == [wheel.name]
-    copied, own = (report_path(it).read_bytes() for it in (tmp_path / "simple/demo" / wheel.name, wheel))
+    copied, own = (report_path(file).read_bytes() for file in (tmp_path / "simple/demo" / wheel.name, wheel))
     assert json.loads(copied) == json.loads(own)
 
 
@@ -79,7 +79,7 @@ def test_a_secret_in_a_version_1_report_goes_no_further(tmp_path, command):
         rockwheel("index", tmp_path / "out")
     else:
         rockwheel(command, wheel, "--output-dir", tmp_path / "out/simple/demo")
-    (text,) = (it.read_text() for it in tmp_path.glob("out/simple/demo/*.report.json"))
+    (text,) = (file.read_text() for file in tmp_path.glob("out/simple/demo/*.report.json"))
     assert [secret for secret in ("hunter2", "swordfish") if secret in text] == []
     assert json.loads(text)["build"]["environment"] == dict.fromkeys(variables, "****") | {"USE_ROCM": "ON"}
     assert "the user has it" in text
@@ -119,9 +119,8 @@ def test_a_report_that_is_not_json_gives_no_allowance(host, tmp_path, text):
 )
 def test_a_wheel_without_a_report_must_fit_its_folder(host, tmp_path, name, files, passes):
     make_wheel(tmp_path / "gfx1201", files, name=name)
-    assert summary(write_index(host, tmp_path / "gfx1201").refused) == [
-        "error missing-gpu-target gfx1201"
-    ] * (not passes)
+    expected = [] if passes else ["error missing-gpu-target gfx1201"]
+    assert summary(write_index(host, tmp_path / "gfx1201").refused) == expected
 
 
 def test_an_index_that_is_renamed_for_another_target_is_verified_again(host, tmp_path):
@@ -159,10 +158,12 @@ def test_a_damaged_copy_is_repaired_or_else_withdrawn(host, tmp_path, harm):
 
 
 def test_a_version_1_index_opens_and_its_copies_are_verified(host, tmp_path):
-    allowed, broken = (make_wheel(tmp_path / "simple/demo", NEEDS_A_DLL, version=it) for it in ("1.0", "2.0"))
+    allowed, broken = (
+        make_wheel(tmp_path / "simple/demo", NEEDS_A_DLL, version=version) for version in ("1.0", "2.0")
+    )
     write_version_1_report(allowed)
     withdrawn = make_wheel(tmp_path, {}, version="0.9")
-    hashes = {it.name: hashlib.sha256(it.read_bytes()).hexdigest() for it in (allowed, broken)}
+    hashes = {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in (allowed, broken)}
     (tmp_path / "simple/published.json").write_text(
         json.dumps({"format": 1, "files": hashes | {withdrawn.name: "0"}})
     )
@@ -189,6 +190,7 @@ def test_what_was_verified_is_not_verified_again(host, tmp_path, monkeypatch):
 
 
 def night(host, folder, version=VERSION, **how):
+    """Publish a split torch in the folder, and return its wheels with the host wheel last."""
     assert split(host, [fat_torch(folder / ".fat", version=version, **how)], folder, (), overwrite=True).ok
     return sorted(folder.glob(f"*-{version}-*.whl"))
 
@@ -203,7 +205,7 @@ def test_a_set_is_indexed_and_replaced_whole_or_not_at_all(host, tmp_path):
 
     one = fat_dll("gfx1201")
     fewer = night(host, tmp_path, files={BINARY: one, "torch/lib/c10_hip.dll": one})
-    assert {it.code for it in write_index(host, tmp_path).refused} == {"already-published"}
+    assert {finding.code for finding in write_index(host, tmp_path).refused} == {"already-published"}
     assert served(tmp_path) == [wheel.name for wheel in wheels]
     assert not write_index(host, tmp_path, replace=True).refused
     assert served(tmp_path) == [wheel.name for wheel in fewer]
@@ -219,19 +221,19 @@ def test_keep_retires_whole_sets_for_good_but_none_that_a_kept_wheel_pins(host, 
     sets = [night(host, tmp_path, f"2.14.0a0+rocm{sdk}", sdk=sdk) for sdk in sdks]
     vision = make_wheel(tmp_path, {}, name="torchvision", requires=["torch==2.14.0a0+rocm7.14.0"])
     make_wheel(tmp_path, NEEDS_A_DLL, name="torch", version="3.0")  # refused, so it pushes nothing out
-    assert write_index(host, tmp_path, keep=1).retired == sorted(it.name for it in (*sets[0], *sets[2]))
-    kept = sorted(it.name for it in (*sets[1], *sets[3], vision))
-    assert served(tmp_path) == sorted(it.name for it in tmp_path.glob("simple/*/*.whl")) == kept
-    assert len(list(tmp_path.glob("simple/*/*.metadata"))) == len(kept)
-    assert write_index(host, tmp_path).files == kept
+    assert write_index(host, tmp_path, keep=1).retired == sorted(file.name for file in (*sets[0], *sets[2]))
+    remaining = sorted(file.name for file in (*sets[1], *sets[3], vision))
+    assert served(tmp_path) == sorted(file.name for file in tmp_path.glob("simple/*/*.whl")) == remaining
+    assert len(list(tmp_path.glob("simple/*/*.metadata"))) == len(remaining)
+    assert write_index(host, tmp_path).files == remaining
 
 
 def test_keep_counts_each_python_apart_and_names_what_goes_and_what_to_install(tmp_path):
     versions = {"1.0": ("312", "313"), "2.0": ("312",)}
     first, failed_since, last = (
-        make_wheel(tmp_path, {}, version=version, tag=f"cp{it}-cp{it}-win_amd64")
+        make_wheel(tmp_path, {}, version=version, tag=f"cp{python}-cp{python}-win_amd64")
         for version, pythons in versions.items()
-        for it in pythons
+        for python in pythons
     )
     printed = rockwheel("index", ".", "--keep", "1", cwd=tmp_path, as_json=False).stdout.splitlines()
     assert (served(tmp_path), first.exists()) == ([failed_since.name, last.name], True)

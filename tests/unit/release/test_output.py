@@ -66,7 +66,7 @@ def test_other_bytes_under_an_indexed_name_get_a_warning(host, tmp_path, monkeyp
     for text in ("one", "one", "two"):
         publish_wheels(host, built(tmp_path / text, text, targets=()), tmp_path / "out")
         write_index(host, tmp_path / "out")
-    assert sum("will refuse this one" in each for each in warnings) == 1
+    assert sum("will refuse this one" in warning for warning in warnings) == 1
 
 
 def test_a_hard_link_from_an_earlier_release_becomes_a_copy(host, tmp_path):
@@ -115,7 +115,8 @@ def put_a_download(host, out):
 
 def put_a_split(host, out):
     wheels = [
-        replace(each, report={**each.report, "split_from": {}}) for each in built(out.parent / "old", "one")
+        replace(verified, report={**verified.report, "split_from": {}})
+        for verified in built(out.parent / "old", "one")
     ]
     publish_wheels(host, wheels, out, "split")
 
@@ -201,4 +202,6 @@ def test_a_stop_at_any_move_leaves_the_old_set(host, tmp_path, monkeypatch, kill
                 pass
         assert contents(out) == before
     assert stop == 12
-    assert [sha256(out / each.wheel.name) for each in wheels] == [each.sha256 for each in wheels]
+    assert [sha256(out / verified.wheel.name) for verified in wheels] == [
+        verified.sha256 for verified in wheels
+    ]

@@ -38,7 +38,9 @@ def test_a_whole_set_is_promoted_with_its_allowances_and_no_binary_changes(candi
     assert all(after[name] == before[name] for name in before if name.endswith((".dll", ".kpack", ".aks2")))
     assert b"'7.14.0'" in after["torch/_rocm_init.py"]
     assert b"2.14.0%2Brocm7.14.0" in after["torch-2.14.0+rocm7.14.0.dist-info/sboms/rockwheel.cdx.json"]
-    assert [it["allowed"] for it in run.findings if it["code"] == "missing-dll"] == ["the user has it"]
+    assert [finding["allowed"] for finding in run.findings if finding["code"] == "missing-dll"] == [
+        "the user has it"
+    ]
     for wheel in final:
         report = json.loads(wheel.with_suffix(".report.json").read_bytes())
         assert "rc1" in report.pop("promoted_from")["wheel"]

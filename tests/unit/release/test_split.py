@@ -27,7 +27,7 @@ def split_up(host, tmp_path):
 
 
 def requirements(wheel):
-    return sorted(str(each).replace(VERSION, "V") for each in read_metadata(wheel).requires)
+    return sorted(str(requirement).replace(VERSION, "V") for requirement in read_metadata(wheel).requires)
 
 
 def test_names_extras_and_pins_are_amds(split_up, tmp_path):
@@ -78,7 +78,7 @@ def test_each_wrapper_gets_the_code_that_the_fat_binary_gave(split_up, tmp_path,
     files = installed(wheels.values())
     assert not [name for name in files if ":" in name]
     assert load(files, BINARY, *cards.split()) == [
-        it and code(it, number) for number, it in enumerate(expected)
+        label and code(label, number) for number, label in enumerate(expected)
     ]
 
 

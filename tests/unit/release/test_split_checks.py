@@ -1,4 +1,4 @@
-"""`verify` on a split set, valid and broken."""
+"""`verify` accepts a valid split set, and names the fault in a broken one."""
 
 import shutil
 import struct
@@ -33,7 +33,9 @@ class SplitSet:
         def rebuilt(archive):
             index, packed = table_of_contents(archive), frames(archive)
             change(index["toc"], packed)
-            data = struct.pack("<I", len(packed)) + b"".join(struct.pack("<I", len(it)) + it for it in packed)
+            data = struct.pack("<I", len(packed)) + b"".join(
+                struct.pack("<I", len(frame)) + frame for frame in packed
+            )
             header = struct.pack("<4sIQ48x", b"KPAK", 1, 64 + len(data))
             return header + data + msgpack.packb(index | {"zstd_size": len(data)})
 
@@ -45,7 +47,10 @@ class SplitSet:
     def errors(self, *targets):
         reports = check_wheels(self.wheels, Expectations(targets))
         return {
-            (it.code, it.message) for report in reports for it in report.findings if it.severity == "error"
+            (finding.code, finding.message)
+            for report in reports
+            for finding in report.findings
+            if finding.severity == "error"
         }
 
 
@@ -74,54 +79,73 @@ def wrapper(magic, number):
 
 BROKEN = {
     "missing key": (
-        lambda it: it.edit_archive(lambda toc, _: toc.pop("lib/torch_hip.dll#1")),
+        lambda wheels: wheels.edit_archive(lambda toc, _: toc.pop("lib/torch_hip.dll#1")),
         "no gfx1201 code for",
     ),
     "binary missing from the archive": (
-        lambda it: it.edit_archive(lambda toc, _: toc.pop("lib/c10_hip.dll#0")),
+        lambda wheels: wheels.edit_archive(lambda toc, _: toc.pop("lib/c10_hip.dll#0")),
         "no gfx1201 code for lib/c10_hip.dll#0",
     ),
     "binary missing from the host": (
-        lambda it: rewrite(it.host, lambda files: files.pop("torch/lib/c10_hip.dll")),
+        lambda wheels: rewrite(wheels.host, lambda files: files.pop("torch/lib/c10_hip.dll")),
         "does not ask for",
     ),
-    "empty archive": (lambda it: it.edit(it.device, ARCHIVE, lambda _: b""), "it is empty"),
-    "archive without code": (lambda it: it.edit_archive(lambda toc, _: toc.clear()), "no gfx1201 code for"),
-    "no archive": (lambda it: rewrite(it.device, lambda files: files.pop(ARCHIVE)), "has no kpack archive"),
+    "empty archive": (lambda wheels: wheels.edit(wheels.device, ARCHIVE, lambda _: b""), "it is empty"),
+    "archive without code": (
+        lambda wheels: wheels.edit_archive(lambda toc, _: toc.clear()),
+        "no gfx1201 code for",
+    ),
+    "no archive": (
+        lambda wheels: rewrite(wheels.device, lambda files: files.pop(ARCHIVE)),
+        "has no kpack archive",
+    ),
     "cut archive": (
-        lambda it: it.edit(it.device, ARCHIVE, lambda archive: archive[:-20]),
+        lambda wheels: wheels.edit(wheels.device, ARCHIVE, lambda archive: archive[:-20]),
         "contents is damaged",
     ),
-    "damaged frame": (lambda it: it.edit_archive(put(b"not zstd")), "zstd data is damaged"),
-    "short frame": (lambda it: it.edit_archive(put(zstandard.compress(b"short"))), "does not unpack to"),
+    "damaged frame": (lambda wheels: wheels.edit_archive(put(b"not zstd")), "zstd data is damaged"),
+    "short frame": (
+        lambda wheels: wheels.edit_archive(put(zstandard.compress(b"short"))),
+        "does not unpack to",
+    ),
     "another target's frame": (
-        lambda it: it.edit_archive(put(zstandard.compress(code("gfx1100", 0)))),
+        lambda wheels: wheels.edit_archive(put(zstandard.compress(code("gfx1100", 0)))),
         "holds code for gfx1100",
     ),
     "another target's archive": (
-        lambda it: it.edit(it.device, ARCHIVE, lambda _: members(it.other)[ARCHIVE.replace("1201", "1100")]),
+        lambda wheels: wheels.edit(
+            wheels.device, ARCHIVE, lambda _: members(wheels.other)[ARCHIVE.replace("1201", "1100")]
+        ),
         "named for gfx1201, and lists gfx1100",
     ),
     "wrong folder": (
-        lambda it: rewrite(
-            it.device, lambda files: files.update({f"torch/lib/{ARCHIVE[6:]}": files.pop(ARCHIVE)})
+        lambda wheels: rewrite(
+            wheels.device, lambda files: files.update({f"torch/lib/{ARCHIVE[6:]}": files.pop(ARCHIVE)})
         ),
         f"looks for it at {ARCHIVE}",
     ),
-    "unconverted wrapper": (lambda it: it.edit(it.host, BINARY, wrapper(b"FPIH", 0)), "was not converted"),
-    "wrong wrapper number": (lambda it: it.edit(it.host, BINARY, wrapper(b"HIPK", 1)), "has the number 1"),
-    "wrong key numbers": (lambda it: it.edit_archive(renumber), "under another number"),
+    "unconverted wrapper": (
+        lambda wheels: wheels.edit(wheels.host, BINARY, wrapper(b"FPIH", 0)),
+        "was not converted",
+    ),
+    "wrong wrapper number": (
+        lambda wheels: wheels.edit(wheels.host, BINARY, wrapper(b"HIPK", 1)),
+        "has the number 1",
+    ),
+    "wrong key numbers": (lambda wheels: wheels.edit_archive(renumber), "under another number"),
     "corrupt marker": (
-        lambda it: it.replace(it.host, BINARY, b"\x82\xb2kpack", b"\xc1\xb2kpack"),
+        lambda wheels: wheels.replace(wheels.host, BINARY, b"\x82\xb2kpack", b"\xc1\xb2kpack"),
         "its marker",
     ),
     "extra without its wheel": (
-        lambda it: it.replace(it.host, METADATA, b'extra == "device-gfx1201"', b'extra == "device-gfx1100"'),
+        lambda wheels: wheels.replace(
+            wheels.host, METADATA, b'extra == "device-gfx1201"', b'extra == "device-gfx1100"'
+        ),
         "does not require amd-torch-device-gfx1201",
     ),
     "another SDK": (
-        lambda it: it.replace(
-            it.device, f"amd_torch_device_gfx1201-{VERSION}.dist-info/METADATA", b"== 7.14", b"== 7.13"
+        lambda wheels: wheels.replace(
+            wheels.device, f"amd_torch_device_gfx1201-{VERSION}.dist-info/METADATA", b"== 7.14", b"== 7.13"
         ),
         "does not require rocm-sdk-device-gfx1201 7.14.0rc1",
     ),

@@ -146,7 +146,8 @@ class _CompressedBundle:
         for offset, block in self._payload.blocks(_INPUT_STEP):
             try:
                 yield decoder.decompress(block)
-            except (zlib_ng.error, zstandard.ZstdError) as error:
+            # zlib-ng's stub declares its error as an instance.
+            except (zlib_ng.error, zstandard.ZstdError) as error:  # type: ignore[misc]
                 raise FormatError(f"a compressed offload bundle is damaged ({error})") from error
             if decoder.eof:
                 self.size = self.size or self._header_size + offset + len(block) - len(decoder.unused_data)
