@@ -2,9 +2,8 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from rockwheel.core.errors import HostError
 from rockwheel.system.host import Host
@@ -49,9 +48,12 @@ class CompilerCache:
         if self.caches_kernels:
             # Both rockwheel's compiler launcher and hipcc, which older trees use, read this.
             variables["HIP_CLANG_LAUNCHER"] = str(self.program)
+        # Direct mode is off in both caches, since it misses a new header that hides an older one.
         if self.name == "ccache":
             variables["CCACHE_BASEDIR"] = str(work)
+            variables["CCACHE_NODIRECT"] = "1"
         else:
+            variables["SCCACHE_DIRECT"] = "false"
             variables.update(_KEEP_SCCACHE_RUNNING)
         return variables
 
@@ -78,9 +80,6 @@ class CompilerCache:
         misses = max(0, now.misses - before.misses)
         hit_rate = round(hits / (hits + misses), 3) if hits or misses else None
         return CacheUse(self.name, hits, misses, hit_rate)
-
-    def since(self, host: Host, before: Any) -> dict[str, Any]:  # SHIM
-        return asdict(self.use_since(host, before))
 
     def _ccache_counts(self, host: Host) -> CacheCounts:
         totals = {}

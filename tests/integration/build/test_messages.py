@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.runs import rockwheel, tree_bytes
+from support.versions import SAMPLE_TORCH
 
 
 def test_an_unknown_target_suggests_the_nearest(tmp_path):
@@ -71,7 +72,7 @@ def test_a_dry_run_shows_the_plan_and_stray_variables_and_writes_nothing(sample)
     assert {"USE_ROCM", "BUILD_ID", "CMAKE_BUILD_TYPE"} <= set(job["dropped_variables"])
     assert not {"BUILD_ID", "CMAKE_BUILD_TYPE", "UNRELATED"} & set(job["environment"])
     assert (job["environment"]["USE_ROCM"], job["environment"]["USE_KINETO"]) == ("ON", "ON")
-    assert job["environment"]["PYTORCH_BUILD_VERSION"] == "2.14.0a0+rocm7.14.0.sample"
+    assert job["environment"]["PYTORCH_BUILD_VERSION"] == SAMPLE_TORCH
     assert "PYTORCH_ROCM_ARCH=gfx1201" in sample.build("--dry-run", as_json=False).stdout
     assert tree_bytes(sample.tree) == before
     assert not sample.out.exists()

@@ -26,9 +26,9 @@ _SPECIAL_TO_CMAKE = "[];"
 def run_preflight(run: JobRun) -> None:
     """Refuse a job that cannot succeed, and claim its work folder."""
     job = run.job
-    check_work_folder_path(job.layout.work)
+    _check_work_folder_path(job.layout.work)
     if not job.goal.until:
-        check_import_can_run(job.checks, job.title, run.host)
+        _check_import_can_run(job.checks, job.title, run.host)
     _check_submodules(job.project.source)
     if job.goal.publish:
         _check_writable(job.output)
@@ -37,7 +37,7 @@ def run_preflight(run: JobRun) -> None:
     _claim_work_folder(job.layout.work)
 
 
-def check_work_folder_path(work: Path) -> None:
+def _check_work_folder_path(work: Path) -> None:
     """Refuse a work folder whose path CMake would misread. The checkout's path never reaches CMake."""
     found = [f"`{character}`" for character in _SPECIAL_TO_CMAKE if character in str(work.absolute())]
     if found:
@@ -48,7 +48,7 @@ def check_work_folder_path(work: Path) -> None:
         )
 
 
-def check_import_can_run(checks: Checks, title: str, host: Host) -> None:
+def _check_import_can_run(checks: Checks, title: str, host: Host) -> None:
     """Refuse a build that would compile for an hour and then be unable to run its import check."""
     if not checks.imports:
         error = unmet_requirement(checks.require, [WheelReport(title, skipped=(TURNED_OFF,))])
@@ -106,10 +106,3 @@ def _claim_work_folder(work: Path) -> None:
         work.mkdir(parents=True, exist_ok=True)
         marker.touch()
     private_folder(work)
-
-
-def preflight(checkout: Path, destinations: list[Path], work: Path) -> None:  # SHIM
-    _check_submodules(checkout)
-    for folder in destinations:
-        _check_writable(folder)
-    _claim_work_folder(work)

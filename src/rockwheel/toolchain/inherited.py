@@ -1,1 +1,0 @@
-from rockwheel.toolchain.virtual_env import all_inherited as all_inherited  # SHIM
