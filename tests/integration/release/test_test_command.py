@@ -49,7 +49,9 @@ def test_a_split_set_gets_one_cards_wheels_and_its_skips_by_name(run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "code", ["import os; os._exit(0)", "raise ImportError('key hunter2hunter2')"], ids=["exits", "raises"]
+    "code",
+    ["import os; os._exit(0)", "import os; raise ImportError(dict(os.environ))"],
+    ids=["exits", "raises"],
 )
 def test_an_import_that_does_not_finish_fails_and_leaks_nothing(run, tmp_path, code):
     make_wheel(tmp_path / "out", {"demo/__init__.py": code})
