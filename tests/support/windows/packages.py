@@ -4,6 +4,8 @@ import subprocess
 import sys
 import zipfile
 
+import pefile
+
 from rockwheel.formats.wheels.wheel import read_metadata
 from rockwheel.system.files import link_or_copy, replacing
 from rockwheel.system.pip import Index, download_wheel
@@ -15,6 +17,7 @@ from support.wheels import make_wheel
 PYTHON = "3.10"  # our oldest; from 3.12 on, shutil needs CopyFile2, which Wine 8 lacks
 ZIG = "ziglang==0.17.*"
 ZIG_LLVM = "22"
+_PAGE_SIZE = 4096
 _TEST_TOOLS = ["hypothesis", "pefile", "pytest>=8.2", "pytest-xdist>=3.8"]
 
 
@@ -57,8 +60,23 @@ def zig_folder(host):
         with zipfile.ZipFile(download_wheel(host, ZIG, PYTHON, "win_amd64", Index())) as archive:
             wanted = ("ziglang/zig.exe", "ziglang/lib/include/")
             archive.extractall(folder, [name for name in archive.namelist() if name.startswith(wanted)])
+        _align_sections_to_pages(folder / "ziglang/zig.exe")
 
-    return _kept(host, f"zig-{fingerprint(ZIG)[:10]}", fill) / "ziglang"
+    return _kept(host, f"zig-aligned-{fingerprint(ZIG)[:10]}", fill) / "ziglang"
+
+
+def _align_sections_to_pages(program):
+    """Lay the program out as it lies in memory. Wine then maps it, and no longer reads 190 MB at every start."""
+    image = pefile.PE(data=program.read_bytes(), fast_load=True)
+    contents = [section.get_data() for section in image.sections]
+    image.OPTIONAL_HEADER.FileAlignment = _PAGE_SIZE
+    for section in image.sections:
+        section.PointerToRawData = section.VirtualAddress
+    with program.open("wb") as file:
+        file.write(image.write()[: image.OPTIONAL_HEADER.SizeOfHeaders])
+        for section, content in zip(image.sections, contents, strict=True):
+            file.seek(section.VirtualAddress)
+            file.write(content)
 
 
 def _kept(host, name, fill):
