@@ -90,6 +90,10 @@ def scratch_folder(path: Path) -> Iterator[Path]:
     path.mkdir(parents=True)
     try:
         yield path
+    except OSError as error:
+        if error.filename is None:  # A write to a full disk names no file.
+            error.filename = str(path)
+        raise
     finally:
         remove(path)
 
