@@ -20,19 +20,21 @@ def mirror_commit(host: Host, checkout: Path, copy: Path, commit: str | None) ->
     The copy gets a repository that only borrows the checkout's objects.
     """
     repository = copy / ".git"
-    head = repository / "HEAD"
+    # On any other branch, triton would start its version's label with the commit's hash, which has no order.
+    branch = "refs/heads/release"
+    head, branch_file = repository / "HEAD", repository / branch
     if not commit:
         if head.exists():
             remove(repository)
         return
     commit_line = f"{commit}\n".encode()
-    if head.is_file() and head.read_bytes() == commit_line:
+    if branch_file.is_file() and branch_file.read_bytes() == commit_line:
         return
     objects = checkout / Git(host.runner, checkout).run("rev-parse", "--git-common-dir") / "objects"
-    (repository / "refs").mkdir(parents=True, exist_ok=True)
     write_if_changed(repository / "objects/info/alternates", f"{objects.as_posix()}\n".encode())
     write_if_changed(repository / "shallow", commit_line)
-    write_if_changed(head, commit_line)
+    write_if_changed(head, f"ref: {branch}\n".encode())
+    write_if_changed(branch_file, commit_line)
 
 
 def private_ignore_rules(host: Host, checkout: Path, excluded: Iterable[str]) -> bytes | None:

@@ -13,7 +13,7 @@ from rockwheel.build.work_folder.layout import Layout
 from rockwheel.build.work_folder.venv import Requirements
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.core.findings import Allowance
-from rockwheel.core.secrets import mask_environment, publishable
+from rockwheel.core.secrets import publishable
 from rockwheel.core.targets import Arch
 from rockwheel.formats.wheels.packing import PACKER
 from rockwheel.system.files import size_and_time
@@ -116,16 +116,6 @@ class Job:
     def title(self) -> str:
         """Return the name under which the job is shown, such as `torch gfx1201 cp312`."""
         return f"{self.project.recipe.name} {self.arch.label} {self.toolchain.python.abi}"
-
-    def identity(self) -> dict[str, Any]:
-        """Return the JSON that names this job in the console's report, which is never published."""
-        return {
-            "project": self.project.recipe.name,
-            "arch": self.arch.label,
-            "python": self.toolchain.python.version,
-            "passed_variables": mask_environment(self.call.environment.passed),
-            "dropped_variables": self.call.environment.dropped,
-        }
 
     def published_facts(self) -> dict[str, Any]:
         """Return the JSON that describes this job in the report that is published beside its wheel."""

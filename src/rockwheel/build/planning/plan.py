@@ -108,7 +108,7 @@ class Plan:
             pins=tuple(f"{canonicalize_name(name)}=={built[name].version}" for name in needed),
             targets=config.arch.targets,
             sdk=config.toolchain.sdk,
-            split=self.settings.split and project.recipe.rocm,
+            split=self.settings.split and project.recipe.rocm and project.recipe.split,
             compressed=self.goal.publish,
         )
 
