@@ -1,4 +1,4 @@
-"""Small trees with the shapes that the patches look for."""
+"""Provides small trees with the shapes that the patches look for."""
 
 from pathlib import Path
 
@@ -20,6 +20,7 @@ EXTENSION = "torch/utils/cpp_extension.py"
 
 
 def kernel(name: str, include: str = "#include <ATen/ops/zeros.h>") -> str:
+    """Return a C++ file that defines the kernel `name`, with `include` as its only per-operator header."""
     return (
         "#ifndef AT_PER_OPERATOR_HEADERS\n#include <ATen/NativeFunctions.h>\n"
         f"#else\n{include}\n#endif\n\nTensor\n{name}(const Tensor& a,\n    int b) {{\n  return a;\n}}\n"
@@ -40,6 +41,7 @@ UNFIXED = {
 
 
 def write(tree: Path, files: dict[str, str | bytes]) -> Path:
+    """Write the files into the tree without converting line ends, and return the tree."""
     for file, content in files.items():
         (tree / file).parent.mkdir(parents=True, exist_ok=True)
         (tree / file).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -58,6 +60,7 @@ def contents(tree: Path) -> dict[str, bytes]:
 
 
 def stamped(tree: Path) -> dict[str, tuple[bytes, int]]:
+    """Return each file's content with its modification time."""
     return {file: (content, (tree / file).stat().st_mtime_ns) for file, content in contents(tree).items()}
 
 

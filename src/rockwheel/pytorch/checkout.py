@@ -87,7 +87,7 @@ def check_out(
     return CheckoutOutcome(tuple(checkouts), as_one(errors))
 
 
-def parse_source(text: str, recipes: Mapping[str, Recipe] | None = None) -> tuple[str, Remote]:
+def parse_source(text: str, recipes: Mapping[str, Recipe]) -> tuple[str, Remote]:
     """Return the project and the remote that `NAME=URL@REF` gives. NAME is a project's name or its folder's."""
     name, _, location = text.partition("=")
     url, _, ref = location.rpartition("@")
@@ -96,7 +96,7 @@ def parse_source(text: str, recipes: Mapping[str, Recipe] | None = None) -> tupl
             f"--source {text} is not of the form NAME=URL@REF.",
             "Give the project's name, its repository, and a branch, tag or commit after the last @.",
         )
-    projects = [recipe for recipe in (recipes or load_recipes()).values() if recipe.folder]
+    projects = [recipe for recipe in recipes.values() if recipe.folder]
     for recipe in projects:
         if name.lower() in (recipe.name, recipe.folder):
             return recipe.name, Remote(url, ref)
@@ -107,15 +107,16 @@ def parse_source(text: str, recipes: Mapping[str, Recipe] | None = None) -> tupl
     )
 
 
-def default_repository(ref: str, recipes: Mapping[str, Recipe] | None = None) -> str:
+def default_repository(ref: str, recipes: Mapping[str, Recipe]) -> str:
     """Return the repository in which the main project's recipe expects to find `ref`."""
-    origin = _main_origin(recipes or load_recipes())
+    origin = main_origin(recipes)
     if origin.release_repository and ref.startswith("release/"):
         return origin.release_repository
     return origin.repository
 
 
-def _main_origin(recipes: Mapping[str, Recipe]) -> Origin:
+def main_origin(recipes: Mapping[str, Recipe]) -> Origin:
+    """Return the `origin` table of the main project's recipe."""
     origin = main_recipe(recipes).origin
     assert origin  # A user's recipe can replace the built-in table, but not remove it.
     return origin
@@ -128,7 +129,7 @@ def _main_remote(
     if source and not ref:
         return Remote(repository or source.url, source.ref)
     # A user's `origin` table replaces the built-in one, and need not repeat the default branch.
-    ref = ref or _main_origin(recipes).fallback_branch or _main_origin(load_recipes()).fallback_branch
+    ref = ref or main_origin(recipes).fallback_branch or main_origin(load_recipes()).fallback_branch
     assert ref
     return Remote(repository or default_repository(ref, recipes), ref)
 

@@ -65,6 +65,7 @@ class HipCopyCheck:
         return files
 
     def _refuse_patched_copies(self) -> None:
+        """Raise UsageError if one of the build's patches changes a HIP copy, which hipify then overwrites."""
         for name, content in self.patched.items():
             if name in self.hip_copies and content is not None:
                 raise UsageError(
@@ -102,6 +103,7 @@ class HipCopyCheck:
             )
 
     def _equals_the_builds_copy(self, name: str) -> bool:
+        """Return whether the checkout's file has the same code as the one that this build has generated."""
         path = any_length(self.copy / name)
         return path.is_file() and _same_code(self._read(name), path.read_bytes())
 
@@ -118,6 +120,7 @@ class HipCopyCheck:
         return {name for name in names if name in copies and _same_code(self._read(name), copies[name])}
 
     def _source_of(self, name: str) -> str | None:
+        """Return the CUDA source of a HIP copy, or None if it is not known."""
         return self.hip_copies[name] or self._sources_by_second_copy.get(name)
 
     @cached_property

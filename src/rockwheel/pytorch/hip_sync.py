@@ -2,6 +2,9 @@
 
 Hipify runs in a scratch folder beside the copy. There it meets no file that a build has generated, and a
 file of the copy whose final content is unchanged keeps its time stamp.
+
+As in `Sync`, `wanted` lists every file of the patched checkout, `changed` names those that are new or edited
+since the last sync, and `gone` names those that were deleted.
 """
 
 import os
@@ -78,6 +81,7 @@ class HipSync(Sync):
         return self.copy.with_name("hipify")
 
     def _list_checkout(self) -> Snapshot:
+        """Return the checkout's files, without those that rockwheel once generated in it."""
         files = super()._list_checkout()
         for name in left_by_builds(self.checkout, files):
             del files[name]
@@ -228,6 +232,7 @@ class HipSync(Sync):
         remove(self._scratch)
 
     def _must_be_executable(self, name: str) -> bool:
+        """Return whether the file needs an execute permission, which the scratch folder's files lack."""
         return sys.platform != "win32" and (
             name in self.executables or os.access(self.checkout / name, os.X_OK)
         )

@@ -81,10 +81,12 @@ def clone(host: Host, tree: Path, url: str, ref: str) -> str:
 
 
 def _has_files(tree: Path, besides: Sequence[str]) -> bool:
-    return tree.exists() and any(path.name not in besides for path in tree.iterdir())
+    """Return whether the folder exists and holds anything but the entries named in `besides`."""
+    return tree.is_dir() and any(path.name not in besides for path in tree.iterdir())
 
 
 def _refuse_foreign_folder(tree: Path) -> None:
+    """Raise UsageError unless the folder is absent, empty, or a clone that `checkout` made."""
     if tree.is_file() or (_has_files(tree, besides=(STATE_FOLDER,)) and not _record_path(tree).exists()):
         raise UsageError(
             f"{tree} exists, and `rockwheel checkout` did not make it.",

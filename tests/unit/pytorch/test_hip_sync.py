@@ -30,7 +30,7 @@ for source in [*Path("a/cuda").glob("*"), *Path("torch").glob("*.h"), Path("torc
     with open(LOG, "a") as log:
         print(source.name * bool(text), file=log)
 """
-RULE = Hipify.model_validate({"script": "tools/hipify.py", "inputs": ["a", "torch/gen"], "sentinel": "a/hip"})
+RULE = Hipify.model_validate({"script": "tools/hipify.py", "inputs": ["a", "torch/gen"]})
 
 
 @dataclass

@@ -6,26 +6,34 @@ from pathlib import Path
 from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_table
-from rockwheel.config.recipes import load_recipes
+from rockwheel.config.recipes import load_recipes, main_recipe
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
-from rockwheel.pytorch.checkout import check_out
+from rockwheel.pytorch.checkout import check_out, main_origin
 from rockwheel.system.host import Host
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's flags. Their defaults and the companions' switches come from the built-in recipes."""
+    recipes = load_recipes()
+    main, origin = main_recipe(recipes), main_origin(recipes)
     parser.add_argument("root", type=Path, metavar="DIR", help="the folder that gets a clone of each project")
     parser.add_argument(
-        "--ref", dest="main_ref", metavar="REF", help="PyTorch's branch, tag or commit (default: nightly)"
+        "--ref",
+        dest="main_ref",
+        metavar="REF",
+        help=f"a branch, tag or commit of {main.title} (default: {origin.fallback_branch})",
     )
     parser.add_argument(
-        "--repo", metavar="URL", help="default: ROCm/pytorch for release/*, else pytorch/pytorch"
+        "--repo",
+        metavar="URL",
+        help=f"its repository (default: {origin.release_repository} for release/*, else {origin.repository})",
     )
     # These are accepted only so that the error can say which command takes them.
     parser.add_argument(
         "--cherry-pick", "--patch-dir", "--skip-patch", dest="patch_flag", help=argparse.SUPPRESS
     )
-    switches = [recipe.switch_setting for recipe in load_recipes().values() if recipe.switch_setting]
+    switches = [recipe.switch_setting for recipe in recipes.values() if recipe.switch_setting]
     add_settings(parser, (*switches, "source", "recipe"))
 
 

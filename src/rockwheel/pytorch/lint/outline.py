@@ -133,6 +133,7 @@ class _OutlineReader:
         self._counted_line = 0
 
     def read(self) -> Outline:
+        """Go through the file's braces and directives, and return what they show."""
         for token in _BRACE_DIRECTIVE_OR_LITERAL.finditer(self._code):
             if token[0] == "{":
                 self._scopes.append(self._open_scope(token.start()) if self._may_define_kernels else None)
@@ -217,6 +218,7 @@ class _OutlineReader:
                 self._scopes = scopes_at_end
 
     def _note_include(self, argument: str, place: Place, offset: int) -> None:
+        """Add the `#include` directive that starts at `offset` to the outline."""
         header = _INCLUDED_HEADER.match(argument)
         if not header:  # A macro names the header.
             return

@@ -79,6 +79,7 @@ class Sources:
         return visible
 
     def _exists(self, file: str) -> bool:
+        """Return whether the patched tree has the file. One that a patch has emptied counts as absent."""
         return bool(self._patched[file]) if file in self._patched else (self._tree / file).is_file()
 
     def _resolve(self, folder: str, header: str) -> str | None:

@@ -176,6 +176,7 @@ class _PatchRun:
         return dict(self._undone)
 
     def _undo_patch(self, name: str, *, will_reapply: bool) -> PatchResult:
+        """Undo one patch in the overlay. A conflict becomes its result, so that the others are still tried."""
         try:
             files = self.record.undo(self._overlay, name, will_reapply=will_reapply)
         except ConflictError as conflict:
@@ -253,6 +254,7 @@ class _PatchRun:
         )
 
     def _encode_record(self, edits: Sequence[LineEdit], unfinished: Sequence[str] = ()) -> bytes | None:
+        """Return the content of a record with these edits and their diffs, or None if there is no edit."""
         diffs = {edit.patch: self._diffs[edit.patch] for edit in edits if edit.patch in self._diffs}
         return Record(splices=tuple(edits), unfinished=tuple(dict.fromkeys(unfinished)), diffs=diffs).encode()
 

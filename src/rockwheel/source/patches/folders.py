@@ -99,6 +99,7 @@ class PatchFolder:
                 yield f"{entry} is not applied, because its name does not end in .toml."
 
     def _refuse_misnamed_diffs(self) -> None:
+        """Raise UsageError for a diff whose name says neither that it is a patch nor that it is set aside."""
         for entry in self.other_entries:
             if entry.is_file() and not _BACKUP_OR_DISABLED.search(entry.name) and _looks_like_a_diff(entry):
                 raise UsageError(

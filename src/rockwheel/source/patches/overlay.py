@@ -65,6 +65,7 @@ class Overlay:
         return frozenset(file.name for file in added_files if file.executable)
 
     def _read(self, name: str) -> TextFile:
+        """Read a file from the tree. Raise ConflictError if it is not text that can be edited by lines."""
         path = self.tree / name
         try:
             content = retry(path.read_bytes)
