@@ -23,7 +23,7 @@ def test_the_json_has_every_key_and_the_api_gives_the_same(broken):
     assert set(document) == {"schema", "ok", "error", "wheels"}
     (entry,) = document["wheels"]
     assert {"path", "ok", "gpu_targets", "skipped", "findings", "binaries"} <= set(entry)
-    assert {each["check"] for each in entry["skipped"]} == {"provenance", "import"}
+    assert {skip["check"] for skip in entry["skipped"]} == {"provenance", "import"}
     assert entry["findings"][0]["chain"] == ["demo/_C.pyd", "demo/core.dll", "gone.dll"]
     report = api.verify(broken)
     assert not report.ok
@@ -137,10 +137,12 @@ def test_with_a_folder_takes_the_wheels_in_it_that_fit(tmp_path):
 
 
 def test_arch_needs_gpu_code_unless_the_recipe_says_that_there_is_none(tmp_path):
-    torch, audio = (make_wheel(tmp_path, {f"{it}/_C.pyd": dll()}, name=it) for it in ("torch", "torchaudio"))
+    torch, audio = (
+        make_wheel(tmp_path, {f"{name}/_C.pyd": dll()}, name=name) for name in ("torch", "torchaudio")
+    )
     run = rockwheel("verify", torch, audio, "--arch", "gfx1201", code=1)
     assert [entry["ok"] for entry in run.json["wheels"]] == [False, True]
-    assert "gpu-targets" in [each["check"] for each in run.json["wheels"][1]["skipped"]]
+    assert "gpu-targets" in [skip["check"] for skip in run.json["wheels"][1]["skipped"]]
 
 
 def test_a_target_that_our_table_lacks_is_known_from_the_wheel(tmp_path):
@@ -161,4 +163,4 @@ def test_a_required_check_that_is_skipped_exits_3(tmp_path):
     run = rockwheel(
         "verify", wheel, "--require", "gpu-targets", "--arch", "gfx1201", "--allow", "missing-dll:*"
     )
-    assert [each["code"] for each in run.findings] == ["unused-allowance"]
+    assert [finding["code"] for finding in run.findings] == ["unused-allowance"]

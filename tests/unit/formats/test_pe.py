@@ -47,7 +47,7 @@ def test_reads_what_was_written_and_agrees_with_pefile(direct, delayed, exports,
     )
     assert set(linkage.exports) == {*exports, *range(1, len(exports) + 1)}
     assert direct == {
-        entry.dll.decode(): tuple(it.ordinal or it.name.decode() for it in entry.imports)
+        entry.dll.decode(): tuple(symbol.ordinal or symbol.name.decode() for symbol in entry.imports)
         for entry in getattr(oracle, "DIRECTORY_ENTRY_IMPORT", ())
     }
 

@@ -112,7 +112,7 @@ def test_a_large_binary_is_checked_without_being_held_in_memory(tmp_path):
 )
 def test_a_loaded_base_pointer_is_followed_to_a_call(verify, then, dead):
     files = {"demo/hip.dll": dll(base_slot_use=LOAD, then=bytes.fromhex(then))}
-    assert summary(verify(files)) == ["error dead-import hip.dll"] * dead
+    assert summary(verify(files)) == (["error dead-import hip.dll"] if dead else [])
 
 
 def test_a_binary_of_any_suffix_is_checked_once_it_is_imported(verify):

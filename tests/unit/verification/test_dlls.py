@@ -122,9 +122,11 @@ def test_a_decoy_on_path_provides_nothing(verify, tmp_path, monkeypatch):
 
 
 def test_an_allowance_waives_one_finding_on_the_record(verify):
-    report = verify(needing("A.dll", "b.dll"), allow=(Allowance("missing-dll", "a.dll", "ours"),))
+    report = verify(
+        needing("A.dll", "b.dll"), allow=(Allowance("missing-dll", "a.dll", "the host loads it"),)
+    )
     assert summary(report) == ["error missing-dll b.dll", "warning missing-dll A.dll"]
-    assert [finding.allowed for finding in report.findings] == [None, "ours"]
+    assert [finding.allowed for finding in report.findings] == [None, "the host loads it"]
 
 
 def test_two_openmp_runtimes(verify):

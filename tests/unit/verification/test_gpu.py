@@ -37,7 +37,9 @@ def test_targets(verify, built, asked, findings):
 
 def test_each_binary_needs_each_target(verify):
     files = {"demo/a.dll": hip_dll("gfx1100", "gfx1201"), "demo/b.dll": hip_dll("gfx1201")}
-    assert [it.file for it in verify(files, targets=("gfx1100", "gfx1201")).findings] == ["demo/b.dll"]
+    assert [finding.file for finding in verify(files, targets=("gfx1100", "gfx1201")).findings] == [
+        "demo/b.dll"
+    ]
 
 
 @pytest.mark.parametrize("targets", [(), ("gfx1100",)])
@@ -92,7 +94,7 @@ def with_bundles(*bundles):
 )
 def test_each_source_file_needs_each_target(verify, second, asked, errors):
     report = verify(with_bundles(bundle(asked.split()), bundle(second)), targets=tuple(asked.split()))
-    assert [each.subject for each in report.findings if each.severity == "error"] == errors
+    assert [finding.subject for finding in report.findings if finding.severity == "error"] == errors
 
 
 @pytest.mark.parametrize("targets", [(), ("gfx1201",)])
@@ -118,4 +120,6 @@ def test_another_dlls_code_does_not_stand_in_for_code_that_was_stripped(verify):
     report = verify(
         {**runtime, "demo/b.dll": dll({"amdhip64_7.dll": ["__hipRegisterFatBinary"]})}, targets=("gfx1201",)
     )
-    assert [(each.code, each.file) for each in report.findings] == [("missing-gpu-target", "demo/b.dll")]
+    assert [(finding.code, finding.file) for finding in report.findings] == [
+        ("missing-gpu-target", "demo/b.dll")
+    ]

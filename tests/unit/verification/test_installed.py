@@ -87,7 +87,9 @@ def test_a_lost_dll_leads_with_its_fix(venv):
     assert 'python.exe" -m pip install --force-reinstall --no-deps torch==1.0`' in lines[2]
     run = rockwheel("verify", "--installed", venv.path, "torch", code=1)
     assert run.errors == {("record-mismatch", "torch/lib/uv.dll"), ("missing-dll", "uv.dll")}
-    assert all("--force-reinstall" in each["fix"] for each in run.findings if each["severity"] == "error")
+    assert all(
+        "--force-reinstall" in finding["fix"] for finding in run.findings if finding["severity"] == "error"
+    )
     assert run.json["likeliest_cause"]["subject"] == "torch/lib/uv.dll"
 
 
@@ -252,3 +254,15 @@ def test_what_is_no_windows_environment(venv, tmp_path):
         with pytest.raises(api.RockwheelError) as raised:
             api.verify_installed(*arguments)
         assert words in f"{raised.value.message} {raised.value.fix}"
+
+
+def test_an_extension_that_imports_torch_gets_the_sdk_that_torch_loads(venv):
+    venv.add(
+        "kitchen", {"kitchen/__init__.py": "import torch", "kitchen/_C.pyd": dll({"amdhip64_7.dll": ["f"]})}
+    )
+    assert venv.findings() == []
+
+
+def test_the_keys_of_pyvenv_cfg_may_be_in_any_case(venv):
+    write_tree(venv.path, {"pyvenv.cfg": "Version = 3.13.1"})
+    assert "Python 3.13" in venv.findings("torch")[0].message

@@ -27,18 +27,20 @@ def test_an_old_cpp_runtime(verify, tmp_path, linker, symbol, bundled, warns):
     runtime = dll(exports=[symbol], version=bundled)
     qt = make_wheel(tmp_path, {"qt/bin/msvcp140.dll": runtime}, name="qt")
     for report in (verify({**user, "demo/msvcp140.dll": runtime}), verify(user, siblings=(qt,))):
-        assert summary(report) == ["warning outdated-runtime MSVCP140.dll"] * warns
-        assert all("14.42" in each.message and "14.26" in each.message for each in report.findings)
+        assert summary(report) == (["warning outdated-runtime MSVCP140.dll"] if warns else [])
+        assert all("14.42" in finding.message and "14.26" in finding.message for finding in report.findings)
 
 
-@pytest.mark.parametrize(("theirs", "warns"), [("libomp140.x86_64.dll", True), ("libiomp5md.dll", False)])
-def test_two_wheels_with_two_openmp_runtimes(verify, tmp_path, theirs, warns):
+@pytest.mark.parametrize(
+    ("torch_openmp", "warns"), [("libomp140.x86_64.dll", True), ("libiomp5md.dll", False)]
+)
+def test_two_wheels_with_two_openmp_runtimes(verify, tmp_path, torch_openmp, warns):
     """faster-whisper#967."""
     runtime = dll(exports=["f"])
-    torch = {"torch/lib/torch_cpu.dll": dll({theirs: ["f"]}), f"torch/lib/{theirs}": runtime}
+    torch = {"torch/lib/torch_cpu.dll": dll({torch_openmp: ["f"]}), f"torch/lib/{torch_openmp}": runtime}
     files = {"demo/_C.pyd": dll({"libiomp5md.dll": ["f"]}), "demo/libiomp5md.dll": runtime}
     report = verify(files, siblings=(make_wheel(tmp_path, torch, name="torch"),))
-    assert summary(report) == ["warning multiple-openmp openmp"] * warns
+    assert summary(report) == (["warning multiple-openmp openmp"] if warns else [])
 
 
 @pytest.mark.parametrize(
@@ -136,7 +138,7 @@ def test_a_dll_that_older_windows_lacks(verify):
 def test_a_header_that_did_not_ship(verify, text, warns):
     """pytorch#114978."""
     report = verify({"demo/include/demo/api.h": text})
-    assert summary(report) == ["warning missing-header demo/extra.h"] * warns
+    assert summary(report) == (["warning missing-header demo/extra.h"] if warns else [])
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,7 @@ def test_a_header_that_did_not_ship(verify, text, warns):
 def test_the_build_machines_paths_in_cmake_files(verify, text, warns):
     """pytorch#131701."""
     report = verify({"demo/share/cmake/DemoConfig.cmake": text})
-    assert summary(report) == ["warning build-path DemoConfig.cmake"] * warns
+    assert summary(report) == (["warning build-path DemoConfig.cmake"] if warns else [])
 
 
 @pytest.mark.parametrize("place", [None, "licenses/third_party/xz/COPYING", "COPYING"])
@@ -230,9 +232,11 @@ def test_findings_with_one_cause_are_one_group(verify):
 
 def test_a_star_in_an_allowance_and_one_that_matches_nothing(verify):
     files = {"demo/a.dll": dll({"one_1.dll": ["f"], "ONE_2.dll": ["f"], "two.dll": ["f"]})}
-    allow = tuple(Allowance("missing-dll", subject, "ours") for subject in ("one_*.dll", "tw?.dll"))
+    allow = tuple(
+        Allowance("missing-dll", subject, "the host loads it") for subject in ("one_*.dll", "tw?.dll")
+    )
     report = verify(files, allow=allow)
-    assert [each.subject for each in report.findings if not each.allowed] == ["two.dll"]
+    assert [finding.subject for finding in report.findings if not finding.allowed] == ["two.dll"]
     assert summary(unused(allow, report.findings)) == ["warning unused-allowance missing-dll:tw?.dll"]
 
 

@@ -65,3 +65,14 @@ def test_a_folder_that_is_added_after_the_import_is_too_late(verify):
     through_a_module = package(code="from .api import run\n" + ADD) | {"demo/api.py": IMPORT}
     assert summary(verify(through_a_module)) == ["error missing-dll a.dll"]
     assert summary(verify(through_a_module | {"demo/api.py": ADD + IMPORT})) == []
+
+
+def test_the_folder_of_an_extension_is_searched_only_for_that_extension(verify):
+    files = {
+        "demo/a/_x.pyd": dll({"b.dll": ["f"]}),
+        "demo/b/_y.pyd": dll(),
+        "demo/b/b.dll": dll(exports=["f"]),
+    }
+    assert summary(verify(files)) == HIDDEN
+    assert summary(verify(files | {"demo/__init__.py": "os.add_dll_directory(here / 'b')"})) == []
+    assert summary(verify(files | {"demo/b/_y.pyd": dll({"b.dll": ["f"]})})) == []

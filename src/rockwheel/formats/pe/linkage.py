@@ -182,20 +182,26 @@ def _read_exports(image: Image) -> Exports:
     indexes = image.unpack(f"<{name_count}H", index_table)
 
     # An address of zero marks an unused ordinal.
-    by_ordinal = {first_ordinal + index: address for index, address in enumerate(addresses) if address}
-    named = sorted(  # reading the names in the order of their addresses is much faster
-        (name_address, addresses[index])
+    ordinals = tuple(first_ordinal + index for index, address in enumerate(addresses) if address)
+    index_by_name_address = {
+        name_address: index
         for name_address, index in zip(name_addresses, indexes, strict=True)
         if index < address_count and addresses[index]
-    )
-    names = image.names(name_address for name_address, _ in named)
-    by_name = {name: address for name, (_, address) in zip(names, named, strict=True)}
+    }
+    in_file_order = sorted(index_by_name_address)  # reading the names in this order is much faster
+    names = image.names(in_file_order)
 
-    forwarders: dict[Symbol, str] = {}
-    for symbol, address in (*by_ordinal.items(), *by_name.items()):
-        if start <= address < start + size:  # an address inside the table leads to text, not to code
-            forwarders[symbol] = image.name(address)
-    return Exports("\0".join([*by_name, ""]), tuple(by_ordinal), forwarders)
+    # An address inside the export table leads to the text of a forwarder, and not to code.
+    end = start + size
+    targets = {
+        index: image.name(address) for index, address in enumerate(addresses) if start <= address < end
+    }
+    forwarders: dict[Symbol, str] = {first_ordinal + index: target for index, target in targets.items()}
+    if targets:
+        for name, name_address in zip(names, in_file_order, strict=True):
+            if index_by_name_address[name_address] in targets:
+                forwarders[name] = targets[index_by_name_address[name_address]]
+    return Exports("\0".join([*names, ""]), ordinals, forwarders)
 
 
 def _read_file_version(image: Image) -> tuple[int, ...] | None:

@@ -2,14 +2,15 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from rockwheel.core.findings import Severity
 from rockwheel.formats.wheels.wheel import installed_path
-from rockwheel.verification.distributions.scan import is_extension
+from rockwheel.verification.distributions.scan import is_extension, is_program
 from rockwheel.verification.loading.import_graph import Edge
 from rockwheel.verification.loading.known_dlls import is_listed
-from rockwheel.verification.loading.loader import folder_of
+from rockwheel.verification.loading.loader import folder_of, is_added, may_change_search_path
 from rockwheel.verification.wheel_set import Results, WheelSet
 
 # These are LoadLibraryEx's LOAD_LIBRARY_SEARCH_* flags. With none of them, Windows uses its standard search.
@@ -56,7 +57,7 @@ def check_dependent_load_flags(wheels: WheelSet) -> Results:
 def check_folders_are_added_in_time(wheels: WheelSet) -> Results:
     """Report an extension that the package imports before it adds the folder with that extension's DLLs."""
     extension_folders = {folder_of(path) for path in wheels.wheel.extensions}
-    edges_by_folder: Mapping[tuple[str, str], list[Edge]] = defaultdict(list)
+    edges_by_folder = defaultdict(list)
     for edge in _imports_within_the_wheel(wheels):
         folder = folder_of(edge.provider.name)
         if is_extension(edge.importer) and folder not in extension_folders:
@@ -65,6 +66,37 @@ def check_folders_are_added_in_time(wheels: WheelSet) -> Results:
         late_file = wheels.wheel.code.adds_too_late(folder, installed_path(extension))
         if late_file:
             yield from _report_late_folder(wheels, edges, late_file)
+
+
+def check_folders_of_other_extensions(wheels: WheelSet) -> Results:
+    """Report a DLL that lies beside one extension and that only extensions in other folders need.
+
+    Windows searches an extension's folder only while it loads that extension.
+    """
+    wheel, graph = wheels.wheel, wheels.graph
+    extensions_by_folder = defaultdict(list)
+    for path in wheel.extensions:
+        extensions_by_folder[folder_of(path)].append(path)
+    loaded_from = cache(lambda folder: graph.loaded_with(extensions_by_folder[folder]))
+    for edge in _imports_within_the_wheel(wheels):
+        dll_path = edge.provider.name
+        folder = folder_of(dll_path)
+        if folder not in extensions_by_folder or folder == folder_of(edge.importer):
+            continue
+        # If an extension of that folder loads the DLL, the package has most likely imported that one first.
+        if edge.importer not in wheels.loaded_with_extensions or dll_path in loaded_from(folder):
+            continue
+        if is_added(folder, wheel, wheels.neighbours) or _is_preloaded(wheels, dll_path):
+            continue
+        severity: Severity = "warning" if may_change_search_path(wheel, graph.nodes.values()) else "error"
+        message = (
+            f"{edge.importer} imports {edge.dll}, which is at {dll_path}. Windows searches that folder "
+            "only for the extensions in it."
+        )
+        fix = (
+            "Move the DLL beside its importer, or call os.add_dll_directory for its folder before the import."
+        )
+        yield graph.finding(edge, "missing-dll", severity, message, fix)
 
 
 def _report_late_folder(wheels: WheelSet, edges: Sequence[Edge], late_file: str) -> Results:
@@ -84,7 +116,7 @@ def _imports_within_the_wheel(wheels: WheelSet) -> Iterator[Edge]:
     """
     for edge in wheels.graph.edges:
         is_within = edge.provider.kind == "wheel" and edge.importer in wheels.wheel.files
-        if not is_within or edge.delayed or edge.provider.doubt or edge.importer.lower().endswith(".exe"):
+        if not is_within or edge.delayed or edge.provider.doubt or is_program(edge.importer):
             continue
         if not is_listed(edge.dll, "system", "redistributable", "python"):
             yield edge

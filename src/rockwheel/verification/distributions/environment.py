@@ -42,7 +42,7 @@ def read_environment(path: Path, system32: Path | None = None) -> Environment:
     base_prefix = Path(venv_config.get("home", prefix))
 
     distributions = _distributions_in(site)
-    if venv_config.get("include-system-site-packages") == "true":
+    if venv_config.get("include-system-site-packages", "").lower() == "true":
         own_projects = {distribution.project for distribution in distributions}
         for base_site in base_prefix.glob(_WINDOWS_SITE):
             distributions += [
@@ -87,7 +87,7 @@ def _read_venv_config(path: Path) -> dict[str, str]:
     config = {}
     for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
         key, _, value = line.partition("=")
-        config[key.strip()] = value.strip()
+        config[key.strip().lower()] = value.strip()
     return config
 
 

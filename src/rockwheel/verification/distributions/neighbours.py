@@ -51,7 +51,16 @@ class Neighbours:
 
     def uses(self, other: Distribution) -> bool:
         """Return whether the wheel declares or imports the other. Many extensions import torch without requiring it."""
-        return other in self.declared or any(map(self._wheel.code.imports, sorted(other.packages)))
+        if other in self.declared or self._imports(other):
+            return True
+        # Importing a ROCm build of torch loads the SDK's DLLs too.
+        is_sdk = other.project.startswith("rocm-sdk-")
+        return is_sdk and any(
+            neighbour.rocm_init and self._imports(neighbour) for neighbour in self._together
+        )
+
+    def _imports(self, other: Distribution) -> bool:
+        return any(map(self._wheel.code.imports, sorted(other.packages)))
 
     def leaves_to_the_user(self, package: str) -> bool:
         """Return whether the wheel imports a package that is neither its own nor beside it."""

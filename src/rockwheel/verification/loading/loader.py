@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -33,6 +33,22 @@ def resolve_imports(
 def folder_of(path: str) -> str:
     """Return the folder under site-packages in which a file is installed, in lower case."""
     return posixpath.dirname(installed_path(path)).lower()
+
+
+def is_added(folder: str, wheel: Distribution, neighbours: Neighbours) -> bool:
+    """Return whether the code of the wheel, or of another owner of its package, adds the folder to the search path."""
+    if wheel.code.adds(folder):
+        return True
+    package = folder.partition("/")[0]
+    return any(other.code.adds(folder) for other in neighbours.declared if package in other.packages)
+
+
+def may_change_search_path(wheel: Distribution, binaries: Iterable[Linkage]) -> bool:
+    """Return whether any binary or Python file could add a folder in a way that cannot be followed here."""
+    for linkage in binaries:
+        if any(_SEARCH_PATH_FUNCTIONS.intersection(wanted.symbols) for wanted in linkage.imports):
+            return True
+    return wheel.code.loads_dlls
 
 
 class _PendingImport(NamedTuple):
@@ -173,12 +189,8 @@ class _Loader:
         return folder in self._extension_folders or matches(folder, _LIBRARY_FOLDERS)
 
     def _is_searched(self, folder: str) -> bool:
-        """Return whether the folder holds an extension, or is added by the code of a package that owns it."""
-        if folder in self._extension_folders or self._wheel.code.adds(folder):
-            return True
-        package = folder.partition("/")[0]
-        co_owners = (other for other in self._neighbours.declared if package in other.packages)
-        return any(other.code.adds(folder) for other in co_owners)
+        """Return whether Windows searches the folder for some import. checks/search_path.py asks for which."""
+        return folder in self._extension_folders or is_added(folder, self._wheel, self._neighbours)
 
     def _from_unusual_folder(self, path: str) -> Provider:
         """Return a file of the wheel as the provider, with a doubt unless the code is seen to add its folder."""
@@ -191,11 +203,7 @@ class _Loader:
 
     @cached_property
     def _may_change_search_path(self) -> bool:
-        """Return whether any binary or Python file could add a folder in a way that cannot be followed here."""
-        for linkage in self._nodes.values():
-            if any(_SEARCH_PATH_FUNCTIONS.intersection(wanted.symbols) for wanted in linkage.imports):
-                return True
-        return self._wheel.code.loads_dlls
+        return may_change_search_path(self._wheel, self._nodes.values())
 
     def _from_neighbours(self, dll: str, machine: str) -> str | None:
         """Add a neighbour's copy of the DLL to the graph, and return its node, or None if there is no copy.
