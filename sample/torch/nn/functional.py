@@ -30,7 +30,7 @@ def scaled_dot_product_attention(query: Tensor, key: Tensor, value: Tensor) -> T
         return Tensor(result.values, query.shape)
 
     width = query.shape[-1]
-    queries, keys, values = (Tensor(each.values, (-1, width)).tolist() for each in (query, key, value))
+    queries, keys, values = (Tensor(part.values, (-1, width)).tolist() for part in (query, key, value))
     out = []
     for row in queries:
         weights = [exp(_dot(row, other) / sqrt(width)) for other in keys]

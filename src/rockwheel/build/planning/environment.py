@@ -43,10 +43,6 @@ class Environment:
         return {**self.passed, **self.composed}
 
     @property
-    def deciding(self) -> dict[str, str]:
-        return self.cache_key_variables
-
-    @property
     def whole(self) -> dict[str, str]:
         """Return every variable that the build sees."""
         return {**self.neutral, **self.cache_key_variables}

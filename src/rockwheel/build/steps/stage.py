@@ -12,6 +12,7 @@ from rockwheel.build.planning.payload import Staging, candidates
 from rockwheel.build.work_folder import upkeep
 from rockwheel.build.work_folder.state import CMakeRecord
 from rockwheel.build.work_folder.venv import prepare_build_venv
+from rockwheel.config.recipe_schema import StagedFile
 from rockwheel.core.errors import HostError, RefusedError
 from rockwheel.core.findings import Finding
 from rockwheel.formats.errors import FormatError
@@ -104,16 +105,23 @@ def _choose_source(staging: Staging) -> Path | None:
     file = staging.file
     if not file.name.lower().endswith((".dll", ".pyd")):
         return paths[0]
-    fix = f"Name the {_MACHINE} build with --dll {file.name}=PATH."
-    findings = []
+    faults = []
     for path in paths:
-        try:
-            machine = machine_of(path)
-        except FormatError as error:
-            code, message = "bad-binary", f"{path} is not a DLL: {error}"
-        else:
-            if machine == _MACHINE:
-                return path
-            code, message = "wrong-machine", f"{path} is built for {machine}, not {_MACHINE}."
-        findings.append(Finding(code, "error", file.path, file.name, message, fix))
-    raise RefusedError(findings[:1])
+        fault = _fault_of_dll(path, file)
+        if fault is None:
+            return path
+        faults.append(fault)
+    raise RefusedError(faults[:1])
+
+
+def _fault_of_dll(path: Path, file: StagedFile) -> Finding | None:
+    """Return why `path` cannot be staged as this DLL, or None if it can."""
+    fix = f"Name the {_MACHINE} build with --dll {file.name}=PATH."
+    try:
+        machine = machine_of(path)
+    except FormatError as error:
+        return Finding("bad-binary", "error", file.path, file.name, f"{path} is not a DLL: {error}", fix)
+    if machine != _MACHINE:
+        message = f"{path} is built for {machine}, not {_MACHINE}."
+        return Finding("wrong-machine", "error", file.path, file.name, message, fix)
+    return None

@@ -67,7 +67,7 @@ def parse_sdk_libraries(source: bytes) -> dict[str, SdkLibrary] | None:
         tree = parse_source(source)
     except SOURCE_ERRORS:
         return None
-    libraries = {}
+    libraries: dict[str, SdkLibrary] = {}
     for node in ast.walk(tree):
         match node:
             case (
