@@ -14,7 +14,7 @@ _AS_CALLER = "-oAPT::Sandbox::User=root"
 
 @dataclass(frozen=True)
 class Debian:
-    """Files are kept by name, since a suite moves: delete one from the cache to get today's."""
+    """A cache of Debian's files. A suite moves, so they are kept by name: delete one to get today's."""
 
     cache: Path
 
@@ -27,14 +27,18 @@ class Debian:
             run("dpkg-deb", "--extract", next(self.cache.glob(f"{name}_*.deb")), into)
         return into
 
-    def unpack_source(self, name: str, into: Path, *members: str, part: str = "orig") -> Path:
-        """One archive of a Debian 13 source package, without its top folder."""
+    def source_archive(self, name: str, part: str = "orig") -> Path:
+        """Return one archive of a Debian 13 source package: upstream's (`orig`) or Debian's own (`debian`)."""
         pattern = f"{name}_*.{part}.tar.*z"
         if not any(self.cache.glob(pattern)):
             listing = _apt(self.cache, "trixie", "source", "--print-uris", "--only-source", name)
             self._download(next(row for row in listing.splitlines() if Path(row.split()[1]).match(pattern)))
+        return next(self.cache.glob(pattern))
+
+    def unpack_source(self, name: str, into: Path, *members: str, part: str = "orig") -> Path:
+        """Unpack one archive of a source package, without its top folder."""
+        archive = self.source_archive(name, part)
         into.mkdir(parents=True, exist_ok=True)
-        archive = next(self.cache.glob(pattern))
         run("tar", "xf", archive, "-C", into, "--strip-components=1", "--wildcards", *members)
         return into
 

@@ -2,9 +2,10 @@
 
 import os
 
+from real_build.debian import Debian
 from real_build.wheels import windows_wheel
 from rockwheel.toolchain.discover import discover, discover_sdk
-from rockwheel.toolchain.libuv import find_libuv, provide_libuv
+from rockwheel.toolchain.libuv import SOURCE_VARIABLE, find_libuv, provide_libuv
 from rockwheel.toolchain.python import find_python
 from rockwheel.toolchain.sysroot import with_winsysroot
 from support.runs import rockwheel
@@ -22,6 +23,8 @@ def test_libuv_compiles_and_loads(host, workspace, windows_python):
     sysroot = workspace / "sysroot"
     cross, python = with_winsysroot(host, sysroot), find_python(host, None)
     toolchain = discover(cross, python, discover_sdk(cross, python, workspace / "sdk"))
+    source = Debian(workspace / "debian").source_archive("libuv1")
+    cross = cross.with_variables({SOURCE_VARIABLE: str(source)})
     root = find_libuv(cross, sysroot)
     variables = {
         "PATH": os.pathsep.join(toolchain.path),
@@ -32,4 +35,4 @@ def test_libuv_compiles_and_loads(host, workspace, windows_python):
     code = f"import ctypes; print(hex(ctypes.CDLL({str(root / 'bin/uv.dll')!a}).uv_version()))"
     launcher = windows_python.launcher
     done = host.runner.capture([*launcher.prefix, python.executable, "-c", code], env=launcher.environment)
-    assert done.text == "0x13000"
+    assert done.text == "0x13200"

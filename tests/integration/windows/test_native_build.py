@@ -14,12 +14,13 @@ import pytest
 
 from rockwheel.core.errors import HostError
 from support.runs import Run, members
+from support.versions import SAMPLE_TORCH
 from support.windows.machine import linux_path
 from support.windows.programs import windows_path
 from support.windows.toolchain import OPENMP, install_sdk, install_visual_studio
 
 BUILD = ("build", "--pytorch-dir", "py torch", "--arch", "gfx1201")
-WHEEL = "torch-2.14.0a0+rocm7.14.0.sample-cp310-cp310-win_amd64.whl"
+WHEEL = f"torch-{SAMPLE_TORCH}-cp310-cp310-win_amd64.whl"
 
 
 @dataclass
