@@ -1,3 +1,5 @@
+"""Sets up the test run, and provides the tools and samples that many tests share."""
+
 import os
 import shutil
 import socket
@@ -17,7 +19,7 @@ from support.runs import REPOSITORY, Sample, WindowsPython
 
 
 def pytest_configure():
-    """The tests see none of the user's settings, and keep their tools in a cache of their own."""
+    """Hide the user's settings from the tests, and give their tools a cache of their own."""
     for name in list(os.environ):
         if name.startswith("ROCKWHEEL_") and not name.startswith(("ROCKWHEEL_TESTS_", "ROCKWHEEL_CONDA_")):
             del os.environ[name]
@@ -27,6 +29,7 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Mark each test with its tier, which is the name of its folder, and put the long files first."""
     for item in items:
         folder = item.path.relative_to(REPOSITORY / "tests").parts[0]
         if folder in ("integration", "real"):
@@ -38,6 +41,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
+    """Turn a skip into a failure where ROCKWHEEL_TESTS_FORBID_SKIPS is set, as it is in CI."""
     report = yield
     if report.skipped and os.environ.get("ROCKWHEEL_TESTS_FORBID_SKIPS"):
         report.outcome = "failed"
@@ -71,24 +75,26 @@ def windows_python(host, stubs):
 
 @pytest.fixture
 def sample(tmp_path):
-    """An editable copy of the sample, with its own work and output folders."""
+    """Provide an editable copy of the sample, with its own work and output folders."""
     yield Sample.create(tmp_path)
     shutil.rmtree(tmp_path / "work", ignore_errors=True)
 
 
 def _with_program(host, name, **variables):
+    """Fetch a program from conda-forge, and return these variables with a PATH that leads to it."""
     folder = conda_prefix(host, name, [name]) / "bin"
     return {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", **variables}
 
 
 @pytest.fixture
 def ccache(host, tmp_path):
-    """The variables that give a build a real ccache with an empty store."""
+    """Return the variables that give a build a real ccache with an empty store."""
     return _with_program(host, "ccache", CCACHE_DIR=str(tmp_path / "ccache"))
 
 
 @pytest.fixture
 def sccache(host, tmp_path):
+    """Provide the variables that give a build a real sccache, with its own server and an empty store."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])

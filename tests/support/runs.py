@@ -13,13 +13,15 @@ COMMAND = [sys.executable, "-m", "rockwheel"]
 
 
 def environment(**changes):
-    """The caller's, less what would steer a build or make it think that it runs under Actions."""
+    """Return the caller's variables, without those that steer a build or announce GitHub Actions."""
     steering = ("GITHUB_", "USE_", "PYTORCH_", "SOURCE_DATE_EPOCH", "MAX_JOBS", "COLUMNS")
     return {name: value for name, value in os.environ.items() if not name.startswith(steering)} | changes
 
 
 @dataclass
 class Run:
+    """Holds the output of one command, and picks its JSON report apart."""
+
     code: int
     stdout: str
     stderr: str
@@ -58,7 +60,10 @@ class Run:
 
 
 def rockwheel(*arguments, code=0, cwd=None, env=None, as_json=True, command=COMMAND):
-    words = [*command, *map(str, arguments), *["--json"] * as_json]
+    """Run a command, and assert that it exits with `code` and no traceback. With None, any code will do."""
+    words = [*command, *map(str, arguments)]
+    if as_json:
+        words.append("--json")
     done = subprocess.run(words, cwd=cwd, env=environment(**env or {}), capture_output=True, timeout=1200)
     run = Run(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
     assert "Traceback" not in run.stderr, run.stderr
@@ -69,6 +74,7 @@ def rockwheel(*arguments, code=0, cwd=None, env=None, as_json=True, command=COMM
 
 
 def git(folder, *arguments):
+    """Run git with a fixed author, and return what it prints."""
     settings = [
         "user.name=Test",
         "user.email=test@invalid",
@@ -80,26 +86,32 @@ def git(folder, *arguments):
 
 
 def commit(repository, message, files):
+    """Write these texts, deleting each file whose text is None. Commit everything and return the hash."""
     for name, text in files.items():
         path = repository / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink() if text is None else path.write_bytes(text.encode())
+        if text is None:
+            path.unlink()
+        else:
+            path.write_bytes(text.encode())
     git(repository, "add", "--all")
     git(repository, "commit", "-m", message)
     return git(repository, "rev-parse", "HEAD")
 
 
 def members(wheel):
+    """Return the bytes of each file in a wheel, by its name."""
     with zipfile.ZipFile(wheel) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
 def image_families(wheel):
+    """Return the GPU families for which a wheel holds aotriton's images."""
     return {name.split("/")[3] for name in members(wheel) if name.startswith("torch/lib/aotriton.images/")}
 
 
 def tree_bytes(tree):
-    """Every file of a tree, apart from git's and rockwheel's own."""
+    """Return the bytes of every file in a tree, apart from git's and rockwheel's own."""
     files = (path for path in tree.rglob("*") if path.is_file())
     return {
         path.relative_to(tree).as_posix(): path.read_bytes()
@@ -110,6 +122,8 @@ def tree_bytes(tree):
 
 @dataclass
 class Sample:
+    """Edits and builds a copy of the sample, which has its own work and output folders."""
+
     tree: Path
     work: Path
     out: Path
@@ -125,7 +139,8 @@ class Sample:
     def arguments(self, *extra, imports=False):
         arch = [] if {"--arch", "--pytorch-rocm-arch"} & set(extra) else ["--arch", "gfx1201"]
         folders = ["--sample", self.tree, "--work-dir", self.work, "--output-dir", self.out]
-        return [*map(str, ["build", *folders, *arch, *extra]), *["--no-import-check"] * (not imports)]
+        import_check = [] if imports else ["--no-import-check"]
+        return [str(word) for word in ("build", *folders, *arch, *extra, *import_check)]
 
     def build(self, *extra, imports=False, **how):
         return rockwheel(*self.arguments(*extra, imports=imports), cwd=self.tree.parent, **how)
@@ -146,6 +161,8 @@ class Sample:
 
 @dataclass
 class WindowsPython:
+    """Runs code in a Windows Python, under Wine where that is needed."""
+
     host: object
     launcher: object
     executable: Path

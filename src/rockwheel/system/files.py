@@ -39,13 +39,11 @@ def any_length(path: str | Path) -> Path:
         return Path(f"\\\\?\\{text}")
 
 
-def is_link(entry: "Path | os.DirEntry[str]") -> bool:
+def is_link(path: Path) -> bool:
     """Return whether a path is a symbolic link or one of Windows' junctions."""
-    if sys.platform == "win32":
-        status = entry.lstat() if isinstance(entry, Path) else entry.stat(follow_symlinks=False)
-        if status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
-            return True
-    return entry.is_symlink()
+    if sys.platform == "win32" and path.lstat().st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+        return True
+    return path.is_symlink()
 
 
 def _make_writable(path: Path) -> None:

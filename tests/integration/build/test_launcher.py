@@ -56,7 +56,7 @@ def test_an_object_follows_the_header_that_its_compile_would_read(
     compile_with("early/value.h", "second_name")
     compile_with("early/value.h", "third_name")
     if cache:
-        assert compiler_cache.counts(host)["hits"] >= 1
+        assert compiler_cache.counts(host).hits >= 1
 
 
 def test_windows_programs_get_their_arguments_and_give_their_exit_code(windows_python, tmp_path):

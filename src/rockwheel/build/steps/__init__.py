@@ -1,1 +1,1 @@
-"""One module for each step that a build prints, under that name."""
+"""Holds one module for each step that a build prints, under that step's name."""

@@ -84,7 +84,8 @@ class NinjaFolder:
         ninja no longer says what the latter were made from, but would use them if that configuration returned.
         """
         dormant = {entry.output for entry in read_log(self.path)} - read_outputs(self.path)
-        for output in {*outputs, *dormant}:
+        # CMake writes build.ninja again in any case, and without it ninja answers no question.
+        for output in {*outputs, *dormant} - {"build.ninja"}:
             file = Path(absolute_path(self.path, output))
             if file.is_relative_to(self.path) and file.is_file():
                 remove(file)
