@@ -5,7 +5,7 @@ import pytest
 from rockwheel.formats.wheels.wheel import read_metadata
 from rockwheel.release.derive import split
 from rockwheel.release.index import write_index
-from support.binaries import dll
+from support.binaries import dll, hip_dll
 from support.runs import members
 from support.split_sets import fat_dll
 from support.wheels import make_wheel, summary
@@ -16,7 +16,10 @@ VERSION = "2.6.0+rocm7.14.0.stable"
 
 def torch(folder, post="", exports=("f",)):
     return make_wheel(
-        folder, {"torch/lib/c10.dll": dll(exports=exports)}, name="torch", version=VERSION + post
+        folder,
+        {"torch/lib/c10.dll": dll(exports=exports), "torch/lib/torch_hip.dll": hip_dll("gfx1201")},
+        name="torch",
+        version=VERSION + post,
     )
 
 
