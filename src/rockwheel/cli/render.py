@@ -179,11 +179,12 @@ def show_wheel(
     *,
     whole_graph: bool = False,
     required: Collection[str] = (),
-    said: Collection[Skipped] = (),
+    shown_elsewhere: Collection[Skipped] = (),
 ) -> None:
     """Print a wheel's verdict, required files, findings, the imports that lead to a fault, and skipped checks.
 
-    The verdict is INCOMPLETE if a check in `required` did not run. The caller prints the skips in `said` itself.
+    The verdict is INCOMPLETE if a check in `required` did not run. The skipped checks in
+    `shown_elsewhere` are left out.
     """
     verdict = "OK" if wheel.ok else "REFUSED"
     if unmet_requirement(required, [wheel]):
@@ -199,7 +200,7 @@ def show_wheel(
         show_graph(terminal, wheel.links)
     elif not wheel.ok:
         show_graph(terminal, leading_to_faults(wheel.links))
-    show_skipped(terminal, (skip for skip in wheel.skipped if skip not in said))
+    show_skipped(terminal, (skip for skip in wheel.skipped if skip not in shown_elsewhere))
 
 
 def show_graph(terminal: Terminal, links: Iterable[Link]) -> None:

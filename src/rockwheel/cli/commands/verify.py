@@ -113,7 +113,9 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
     for number, wheel in enumerate(wheels):
         if number > 0:
             terminal.say()
-        show_wheel(terminal, wheel, whole_graph=arguments.graph, required=required, said=common_skips)
+        show_wheel(
+            terminal, wheel, whole_graph=arguments.graph, required=required, shown_elsewhere=common_skips
+        )
     if len(wheels) > 1:
         passed = sum(wheel.ok for wheel in wheels)
         terminal.say(f"\nWheels without an error: {passed} of {len(wheels)}", "bold")
