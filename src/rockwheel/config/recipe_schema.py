@@ -18,8 +18,11 @@ def _check_project_name(name: str) -> str:
 
 def _check_cmake_name(name: str) -> str:
     if not re.fullmatch(r"\w+", name):
-        raise ValueError("a CMake option's name must have only letters, digits and '_'")
+        raise ValueError("a CMake variable's name must have only letters, digits and '_'")
     return name
+
+
+_CMakeName = Annotated[str, AfterValidator(_check_cmake_name)]
 
 
 class StagedFile(Strict):
@@ -86,7 +89,7 @@ class Origin(Strict):
 class Feature(Strict):
     """Describes a CMake option that CMake may turn off by itself."""
 
-    option: Annotated[str, AfterValidator(_check_cmake_name)]
+    option: _CMakeName
     needs: tuple[str, ...] = ()
     """If the user turns off one of these earlier options, this feature is off on purpose too."""
     asked_by: str | None = None
@@ -157,7 +160,7 @@ class Recipe(Strict):
     pass_environment: tuple[str, ...] = ()
     cmake_variables: tuple[str, ...] = ()
     """The build's environment variables that match one of these patterns also go to CMake with -D."""
-    cmake_defines: dict[str, str] = {}
+    cmake_defines: dict[_CMakeName, str] = {}
     feature: tuple[Feature, ...] = ()
     setuptools_cmake_dir: TreePath | None = None
 

@@ -13,6 +13,11 @@ from rockwheel.system.files import write_if_changed
 
 _PROBE = "probe.cmake"
 _RECORD = "rockwheel-variables.txt"
+_TAKE_FROM_ENVIRONMENT = """
+if(DEFINED ENV{@NAME@})
+  set(@NAME@ "$ENV{@NAME@}" CACHE STRING "From the recipe" FORCE)
+endif()
+"""
 
 
 def probe_definitions(work: Path) -> dict[str, str]:
@@ -20,11 +25,16 @@ def probe_definitions(work: Path) -> dict[str, str]:
     return {"CMAKE_PROJECT_INCLUDE_BEFORE": (work / _PROBE).as_posix()}
 
 
-def write_probe(work: Path, names: Iterable[str]) -> None:
-    """Write a probe that records these variables, and the compiler of each language."""
+def write_probe(work: Path, names: Iterable[str], taken_from_environment: Iterable[str] = ()) -> None:
+    """Write a probe that records these variables, and the compiler of each language.
+
+    The probe also defines the variables of `taken_from_environment`, for a backend that cannot pass them with -D.
+    """
     quoted_names = " ".join(f"[==[{name}]==]" for name in names)
     template = (data.bundled("cmake") / f"{_PROBE}.in").read_text(encoding="utf-8")
     script = template.replace("@NAMES@", quoted_names).replace("@RECORD@", _RECORD)
+    for name in taken_from_environment:
+        script += _TAKE_FROM_ENVIRONMENT.replace("@NAME@", name)
     write_if_changed(work / _PROBE, script.encode())
 
 

@@ -63,10 +63,10 @@ class RecipeValues:
         targets = self.config.arch.targets if recipe.rocm else None
         composed = {"PYTHONUTF8": "1", "SOURCE_DATE_EPOCH": str(epoch)}
         composed |= tool_variables(self.host, self.config.toolchain, layout, targets)
-        if recipe.feature and not self.project.backend.has_install_rules:
-            composed |= cmake_probe.probe_definitions(
-                layout.work
-            )  # PyTorch's setup.py passes CMAKE_* with -D.
+        if not self.project.backend.has_install_rules and (recipe.feature or recipe.cmake_defines):
+            # PyTorch's setup.py passes only CMAKE_* and its kin with -D. The probe reads the rest from here.
+            composed |= cmake_probe.probe_definitions(layout.work)
+            composed |= self._cmake_defines()
         composed |= self._expand_all(recipe.environment)
         composed |= self.settings.env
 
@@ -92,13 +92,8 @@ class RecipeValues:
         """Return the job's PEP 517 settings. Only scikit-build-core gets any."""
         if not self.project.backend.has_install_rules:
             return {}
-        recipe = self.project.recipe
-        definitions = {
-            name: expand(template, self._fields)
-            for name, template in recipe.cmake_defines.items()
-            if self._applies(template)
-        }
-        definitions |= forwarded_variables(recipe, environment.cache_key_variables)
+        forwarded = forwarded_variables(self.project.recipe, environment.cache_key_variables)
+        definitions = self._cmake_defines() | forwarded
         return scikit_build_settings(self.layout, self.config.toolchain.python.tag, definitions)
 
     @cached_property
@@ -154,6 +149,11 @@ class RecipeValues:
         if folder is None:
             return libuv.find_libuv(self.host, self.settings.winsysroot).as_posix()
         return folder.replace(os.sep, "/")  # CMake may read a backslash as an escape.
+
+    def _cmake_defines(self) -> dict[str, str]:
+        """Return the recipe's `cmake-defines` that apply to this job, with their fields filled."""
+        defines = self.project.recipe.cmake_defines
+        return self._expand_all({name: text for name, text in defines.items() if self._applies(text)})
 
     def _expand_all(self, templates: Mapping[str, str]) -> dict[str, str]:
         return {name: expand(template, self._fields) for name, template in templates.items()}

@@ -63,10 +63,9 @@ def _stage_tools(job: Job) -> None:
     payload, layout = job.payload, job.layout
     stage_prebuilt(payload.aotriton, payload.image_folders, layout.work)
     options = [feature.option for feature in payload.recipe.feature]
-    write_probe(
-        layout.work,
-        [*options, *forwarded_variables(payload.recipe, job.call.environment.cache_key_variables)],
-    )
+    forwarded = forwarded_variables(payload.recipe, job.call.environment.cache_key_variables)
+    defines_in_environment = () if job.call.backend.has_install_rules else payload.recipe.cmake_defines
+    write_probe(layout.work, [*options, *forwarded], defines_in_environment)
     write_if_changed(layout.launcher, Path(compiler_launcher.__file__).read_bytes())
 
 
