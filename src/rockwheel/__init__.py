@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from rockwheel.core.check_options import parse_allowance
 from rockwheel.core.errors import RockwheelError
 from rockwheel.core.findings import Allowance, Finding, Skipped
 from rockwheel.core.report import WheelReport
-from rockwheel.core.required_checks import parse_allowance
 
 __all__ = ["Finding", "RockwheelError", "Skipped", "WheelReport", "verify", "verify_installed"]
 

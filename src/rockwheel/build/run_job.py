@@ -16,8 +16,8 @@ from rockwheel.build.work_folder import reuse, upkeep
 from rockwheel.build.work_folder.state import WheelRecord
 from rockwheel.build.work_folder.tools import DEVICE, HOST
 from rockwheel.build.work_folder.user_paths import DATABASE
+from rockwheel.core.check_options import unmet_requirement
 from rockwheel.core.errors import RefusedError, RockwheelError
-from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.system.faults import blame_full_disk, explain_os_error
 
 

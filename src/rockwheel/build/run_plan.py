@@ -8,6 +8,7 @@ from rockwheel import data
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.job_summary import JobSummary, summarize
 from rockwheel.build.planning.configs import BuildConfig, BuiltWheel
+from rockwheel.build.planning.extension_paths import check_extension_paths
 from rockwheel.build.planning.host_check import examine_for_build, refusal
 from rockwheel.build.planning.job import Job
 from rockwheel.build.planning.patched_project import PatchedProject
@@ -23,7 +24,10 @@ from rockwheel.verification.allowances import unused
 
 def run_plan(plan: Plan) -> Report:
     """Run the plan's jobs in order. A job that fails stops only those that need its wheel."""
-    plan.preview()  # Wrong usage in the last job should not wait for the first job to compile.
+    jobs = plan.preview()  # Wrong usage in the last job should not wait for the first job to compile.
+    if plan.host.windows and not plan.goal.until:
+        for job in jobs:
+            check_extension_paths(job)
     host_warnings = _check_host(plan)
     plan_run = _PlanRun(plan)
     try:

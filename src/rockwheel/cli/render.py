@@ -11,9 +11,9 @@ from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.dll_tree import leading_to_faults, trees
 from rockwheel.cli.escapes import one_line
 from rockwheel.cli.grouping import is_valid_device_wheel, split_set_of, summarized
+from rockwheel.core.check_options import unmet_requirement
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Link, PatchResult, WheelReport
-from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.core.secrets import mask
 
 if TYPE_CHECKING:  # verify must not pay for importing the build.
@@ -70,6 +70,7 @@ def _show_columns(
     styles: Mapping[str, str],
     widths: Sequence[int],
 ) -> None:
+    """Print a table with columns of these widths. `styles` maps a row's first cell to the style of the row."""
     from rich.table import Table  # A valid wheel needs no table, and verify's start-up time counts.
 
     table = Table(box=None, pad_edge=False, padding=(0, _COLUMN_GAP // 2))

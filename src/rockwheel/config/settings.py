@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from rockwheel import data
+from rockwheel.core.check_options import parse_allowance, parse_required
 from rockwheel.core.findings import Allowance
-from rockwheel.core.required_checks import parse_allowance, parse_required
 from rockwheel.system.pip import Index
 from rockwheel.system.text import LocalPath, Strict, canonical_key, read_toml
 

@@ -11,10 +11,10 @@ from packaging.utils import canonicalize_name
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
+from rockwheel.core.check_options import unmet_requirement
 from rockwheel.core.errors import HostError, RockwheelError, UsageError, as_one
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import Report, StepResult, WheelReport
-from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.core.targets import processor
 from rockwheel.formats.wheels.wheel import parse_name, read_metadata, wheels_in
 from rockwheel.release.import_check import CHECKS, check_import

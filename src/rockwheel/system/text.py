@@ -123,6 +123,7 @@ class Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _match_keys_to_fields(cls, table: Any) -> Any:
+        """Respell the table's keys as the model's fields. Refuse a key that is unknown or given twice."""
         if not isinstance(table, Mapping):
             return table
         names = [field.alias or name for name, field in cls.model_fields.items()]

@@ -164,6 +164,7 @@ class Uv:
         return choices
 
     def _flags_of_every_choice(self) -> list[str]:
+        """Return the flags that carry pip's settings and the --find-links locations to uv, whichever index is used."""
         flags = []
         for setting, flag in _FLAG_FOR_PIP_SETTING.items():
             flags += [f"{flag}={value}" for value in self._pip_settings.get(setting, "").split()]

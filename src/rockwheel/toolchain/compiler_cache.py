@@ -90,6 +90,7 @@ class CompilerCache:
         return CacheCounts(hits, totals.get("cache_miss", 0))
 
     def _sccache_counts(self, host: Host) -> CacheCounts:
+        """Start sccache's server if need be, and return the hits and misses that it has counted."""
         # A server that the build's first compile started would hold the build's pipes open.
         server_environment = {**host.environment, **_KEEP_SCCACHE_RUNNING}
         host.runner.capture([self.program, "--start-server"], env=server_environment, timeout=60)

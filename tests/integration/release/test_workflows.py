@@ -11,7 +11,7 @@ import pytest
 import yaml
 from packaging.version import Version
 
-from rockwheel.core.required_checks import CHECKS
+from rockwheel.core.check_options import CHECKS
 from rockwheel.toolchain.conda import conda_prefix
 from support.runs import REPOSITORY, commit, environment, git, members, rockwheel
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rockwheel.core.errors import HostError
-from support.runs import Run, members
+from rockwheel.core.errors import HostError, UsageError
+from support.runs import REPOSITORY, Run, members
 from support.versions import SAMPLE_TORCH
 from support.windows.machine import linux_path
 from support.windows.programs import windows_path
@@ -97,6 +97,16 @@ def test_doctor_finds_the_tools_and_the_faults_of_this_machine(machine, installe
     assert {checks[name]["status"] for name in ("rocm-sdk", "developer-prompt", "msvc")} == {"ok"}
     assert "14.44" in checks["msvc"]["message"]
     assert {checks[name]["status"] for name in ("git", "python-path")} == {"warning"}
+
+
+def test_a_hip_extension_is_refused_at_once_in_a_folder_with_a_space(machine, installed):
+    vision = machine.home / "vision"
+    shutil.copytree(REPOSITORY / "sample/companions/pytorch_vision", vision)
+    with (vision / "setup.py").open("a") as script:
+        script.write("from torch.utils.cpp_extension import BuildExtension\n")
+    run = machine.rockwheel(*BUILD, "--pytorch-vision-dir", vision, code=UsageError.exit_code)
+    assert "space in the path of the work folder" in run.message and "ROCm SDK" in run.message
+    assert run.steps == {}
 
 
 def test_a_failing_vcvars_is_quoted(machine, installed):

@@ -42,11 +42,20 @@ def test_no_setting_is_masked(pin):
 
 
 def test_logins_and_queries_stay_out_and_the_addresses_stay_whole(pin, tmp_path):
-    url, address = "https://me:hunter2@host.invalid/acme/fork?auth=hunter2", "https://host.invalid/acme/fork"
+    url, address = "https://me:hunter2@host.invalid/git/fork?auth=hunter2", "https://host.invalid/git/fork"
     job, settings = pin(url, cherry_pick=f"{url}@{COMMIT}", aotriton=url)
     assert [file for file in (tmp_path / "plan").iterdir() if "hunter2" in file.read_text()] == []
     assert (settings.source, settings.aotriton) == ((f"torch={address}@{COMMIT}",), address)
-    assert (settings.cherry_pick, job.repo) == ((f"{address}@{COMMIT}",), "")
+    assert (settings.cherry_pick, job.repo) == ((f"{address}@{COMMIT}",), address)
+
+
+@pytest.mark.parametrize("setting", ["url", "cherry_pick", "aotriton"])
+def test_an_address_whose_path_may_hold_a_token_is_not_written(pin, tmp_path, setting):
+    address = "https://host.invalid/hunter2/fork"
+    with pytest.raises(UsageError, match="may hold a secret") as refusal:
+        pin(**{setting: f"{address}@{COMMIT}" if setting == "cherry_pick" else address})
+    assert "hunter2" not in refusal.value.message
+    assert not (tmp_path / "plan").exists()
 
 
 def test_a_variable_that_may_be_secret_is_neither_written_nor_dropped(pin, tmp_path):

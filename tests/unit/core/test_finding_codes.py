@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import get_args
 
 from rockwheel.core import findings
+from rockwheel.core.check_options import CHECKS
 from rockwheel.core.findings import Finding, FindingCode
 from rockwheel.core.report import WheelReport
-from rockwheel.core.required_checks import CHECKS
 
 REPOSITORY = Path(__file__).parents[3]
 CODES = set(get_args(FindingCode))

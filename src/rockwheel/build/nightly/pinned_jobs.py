@@ -48,7 +48,6 @@ class PinnedJob:
     ref: str
     """This is the full hash of PyTorch's commit."""
     repo: str
-    """This is empty if the address may hold a token, since a matrix is printed in logs."""
     arch: str
     python: str
     """This has one version on each line, as `actions/setup-python` takes them."""
@@ -81,7 +80,7 @@ def pin_jobs(settings: Settings, host: Host, cells: Sequence[MatrixJob], folder:
         for arch, pythons in groups.items():
             name = job_name(ref, *pythons) if len(groups) > 1 else job_name(ref)
             _write_settings(folder / f"{name}.toml", ref_settings | {"arch": [arch], "python": pythons})
-            jobs.append(PinnedJob(name, commit, _printable_address(url), arch, "\n".join(pythons)))
+            jobs.append(PinnedJob(name, commit, _publishable_address(url), arch, "\n".join(pythons)))
 
     leftovers = {file.stem for file in folder.glob("*.toml")} - {job.name for job in jobs}
     if leftovers:
@@ -99,7 +98,7 @@ def _shared_settings(
     shared = settings.model_dump(exclude_defaults=True, exclude=_MATRIX_SETTINGS | _MACHINE_SETTINGS)
     shared |= _switches_of_unpinned_projects(settings, recipes, sources)
     if settings.aotriton:
-        shared["aotriton"] = without_credentials(settings.aotriton)
+        shared["aotriton"] = _publishable_address(settings.aotriton)
     sdk_version = _newest_sdk(settings, host)
     shared["rocm_sdk_version"] = f"=={sdk_version}"
     if settings.release_type == "prerelease":
@@ -145,20 +144,26 @@ def _switches_of_unpinned_projects(
 
 
 def _source(project: str, url: str, commit: str) -> str:
-    return f"{project}={without_credentials(url)}@{commit}"
+    return f"{project}={_publishable_address(url)}@{commit}"
 
 
 def _pin_pick(text: str, main_url: str, commit_of: Callable[[str, str], str]) -> str:
     """Return a cherry-pick in a form that cannot move, and without the login of its repository."""
     pinned = pin_pick(text, main_url, commit_of)
     remote, _ = parse_pick(pinned)
-    return pinned.replace(remote, without_credentials(remote), 1) if remote else pinned
+    return pinned.replace(remote, _publishable_address(remote), 1) if remote else pinned
 
 
-def _printable_address(url: str) -> str:
-    """Return a repository's address without its login, or nothing if its path is not known to be safe."""
+def _publishable_address(url: str) -> str:
+    """Return an address without its login and query. Refuse one whose path is not known to be safe."""
     address = without_credentials(url)
-    return address if mask_urls(address) == address else ""
+    if mask_urls(address) != address:
+        raise UsageError(
+            f"A plan is published, and the path of {mask_urls(address)} may hold a secret.",
+            "Name a repository by its ssh address, or by a plain one that git's url.<base>.insteadOf maps to it. "
+            "Give a private aotriton to `build`, with --aotriton or ROCKWHEEL_AOTRITON.",
+        )
+    return address
 
 
 def _pythons_by_arch(cells: Iterable[MatrixJob]) -> dict[str, list[str]]:

@@ -68,6 +68,7 @@ def describe_plan(plan: Plan, settings: Mapping[str, Any]) -> Report:
 
 
 def _describe_job(job: Job, plan: Plan) -> PlannedJob:
+    """Return what --dry-run shows of one job."""
     environment = job.call.environment
     staged_files = [staged for staged in job.payload.files if staged.sources or not staged.file.optional]
     return PlannedJob(

@@ -7,9 +7,9 @@ from pathlib import Path
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.planning.job import Checks
 from rockwheel.build.steps.verify import TURNED_OFF
+from rockwheel.core.check_options import unmet_requirement
 from rockwheel.core.errors import HostError, UsageError
 from rockwheel.core.report import WheelReport
-from rockwheel.core.required_checks import unmet_requirement
 from rockwheel.release.clean_install import check_device_packages
 from rockwheel.system.host import Host
 from rockwheel.system.state import private_folder

@@ -10,10 +10,10 @@ from rockwheel.cli.markdown import wheel_section
 from rockwheel.cli.paths import expand, expand_wheels
 from rockwheel.cli.render import show_graph, show_skipped, show_wheel
 from rockwheel.cli.render_installed import environment_markdown, show_environment
+from rockwheel.core.check_options import parse_required, unmet_requirement
 from rockwheel.core.errors import RockwheelError, UsageError, as_one
 from rockwheel.core.findings import Allowance, Skipped
 from rockwheel.core.report import Report, WheelReport
-from rockwheel.core.required_checks import parse_required, unmet_requirement
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.host import Host, default_settings_file
 from rockwheel.system.pip import Index

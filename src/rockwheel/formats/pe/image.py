@@ -150,6 +150,7 @@ def _read_tables(directories: Span) -> list[tuple[int, int]]:
 
 
 def _read_sections(whole: Span, table_offset: int, count: int) -> tuple[Section, ...]:
+    """Read the section table. Raise FormatError if the sections do not fit in the file."""
     if count > _MAX_SECTIONS:
         raise FormatError(f"it has more than the limit of {_MAX_SECTIONS} sections")
     rows = SECTION_ROW.iter_unpack(whole.read(table_offset, SECTION_ROW.size * count))

@@ -60,6 +60,7 @@ def constants(source: bytes) -> dict[str, object]:
 
 
 def _imports_in(statements: list[ast.stmt], package: str) -> Iterator[ImportedName]:
+    """Yield the imports among these statements whose failure would reach the importer of the module."""
     for statement in statements:
         match statement:
             case ast.Try(body=body, handlers=handlers):

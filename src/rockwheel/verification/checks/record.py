@@ -50,6 +50,7 @@ def check_installed_files(wheels: WheelSet) -> Results:
 
 
 def _change_since_the_install(wheels: WheelSet, path: str, fault: _Fault) -> Finding:
+    """Describe an installed file that is missing, changed or unlisted, and name the package that may have done it."""
     wheel = wheels.wheel
     fix = wheels.reinstall_fix()
     # Programs and data outside site-packages are often moved, and no import needs them.

@@ -114,6 +114,7 @@ def _packages_brought(
 
 @cache
 def _known_packages() -> dict[str, KnownPackage]:
+    """Read the table of packages that are known to provide DLLs to a wheel that requires them."""
     return {
         name: KnownPackage(
             name=name,

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
+from rockwheel.core.check_options import CHECKS, parse_required, unmet_requirement
 from rockwheel.core.errors import UsageError
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import WheelReport
-from rockwheel.core.required_checks import CHECKS, parse_required, unmet_requirement
 from support.runs import REPOSITORY
 
 
