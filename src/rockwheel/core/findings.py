@@ -85,7 +85,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Skipped:
-    """This records a check that could not apply. `required_checks.CHECKS` lists the names of such checks."""
+    """This records a check that could not apply. `check_options.CHECKS` lists the names of such checks."""
 
     check: str
     reason: str
