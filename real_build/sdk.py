@@ -105,6 +105,7 @@ def _fill(debian: Debian, llvm: Path, stubs: Path, site: Path) -> None:
         copy(HERE / "sdk/include", root / "include")
         _bitcode(llvm, usr / "lib/llvm-22/lib/clang/22/amdgcn/bitcode", root / "lib/llvm/amdgcn/bitcode")
         _libraries(Linker(llvm, [], Path(folder)), site, root)
+    copy(HERE / "sdk/FindHIP.cmake", root / "lib/cmake/hip/FindHIP.cmake")
     _set_version(site, root)
 
 

@@ -3,6 +3,7 @@
 if(WIN32 AND BUILD_PYTHON)
   install(FILES "$ENV{VCTOOLSREDISTDIR}/x64/c++.dll" DESTINATION lib)
   install(FILES torch/version.py DESTINATION .)
+  install(FILES third_party/sleef/sleef.lib DESTINATION lib)
 
   Python_add_library(_C MODULE WITH_SOABI torch/csrc/stub.c)
   target_link_libraries(_C PRIVATE $<LINK_ONLY:torch_python>)

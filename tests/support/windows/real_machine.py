@@ -19,6 +19,7 @@ from rockwheel.system.host import Host
 from rockwheel.toolchain.llvm import find_llvm
 from support.windows.machine import AWKWARD_USER, windows_machine
 from support.windows.packages import ZIG_LLVM
+from support.windows.programs import write_launcher
 from support.windows.toolchain import install_sdk, install_visual_studio, kit_folder, toolset_folder
 
 # PyTorch cannot build a HIP extension, such as torchvision, in a folder with a space in its name.
@@ -31,6 +32,8 @@ _PACKAGES = ["pillow", "setuptools>=77,<82", "wheel"]
 # inline function. As the compiler's defaults, they hold for torchvision and torchaudio too.
 _CLANG_CL_FLAGS = ["/GS-", "-Wno-invalid-specialization", "/Zc:dllexportInlines-"]
 _HIP_FLAGS = ["-Wno-invalid-specialization", "-Xclang", "-fno-dllexport-inlines"]
+# clang defines __ELF__ for the host side of a kernel too, and libc++ would not import its objects from c++.dll.
+_HIPCC_FLAGS = ["-U__ELF__", "-w"]
 
 
 @contextmanager
@@ -55,6 +58,8 @@ def real_machine(host, workspace, folder, user=AWKWARD_USER):
 
 def _install_tools(machine, llvm, workspace):
     compilers = install_sdk(machine, llvm, workspace / "sdk", _CLANG_CL_FLAGS, _HIP_FLAGS)
+    hipcc = machine.site / "_rocm_sdk_devel/bin/hipcc.exe"
+    write_launcher(llvm, hipcc, compilers / "clang++.exe", *_HIPCC_FLAGS)
     # zig leaves out the headers that clang needs for HIP.
     resources = Path("lib/clang", ZIG_LLVM, "include")
     shutil.copytree(llvm.parent / resources, compilers.parent / resources, dirs_exist_ok=True)

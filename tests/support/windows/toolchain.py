@@ -32,6 +32,7 @@ def install_sdk(machine, llvm, site, clang_cl_flags=(), hip_flags=()):
     for name, command in {
         "clang-cl": [zig, "clang", "--driver-mode=cl", *clang_cl_flags],
         "clang++": [zig, "clang", "--driver-mode=g++", *_LIKE_THE_SDKS, *_LINK_WITH_LLD, *hip_flags],
+        "ld.lld": [zig, "ld.lld"],
         "lld-link": [zig, "lld-link"],
         "llvm-lib": [zig, "lib"],
         "clang-offload-bundler": [
@@ -43,7 +44,6 @@ def install_sdk(machine, llvm, site, clang_cl_flags=(), hip_flags=()):
     }.items():
         write_launcher(llvm, zig.with_name(f"{name}.exe"), *command)
     write_launcher(llvm, zig.with_name("lld.exe"), zig, "ld.lld", skip=2)  # clang starts with `-flavor gnu`
-    write_launcher(llvm, machine.site / "_rocm_sdk_devel/bin/hipcc.exe", zig.with_name("clang++.exe"))
     return zig.parent
 
 

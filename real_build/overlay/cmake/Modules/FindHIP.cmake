@@ -1,4 +1,4 @@
-# Takes the place of the SDK's module of this name, and compiles HIP as a CMake language, as PyTorch 2.14 does.
+# Extends the SDK's module of this name, and compiles HIP as a CMake language, as PyTorch 2.14 does.
 if(NOT CMAKE_HIP_COMPILER_LOADED)
   set(CMAKE_HIP_COMPILER "$ENV{HIP_CLANG_PATH}/clang++.exe")
   set(CMAKE_HIP_PLATFORM amd)
@@ -15,11 +15,7 @@ if(NOT CMAKE_HIP_COMPILER_LOADED)
   set(CMAKE_HIP_FLAGS "")
 endif()
 
-file(STRINGS "${ROCM_PATH}/include/hip/hip_version.h" _lines REGEX "define HIP_VERSION_(MAJOR|MINOR|PATCH) ")
-string(REGEX MATCHALL "[0-9]+" _parts "${_lines}")
-list(JOIN _parts . HIP_VERSION)
-list(POP_FRONT _parts HIP_VERSION_MAJOR HIP_VERSION_MINOR)
-set(HIP_FOUND TRUE)
+include("${ROCM_PATH}/lib/cmake/hip/FindHIP.cmake")
 
 function(hip_include_directories)
 endfunction()
