@@ -1,4 +1,4 @@
-"""An SDK folder: ROCm's real headers and device bitcode, with CMake packages and DLLs that are stubs."""
+"""Assembles an SDK: ROCm's real headers and device bitcode, with CMake packages and DLLs that are stubs."""
 
 import re
 from dataclasses import dataclass
@@ -47,11 +47,11 @@ _HIPBLASLT_EXTENSIONS = (
 @dataclass(frozen=True)
 class _Library:
     dll: str
-    """Under `_rocm_sdk_*/bin`, as the real SDK names it."""
+    """This is the `*` of its folder `_rocm_sdk_*/bin`, a slash, and its name in the real SDK."""
     package: str
     target: str
     functions: str
-    """Matches the names in its headers."""
+    """This pattern matches the names of its functions in the headers."""
 
     @property
     def file(self) -> str:
@@ -89,7 +89,7 @@ def assemble_sdk(host: Host, debian: Debian, site: Path) -> None:
 
 
 def _fill(debian: Debian, llvm: Path, stubs: Path, site: Path) -> None:
-    """The sample's stub SDK gives the Python packages, and the DLLs that PyTorch loads and never calls."""
+    """Write the SDK. The sample's stubs give its Python packages, and the DLLs that PyTorch never calls."""
     for path in stubs.iterdir():
         if path.name != "_rocm_sdk_devel":
             copy(path, site / path.name)
@@ -110,7 +110,7 @@ def _fill(debian: Debian, llvm: Path, stubs: Path, site: Path) -> None:
 
 
 def _bitcode(llvm: Path, source: Path, into: Path) -> None:
-    """Debian's says that wchar_t has four bytes, and would not link with code for Windows."""
+    """Copy the device libraries with a wchar_t of two bytes. With Debian's four, they would not link for Windows."""
     into.mkdir(parents=True)
     for module in source.glob("*.bc"):
         text = run(llvm / "llvm-dis", module.name, "-o", "-", cwd=source)
@@ -119,6 +119,7 @@ def _bitcode(llvm: Path, source: Path, into: Path) -> None:
 
 
 def _libraries(linker: Linker, site: Path, root: Path) -> None:
+    """Write a stub DLL, an import library and a CMake package for each of ROCm's libraries."""
     headers = "".join(path.read_text("latin-1") for path in files_in(root / "include") if path.suffix == ".h")
     called = {*re.findall(r"\b(\w+)\s*\(", headers), *(f"__hip{name}" for name in _REGISTRATION.split())}
     called |= {f"{name}R0600" for name in ("hipGetDeviceProperties", "hipChooseDevice")}
@@ -130,10 +131,13 @@ def _libraries(linker: Linker, site: Path, root: Path) -> None:
         exports = linker.definition(dll, [f"{name}={_behaviour(name)}" for name in names])
         built = site / f"_rocm_sdk_{part}/bin" / dll, root / "lib" / library.file
         # As in the real SDK, rocblas.dll is never preloaded by name: it comes with hipblas.dll.
-        imports = [f"{root}/lib/rocblas.lib", "/include:__imp_rocblas_initialize"] * (dll == "hipblas.dll")
+        imports = []
+        if dll == "hipblas.dll":
+            imports = [f"{root}/lib/rocblas.lib", "/include:__imp_rocblas_initialize"]
         linker.dll(*built, *objects, *imports, exports, "/noentry", "/nodefaultlib")
     packages = {name: (target, "") for name, target in _HEADER_ONLY.items()}
-    packages |= {each.package: (each.target, f'"${{_root}}/lib/{each.file}"') for each in _LIBRARIES}
+    for library in _LIBRARIES:
+        packages[library.package] = (library.target, f'"${{_root}}/lib/{library.file}"')
     for name, (target, file) in packages.items():
         write(root / f"lib/cmake/{name}/{name}-config.cmake", _PACKAGE.format(target=target, library=file))
 
@@ -143,7 +147,7 @@ def _behaviour(name: str) -> str:
 
 
 def _set_version(site: Path, root: Path) -> None:
-    """The headers' version, marked so that nobody takes the wheel for one of the real SDK."""
+    """Give the SDK its headers' version, with a mark so that nobody takes it for the real one."""
     # By this file clang knows the folder for a HIP installation.
     numbers = re.findall(r"(HIP_VERSION_[A-Z]+) (\d+)", (root / "include/hip/hip_version.h").read_text())
     write(root / "share/hip/version", "".join(f"{name}={number}\n" for name, number in numbers))

@@ -1,4 +1,4 @@
-"""PyTorch 2.6.0 with the submodules that it needs, and our changes to it as patches for rockwheel."""
+"""Assembles PyTorch 2.6.0 with the submodules that it needs, and our changes to it as patches for rockwheel."""
 
 import difflib
 import zipfile
@@ -35,6 +35,7 @@ def assemble_tree(debian: Debian, wheels: Path, tree: Path) -> None:
 
 
 def _fill(debian: Debian, wheels: Path, tree: Path) -> None:
+    """Unpack PyTorch, and fill its third_party folder from other packages."""
     third_party = debian.unpack_source("pytorch", tree) / "third_party"
     for folder, package in _SOURCES.items():
         debian.unpack_source(package, third_party / folder)
@@ -54,7 +55,7 @@ def _fill(debian: Debian, wheels: Path, tree: Path) -> None:
 
 
 def assemble_patches(tree: Path, folder: Path) -> None:
-    """The files of overlay/ are kept as files, where they can be read and linted, and go in as one more diff."""
+    """Copy our patches, and add the files of overlay/ as one more. They are kept as files so that they can be linted."""
 
     def fill(into: Path) -> None:
         copy(HERE / "patches", into)

@@ -14,6 +14,7 @@ _CROSS_SETTINGS = 'winsysroot = "sysroot"\nsdk-site = "sdk"\nwork-dir = "work"\n
 
 
 def assemble_workspace(host: Host, folder: Path) -> Path:
+    """Bring every input of the real build up to date in the folder, and return the folder."""
     debian = Debian(folder / "debian")
     with host.lock(folder / "lock", "the real build's inputs"):
         assemble_sysroot(host, debian, folder / "sysroot")

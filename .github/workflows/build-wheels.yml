@@ -97,7 +97,7 @@ jobs:
       ROCKWHEEL_CHERRY_PICK: ${{ inputs.cherry-picks }}
       ROCKWHEEL_BUILD_TRITON: ${{ !inputs.plan && 'false' || '' }}
       # These are all the checks that a runner without a GPU can do. `provenance` runs wherever a tree has install rules.
-      ROCKWHEEL_REQUIRE: import,symbols,dependencies,gpu-targets,attention-images,device-wheels,binaries,dead-imports,programs
+      ROCKWHEEL_REQUIRE: import,symbols,preloads,dependencies,gpu-targets,attention-images,device-wheels,binaries,dead-imports,programs
       SCCACHE_GHA_ENABLED: "true"
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1

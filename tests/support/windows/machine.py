@@ -23,6 +23,8 @@ AWKWARD_USER = "Jürgen Łoś"  # a space, a letter of the machine's code pages,
 
 @dataclass(frozen=True)
 class Machine:
+    """A Wine prefix with a home folder, in which a virtual environment has rockwheel."""
+
     host: Host
     launcher: Launcher
     home: Path
@@ -54,7 +56,7 @@ class Machine:
         }
 
     def run(self, *command, cwd=None, env=None):
-        """A Path among the words is given as Windows would spell it."""
+        """Run a program and return its result. A Path among the words is given as Windows would spell it."""
         done = self.host.runner.capture(**self._call(command, cwd, env), timeout=1200)
         return Run(done.code, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
 
@@ -104,7 +106,7 @@ def windows_machine(host, llvm, folder, user=AWKWARD_USER, more_packages=()):
 
 
 def _install(machine, wheels):
-    """Unpacked from Linux: pip under Wine would take a minute."""
+    """Install the wheels from Linux, since pip under Wine would take a minute."""
     scripts = machine.python.parent
     scheme = {"purelib": machine.site, "platlib": machine.site, "scripts": scripts, "data": scripts.parent}
     destination = SchemeDictionaryDestination(

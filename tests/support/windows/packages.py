@@ -54,7 +54,7 @@ def dependencies_folder(host, wheel, more_packages):
 
 
 def zig_folder(host):
-    """Holds zig.exe, which has clang and lld inside, and clang's own headers in lib/include."""
+    """Return the folder of zig.exe, which has clang and lld inside, and of clang's own headers in lib/include."""
 
     def fill(folder):
         with zipfile.ZipFile(download_wheel(host, ZIG, PYTHON, "win_amd64", Index())) as archive:

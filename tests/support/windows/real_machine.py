@@ -1,8 +1,8 @@
 """A Windows machine with the real build's sysroot, SDK and sources.
 
-As a program, it runs one rockwheel command on a machine that it keeps in FOLDER:
+The machine is kept in the real build's workspace. As a program, this module runs one rockwheel command on it:
 
-    PYTHONPATH=tests python -m support.windows.real_machine FOLDER build --arch gfx1201
+    PYTHONPATH=tests python -m support.windows.real_machine build --arch gfx1201
 """
 
 import os
@@ -17,7 +17,7 @@ from real_build.sysroot import LIBRARIES, REDIST, includes
 from real_build.workspace import assemble_workspace
 from rockwheel.system.host import Host
 from rockwheel.toolchain.llvm import find_llvm
-from support.windows.machine import AWKWARD_USER, windows_machine
+from support.windows.machine import windows_machine
 from support.windows.packages import ZIG_LLVM
 from support.windows.programs import write_launcher
 from support.windows.toolchain import install_sdk, install_visual_studio, kit_folder, toolset_folder
@@ -37,12 +37,14 @@ _HIPCC_FLAGS = ["-U__ELF__", "-w"]
 
 
 @contextmanager
-def real_machine(host, workspace, folder, user=AWKWARD_USER):
-    """Start the machine in `folder`. Its home folder has the sources and a rockwheel.toml that names them."""
+def real_machine(host, workspace):
+    """Start the machine. Its home folder has the sources and a rockwheel.toml that names them."""
     llvm = find_llvm(host).bin
     lines = (workspace / "pytorch/requirements.txt").read_text().splitlines()
     requirements = [line for line in lines if not line.startswith("#")]
-    with windows_machine(host, llvm, folder, user, [*requirements, *_PACKAGES]) as machine:
+    folder = (workspace / "machine").resolve()
+    folder.mkdir(exist_ok=True)
+    with windows_machine(host, llvm, folder, _ORDINARY_USER, [*requirements, *_PACKAGES]) as machine:
         if not toolset_folder(machine).exists():
             _install_tools(machine, llvm, workspace)
         if not (machine.home / "pytorch").exists():
@@ -75,12 +77,11 @@ def _install_tools(machine, llvm, workspace):
 
 
 def main():
-    folder, *arguments = sys.argv[1:]
     host = Host.here()
     workspace = assemble_workspace(host, host.cache / "real")
     with (
-        real_machine(host, workspace, Path(folder).resolve(), _ORDINARY_USER) as machine,
-        machine.start(machine.python.with_name("rockwheel.exe"), *arguments) as process,
+        real_machine(host, workspace) as machine,
+        machine.start(machine.python.with_name("rockwheel.exe"), *sys.argv[1:]) as process,
     ):
         for line in process.stdout:
             os.write(sys.stdout.fileno(), line)
