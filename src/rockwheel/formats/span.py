@@ -56,7 +56,10 @@ class Span:
 
 @contextmanager
 def spooled(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
-    """Join the blocks into a seekable temporary file, which moves to disk if it grows large."""
+    """Join the blocks into a seekable temporary file, which moves to disk if it grows large.
+
+    The file's position is at its end, so seek before reading.
+    """
     with SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY) as spool:
         for block in blocks:
             try:

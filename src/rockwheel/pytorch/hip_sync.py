@@ -159,7 +159,9 @@ class HipSync(Sync):
         """Hipify `sources` in the scratch folder, with only those other files that the script cannot do without."""
         record = self.record
         # The script copies one of mslk's headers a second time, and fails unless it has just converted it.
-        required_folders = {dirname(name) for name, source in record.hip_copies.items() if not source}
+        # Such a second copy has no known source, so every source in its folder is converted too.
+        copies_without_source = [name for name, source in record.hip_copies.items() if not source]
+        required_folders = {dirname(name) for name in copies_without_source}
         required_sources = {
             name: self._content(name)
             for name in wanted

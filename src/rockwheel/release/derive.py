@@ -115,7 +115,8 @@ def _verify_and_publish(
         origin = origins[wheel]
         reports[wheel] = _with_provenance(reports[wheel], origin.report)
         document = dict(origin.report.document) if origin.report else {}
-        document.pop("split_from", None)  # It names a wheel of the candidate.
+        # A promoted wheel was not split from the release candidate's fat wheel, which this key names.
+        document.pop("split_from", None)
         document |= Report(wheels=(reports[wheel],)).to_json()
         document[_ORIGIN_KEYS[command]] = {"wheel": origin.wheel.name, "sha256": hashes[origin.wheel]}
         symbol_files = [] if is_device_wheel(wheel) else sorted(symbols_folder(origin.wheel).glob("*.pdb"))

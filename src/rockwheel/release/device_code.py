@@ -89,8 +89,8 @@ def _pack(code: Span, frame_file: Path, frames: IO[bytes]) -> PackedObject:
 def processors(bundles: Sequence[Bundle]) -> list[str]:
     """Return the processors that get an archive.
 
-    These are the ones that a bundle names, and any other for which generic code, such as `gfx11-generic`,
-    covers as many source files as the best served of them has.
+    Each processor that a bundle names gets one. Generic code, such as `gfx11-generic`, runs on others too.
+    One of those gets an archive only if it can run at least as many bundles as each named processor can.
     """
     bundle_counts = Counter(frozenset(bundle) for bundle in bundles)
     compiled_for = {processor(target) for targets in bundle_counts for target in targets}

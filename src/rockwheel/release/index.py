@@ -120,8 +120,11 @@ class _IndexUpdate:
         self._record = IndexRecord.load(self._root)
         self._result = IndexResult(self._root)
         self._foreign_folders = self._find_foreign_folders()
+        """Another tool wrote the pages in these project folders of the index, so they are left alone."""
         self._intact_copies: Hashes = {}
+        """These are the index's own copies of wheels that have the hash in its record."""
         self._failed_fingerprints: set[str] = set()
+        """The sets with these fingerprints have failed their checks in this run."""
 
     def run(self, keep: int | None) -> IndexResult:
         """Admit the new wheels, retire old ones, and write the record and the pages."""
@@ -307,7 +310,10 @@ class _IndexUpdate:
         return fingerprint([self._targets, sorted((wheel.name, digest) for wheel, digest in hashes.items())])
 
     def _passes(self, hashes: Mapping[Path, str], candidates: Sequence[Path]) -> bool:
-        """Return whether a set passes its checks, which run only once for the same bytes and targets."""
+        """Return whether a set passes its checks, which run only once for the same bytes and targets.
+
+        `hashes` holds the set's wheels. What they require is found among `candidates` or in the index.
+        """
         key = self._fingerprint(hashes)
         if key in self._record.verified:
             return True

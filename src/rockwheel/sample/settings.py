@@ -47,6 +47,7 @@ def write_sample(host: Host, folder: Path) -> None:
 
 
 def _copy_and_commit(host: Host, folder: Path) -> None:
+    """Copy the sample into the folder, without its stubs, and make it a repository if git is installed."""
     ignore = shutil.ignore_patterns("__pycache__", "stubs")
     shutil.copytree(
         data.bundled("sample"), folder, ignore=ignore, copy_function=shutil.copyfile, dirs_exist_ok=True

@@ -133,6 +133,7 @@ def _own_build_tool_folders() -> list[str]:
 
 
 def _own_ninja_folder() -> Path:
+    """Return the folder of the ninja that was installed with rockwheel."""
     scripts = Path(sysconfig.get_path("scripts"))
     if (scripts / "ninja").is_file():
         return scripts

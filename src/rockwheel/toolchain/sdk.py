@@ -99,6 +99,7 @@ def find_sdk(host: Host, pythons: Sequence[Path], site: Path | None = None) -> S
 
 
 def _parse_answers(host: Host, answers: str) -> Sdk:
+    """Return the SDK that the JSON list from `_ASK_SDK` describes."""
     module, root, binaries, cmake, version, targets = json.loads(answers)
     site = Path(module).parents[1]
     try:

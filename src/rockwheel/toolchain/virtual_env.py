@@ -72,6 +72,7 @@ def all_inherited(requirements: Iterable[str], files: Sequence[Path], folders: S
 
 
 def _is_inherited(text: str, folders: Sequence[str]) -> bool:
+    """Return whether `text` is a plain requirement that a distribution in these folders meets."""
     from importlib.metadata import distributions  # This is slow to import, and a rebuild does not need it.
 
     try:

@@ -46,6 +46,7 @@ def by_likelihood(reports: Iterable[WheelReport]) -> list[Finding]:
 
 
 def _rank(report: WheelReport, finding: Finding) -> _Rank:
+    """Return the finding's sort key, which is lower for a likelier cause of a failed import."""
     has_libraries = any(not is_program(binary.path) for binary in report.binaries)
     place = len(_CAUSES_BEFORE_SYMPTOMS)
     if finding.code in _CAUSES_BEFORE_SYMPTOMS and finding.cause not in _SELDOM_THE_CAUSE:

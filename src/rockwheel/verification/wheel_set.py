@@ -62,7 +62,7 @@ class WheelSet:
     given: tuple[Distribution, ...] = ()
     """The caller has promised that these are there at run time."""
     together: tuple[Distribution, ...] = ()
-    """These are checked in the same run, or installed in the same environment. The wheel may not use them."""
+    """These are checked in the same run, or installed in the same environment. The wheel need not use them."""
     environment: Environment | None = None
     """This is set only for `verify --installed`."""
 

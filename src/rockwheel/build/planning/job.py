@@ -82,9 +82,10 @@ class Checks:
     def import_inputs(self) -> str | None:
         """Return a digest of what the import check depends on, or None if it must run every time.
 
-        That is so for a user's own smoke test, which may read any file.
+        It must run every time if the recipe has a user's own smoke test, since that may read any file.
         """
-        if not (self.imports and self.toolchain.launcher):
+        can_run_windows_programs = self.toolchain.launcher is not None
+        if not (self.imports and can_run_windows_programs):
             return fingerprint([self.imports])
         bundled = data.bundled("recipes").resolve()
         if not all(smoke.script.resolve().is_relative_to(bundled) for smoke in self.recipe.smoke):

@@ -86,6 +86,7 @@ def _read_earlier_wheel(run: JobRun) -> EarlierWheel | None:
 
 
 def _read_backend_output(layout: Layout) -> _BackendOutput:
+    """Unpack the backend's one wheel, and read the list of any files that it named instead of packing."""
     wheels = list(layout.scratch.glob("*.whl"))
     if len(wheels) != 1:
         raise ToolError(

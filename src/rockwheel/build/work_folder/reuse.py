@@ -90,7 +90,10 @@ def _outside_has_changed(record: WheelRecord) -> bool:
 
 
 def _shipped_digest(source: Path) -> str:
-    """Return a digest of a shipped file or folder. It covers a file's like, since a glob may have found it."""
+    """Return a digest of a shipped file or folder.
+
+    It covers the names of a file's neighbours with the same suffix, since a glob would ship a new one too.
+    """
     neighbours = []
     if source.suffix:
         neighbours = [name for name in list_names(str(source.parent)) if name.endswith(source.suffix)]

@@ -118,7 +118,10 @@ class UserPaths:
 
 
 def _map_lines(original: Path, copy: Path) -> dict[int, int]:
-    """Map the line numbers of a copy, to which patches and hipify add lines, to those of its original."""
+    """Map the line numbers of a copy, to which patches and hipify add lines, to those of its original.
+
+    The map is empty if the copy is missing, or the same as its original.
+    """
     if not copy.is_file():
         return {}
     original_text, copy_text = original.read_bytes(), copy.read_bytes()

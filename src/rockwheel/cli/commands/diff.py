@@ -118,6 +118,7 @@ def _requirement_changes(diff: WheelDiff) -> Delta:
 
 
 def _binary_lines(binary: BinaryChanges) -> list[str]:
+    """Return a line for each of the binary's imports, GPU targets and exports, if they have changed."""
     lines = []
     if binary.imports:
         lines.append(f"imports {', '.join(_with_signs(binary.imports))}")

@@ -153,9 +153,10 @@ class InstalledDistribution(_OnDisk):
             self.files = self._file_sizes(listed)
 
     def adopt_strays(self, owned: set[str]) -> None:
-        """Take in the binaries that lie among its own and that nobody owns, since Windows loads them all the same.
+        """Add to `files` and `strays` each library that lies beside this distribution's and is in no RECORD.
 
-        `owned` holds the lower-case paths of every distribution's files. The adopted paths are added to it.
+        Windows loads such a library all the same. `owned` holds the lower-case paths of every distribution's
+        files, and the adopted paths are added to it.
         """
         folders = {posixpath.dirname(path) for path in self.files if is_library(path)}
         with self.reading():

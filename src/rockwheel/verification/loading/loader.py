@@ -71,6 +71,7 @@ class _Loader:
         self._search = cache(self._search_uncached)
 
     def resolve_all(self) -> ImportGraph:
+        """Find the provider of every import, starting at the wheel's binaries and following forwarded exports."""
         for binary in self._wheel.binaries:
             if binary.linkage:
                 self._add_node(binary.path, binary.linkage)
