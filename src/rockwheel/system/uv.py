@@ -134,7 +134,7 @@ class Uv:
         return variables
 
     def _index_urls(self) -> list[str]:
-        """Return every index that the user has named, to rockwheel, to pip or to uv."""
+        """Return the index URLs from rockwheel's settings, pip's settings and three of uv's variables."""
         if self._indexes_are_off:
             return []
         values = [self.index.url or ""]
