@@ -118,9 +118,12 @@ download = [{{ name = "llvm", key-file = "hash.txt", url = "{url}/llvm-{{key:.8}
 )
 def test_each_triton_release_names_its_llvm(host, tmp_path, monkeypatch, name, text, archive, checksum):
     asked = []
-    monkeypatch.setattr(
-        inputs, "fetch_archive", lambda _, url, sha256: asked.append((url.split("/")[-1], sha256))
-    )
+
+    def fetch_archive(_, url, sha256):
+        asked.append((url.split("/")[-1], sha256))
+        return tmp_path
+
+    monkeypatch.setattr(inputs, "fetch_archive", fetch_archive)
     project = SimpleNamespace(recipe=load_recipes()["triton"], source=tmp_path)
     with pytest.raises(UsageError, match="which llvm"):
         inputs.fetch_downloads(host, project)
@@ -184,7 +187,11 @@ def test_a_backend_may_be_a_nested_object_in_the_tree(sample, stubs, llvm, tmp_p
     assert rockwheel("build", *flags, cwd=tmp_path, env=env).wheel.name.startswith("triton-")
 
 
-def test_a_setup_py_that_imports_torch_is_refused_before_torch_is_built(sample):
+def test_a_setup_py_that_imports_torch_is_refused_and_torch_is_still_built(sample):
     sample.append("companions/pytorch_vision/setup.py", "from torch.utils import cpp_extension\n")
-    assert "torchvision cannot be cross-built" in sample.build("--build-pytorch-vision", code=3).message
-    assert not sample.work.exists()
+    run = sample.build("--build-pytorch-vision", code=3)
+    assert "torchvision cannot be cross-built" in run.message
+    assert {job["project"]: job["status"] for job in run.json["jobs"]} == {
+        "torch": "built",
+        "torchvision": "failed",
+    }
