@@ -85,7 +85,7 @@ def test_a_stray_variable_is_shown_and_never_reaches_cmake(sample):
     assert "BUILD_PYTHON" in run.stderr.partition("Dropped from the environment:")[2].splitlines()[0]
     cache = next(sample.work.glob("*/build/CMakeCache.txt")).read_text()
     assert "BUILD_PYTHON:BOOL=ON" in cache
-    assert "USE_FOO:STRING=1" in cache
+    assert "USE_FOO:UNINITIALIZED=1" in cache
 
 
 def test_without_wine_a_build_is_refused_at_the_start_but_the_plain_sample_builds(sample, tmp_path):

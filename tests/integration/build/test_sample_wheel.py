@@ -96,7 +96,8 @@ def test_the_script_builds_without_a_subcommand_and_installs_nothing(built, tmp_
 
     before = installed()
     script = [sys.executable, str(REPOSITORY / "build_prod_wheels.py")]
-    run = rockwheel("--sample", "--arch", "gfx1201", "--no-import-check", cwd=tmp_path, command=script)
+    flags = ["--sample", "--arch", "gfx1201", "--no-import-check", "--version-label", "ordered"]
+    run = rockwheel(*flags, cwd=tmp_path, command=script)
     assert run.wheel.parent == tmp_path / "out" / "gfx1201"
     # Another folder, another work folder, the same bytes.
     assert run.wheel.read_bytes() == built[1].wheel.read_bytes()

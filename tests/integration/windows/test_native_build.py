@@ -88,6 +88,17 @@ def test_a_second_run_reuses_the_wheel(machine, built):
     assert linux_path(again.wheel).read_bytes() == before
 
 
+def test_an_edit_beside_a_new_header_compiles_one_file_and_is_installed(machine, built):
+    native = machine.home / "py torch/aten/src/ATen/native"
+    source = native / "ReduceOps.cpp"
+    source.write_text(source.read_text().replace("total = 0;", "total = 100;"))
+    (native / "Unused.h").write_text("#pragma once\n")
+    (job,) = machine.rockwheel(*BUILD, "--no-import-check", "--install", "venv").json["jobs"]
+    assert job["timings"]["compiles"] == 1
+    run = machine.run(machine.python, "-c", "import torch; print(torch.tensor([1, 2]).sum().item() > 100)")
+    assert run.stdout.strip() == "True", run.stderr
+
+
 def test_verify_prints_its_table_in_a_narrow_code_page(machine, built):
     assert WHEEL in machine.rockwheel("verify", linux_path(built.wheel), as_json=False).stdout
 

@@ -3,8 +3,10 @@
 import pytest
 
 from rockwheel.build.work_folder.flag_paths import find_flag_paths
+from rockwheel.build.work_folder.ninja_folder import NinjaFolder
 from rockwheel.formats.cmake.ninja import parse_deps
 from rockwheel.formats.errors import FormatError
+from support.wheels import write_tree
 
 DEPS = "a.obj: #deps 2, deps mtime 5 (VALID)\n    C:/my sdk/a.h\n    ../b.h\n\nx.dll: deps not found\n"
 
@@ -16,6 +18,24 @@ def test_ninjas_listing_gives_each_outputs_headers(newline):
         "a.obj": ["C:/my sdk/a.h", "../b.h"],
         "c.obj": ["c.h"],
     }
+
+
+@pytest.mark.parametrize("separator", ["/", "\\"])
+def test_discarding_spares_every_other_output_of_this_configuration(host, tmp_path, separator):
+    statements = [
+        "build a/stale.obj: compile a.cpp",
+        "build a/good.obj | a/./good.pch: compile b.cpp",
+        "build a/made.h | ${cmake_ninja_workdir}a/made.h: generate a.py",
+    ]
+    outputs = ["a/stale.obj", "a/good.obj", "a/good.pch", "a/made.h", "a/of_another_configuration.obj"]
+    log = [f"0\t1\t2\t{output}\tf0" for output in (*outputs, f"{tmp_path.as_posix()}/a/made.h")]
+    write_tree(tmp_path, dict.fromkeys(outputs, ""))
+    write_tree(
+        tmp_path, {"build.ninja": "\n".join(statements).replace("/", separator), ".ninja_log": "\n".join(log)}
+    )
+
+    NinjaFolder(host, tmp_path, "").discard(["a/stale.obj"])
+    assert {file.name for file in (tmp_path / "a").iterdir()} == {"good.obj", "good.pch", "made.h"}
 
 
 def test_a_listing_of_another_shape_is_an_error():

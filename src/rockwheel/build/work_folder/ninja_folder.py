@@ -83,10 +83,13 @@ class NinjaFolder:
 
         ninja no longer says what the latter were made from, but would use them if that configuration returned.
         """
-        dormant = {entry.output for entry in read_log(self.path)} - read_outputs(self.path)
+        # The log names a generated file both by its relative and by its absolute path.
+        logged = {absolute_path(self.path, entry.output) for entry in read_log(self.path)}
+        dormant = logged - {absolute_path(self.path, output) for output in read_outputs(self.path)}
+        unwanted = dormant | {absolute_path(self.path, output) for output in outputs}
         # CMake writes build.ninja again in any case, and without it ninja answers no question.
-        for output in {*outputs, *dormant} - {"build.ninja"}:
-            file = Path(absolute_path(self.path, output))
+        unwanted.discard(absolute_path(self.path, "build.ninja"))
+        for file in map(Path, unwanted):
             if file.is_relative_to(self.path) and file.is_file():
                 remove(file)
 

@@ -1,8 +1,9 @@
 """Reads what ninja knows about a build folder: which output is made from what, and how long it took.
 
-Paths are returned as ninja spells them, which is absolute or relative to the build folder.
+Paths are absolute or relative to the build folder. Outputs are spelled as in ninja's logs, with forward slashes.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +22,8 @@ _BUILD_STATEMENT = re.compile(r"^build ((?:[^$:\n]+|\$.)*): \S+(.*)((?:\n .*)*)"
 # CMake sets flags for each statement, and PyTorch's extension builder for the whole file.
 _STATEMENT_FLAGS = re.compile(r"^ +(?:\w*FLAGS|INCLUDES|LINK_LIBRARIES) = (.*)", re.MULTILINE)
 _FILE_FLAGS = re.compile(r"^\w*flags = (.*)", re.MULTILINE)
+# CMake lists a generated file a second time, behind this variable, which stands for the build folder.
+_BUILD_FOLDER_VARIABLE = "${cmake_ninja_workdir}"
 _PATH = re.compile(r"(?:[^$ |]+|\$.)+")
 _ESCAPED_CHARACTER = re.compile(r"\$([ :$])")
 _DEPS_HEADING = re.compile(r"(.+): (?:#deps \d+, .*|deps not found)")
@@ -92,8 +95,14 @@ def _parse_edges(text: str) -> list[Edge]:
         # What follows `||` only orders the commands, and is not read.
         read_inputs = inputs.partition(" || ")[0]
         flags = [_unescape(flags) for flags in _STATEMENT_FLAGS.findall(variables)]
-        edges.append(Edge(_split_paths(outputs), _split_paths(read_inputs), file_flags + flags))
+        edges.append(Edge(_split_outputs(outputs), _split_paths(read_inputs), file_flags + flags))
     return edges
+
+
+def _split_outputs(text: str) -> list[str]:
+    """Return each output of a list once, as ninja's logs spell it. On Windows, build.ninja has backslashes."""
+    paths = _split_paths(text.replace(_BUILD_FOLDER_VARIABLE, "").replace("\\", "/"))
+    return list(dict.fromkeys(map(posixpath.normpath, paths)))
 
 
 def _split_paths(text: str) -> list[str]:
