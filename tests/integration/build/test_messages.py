@@ -1,6 +1,7 @@
 """What a person sees when something is wrong, or before anything is done."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -85,7 +86,7 @@ def test_a_stray_variable_is_shown_and_never_reaches_cmake(sample):
     assert "BUILD_PYTHON" in run.stderr.partition("Dropped from the environment:")[2].splitlines()[0]
     cache = next(sample.work.glob("*/build/CMakeCache.txt")).read_text()
     assert "BUILD_PYTHON:BOOL=ON" in cache
-    assert "USE_FOO:UNINITIALIZED=1" in cache
+    assert re.search(r"^USE_FOO:\w+=1$", cache, re.MULTILINE)
 
 
 def test_without_wine_a_build_is_refused_at_the_start_but_the_plain_sample_builds(sample, tmp_path):

@@ -117,7 +117,7 @@ def test_a_hip_extension_is_refused_at_once_in_a_folder_with_a_space(machine, in
         script.write("from torch.utils.cpp_extension import BuildExtension\n")
     run = machine.rockwheel(*BUILD, "--pytorch-vision-dir", vision, code=UsageError.exit_code)
     assert "space in the path of the work folder" in run.message and "ROCm SDK" in run.message
-    assert run.steps == {}
+    assert "steps" not in run.json
 
 
 def test_a_failing_vcvars_is_quoted(machine, installed):
