@@ -150,13 +150,16 @@ def _compile_and_list_headers(command: list[str], cache: str | None, is_kernel: 
     clang's own dependency file covers only the host pass of a kernel. But each pass appends its headers to
     the file that CC_PRINT_HEADERS_FILE names. On a cache hit, the cache's preprocessor run does so.
     """
-    header_list = os.path.abspath(depfile + ".headers")
+    # On Windows, clang garbles a letter outside ASCII in this variable, so the name holds no folder.
+    header_list = f"headers-{os.getpid()}.txt"
     if os.path.isfile(header_list):
         os.remove(header_list)
     os.environ["CC_PRINT_HEADERS"] = "1"
     os.environ["CC_PRINT_HEADERS_FILE"] = header_list
     code = _compile(command, cache, is_kernel)
     if code != 0:
+        if os.path.isfile(header_list):
+            os.remove(header_list)
         return code
     if not os.path.isfile(header_list):
         sys.stderr.write(
