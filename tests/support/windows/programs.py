@@ -1,10 +1,14 @@
 """Compiles the small Windows programs that the machine needs, with the Linux LLVM."""
 
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+import pefile
+
 HERE = Path(__file__).parent
+_FORWARDER = "forwards.dll"  # The name takes the place of kernel32.dll, so it has the same length.
 _LAUNCHER_IMPORTS = [
     "CreateProcessW",
     "ExitProcess",
@@ -37,6 +41,27 @@ def write_bcryptprimitives(llvm, folder):
     dll = folder / "bcryptprimitives.dll"
     flags = ["/dll", "/noentry", "/noimplib"]
     _build(llvm, "bcryptprimitives.c", dll, "advapi32.dll", ["SystemFunction036"], flags)
+
+
+def write_with_quick_paths(llvm, program, copy):
+    """Copy a program so that it calls quick_files.c, through a DLL that forwards its other calls to kernel32."""
+    image = pefile.PE(data=program.read_bytes(), fast_load=True)
+    image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]])
+    (kernel32,) = (entry for entry in image.DIRECTORY_ENTRY_IMPORT if entry.dll.lower() == b"kernel32.dll")
+    targets = {symbol.name.decode(): f"kernel32.{symbol.name.decode()}" for symbol in kernel32.imports}
+    targets |= {"GetFinalPathNameByHandleW": "final_path", "GetFileInformationByHandle": "file_information"}
+    flags = [
+        "/dll",
+        "/noentry",
+        "/noimplib",
+        *(f"/export:{name}={target}" for name, target in targets.items()),
+    ]
+    imports = ["NtQueryInformationFile", "NtQueryObject", "RtlSetLastWin32Error"]
+    _build(llvm, "quick_files.c", copy.with_name(_FORWARDER), "ntdll.dll", imports, flags)
+    shutil.copy(program, copy)
+    with copy.open("r+b") as file:
+        file.seek(image.get_offset_from_rva(kernel32.struct.Name))
+        file.write(_FORWARDER.encode())
 
 
 def _build(llvm, source, output, dll, imports, link_flags, header=""):
