@@ -59,6 +59,18 @@ def test_an_object_follows_the_header_that_its_compile_would_read(
         assert compiler_cache.counts(host).hits >= 1
 
 
+def test_a_compile_without_a_host_pass_lists_its_headers_too(host, tmp_path):
+    work = write_tree(tmp_path, {"k.hip": KERNEL, "value.h": "#define NAME name\n"})
+    command = [hip_clang_folder(host, find_llvm(host)) / "clang++.exe", "-nogpulib", "-nogpuinc", "-I."]
+    command += ["--offload-arch=gfx1201", "--cuda-device-only", "-S"]
+    command += ["-MD", "-MT", "o.obj", "-MF", "o.d", "-o", "o.obj", "-x", "hip", "-c", "k.hip"]
+    subprocess.run(
+        [sys.executable, shutil.copy(compiler_launcher.__file__, work), *command], cwd=work, check=True
+    )
+    output, _, headers = (work / "o.d").read_text().partition(":")
+    assert output == "o.obj" and "value.h" in headers
+
+
 def test_windows_programs_get_their_arguments_and_give_their_exit_code(windows_python, tmp_path):
     launcher = shutil.copy(compiler_launcher.__file__, tmp_path)
     arguments = ["", "a b", '-DTEXT="a b"', 'x\\"y', "C:\\a b\\", "tab\there", "\u00e9\u4e2d", "%PATH%^&"]

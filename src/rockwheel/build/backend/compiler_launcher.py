@@ -178,6 +178,12 @@ def _compile_and_list_headers(command: list[str], cache: str | None, is_kernel: 
     return 0
 
 
+def _start_depfile(depfile: str, output: str) -> None:
+    """Write a dependency file whose rule names the output and no header yet."""
+    with open(depfile, "wb") as file:
+        file.write(_escape_for_depfile(output.replace("\\", "/").encode()) + b":")
+
+
 def _escape_for_depfile(header: bytes) -> bytes:
     """Turn a line of clang's header list, where backslashes are doubled, into a word of a Makefile rule."""
     path = header.replace(b"\\\\", b"/")
@@ -199,14 +205,14 @@ def main() -> int:
     if "-clang:-MD" in command and (cache or is_kernel):
         # The caches overlook these options, so a hit would leave no dependency file. Start one here.
         depfile = _value_of(command, "-clang:-MF")
-        with open(depfile, "wb") as file:
-            file.write(
-                _escape_for_depfile(_value_of(command, "-clang:-MT").replace("\\", "/").encode()) + b":"
-            )
+        _start_depfile(depfile, _value_of(command, "-clang:-MT"))
         command = [argument for argument in command if not argument.startswith("-clang:-M")]
         return _compile_and_list_headers(command, cache, is_kernel, depfile)
     if "-MF" in command and is_kernel:
-        return _compile_and_list_headers(command, cache, is_kernel, command[command.index("-MF") + 1])
+        # Only the host pass writes a dependency file, and a compile with --cuda-device-only has none.
+        depfile = command[command.index("-MF") + 1]
+        _start_depfile(depfile, command[command.index("-MT" if "-MT" in command else "-o") + 1])
+        return _compile_and_list_headers(command, cache, is_kernel, depfile)
     return _compile(command, cache, is_kernel)
 
 
