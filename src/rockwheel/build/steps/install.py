@@ -193,9 +193,8 @@ class _Environment:
             self._take_over_dist_info(old, wheel.dist_info, interim_record, obsolete)
         else:
             self._create_dist_info(wheel.dist_info, interim_record)
-        for (
-            path
-        ) in obsolete:  # These go first: a file may give way to a folder, or to its name in another case.
+        # These go first: a file may give way to a folder, or to its name in another case.
+        for path in obsolete:
             self._remove_file(path)
         for path in changed:
             file = _locate(self._site, path)

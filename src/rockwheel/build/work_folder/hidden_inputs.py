@@ -62,9 +62,8 @@ class HiddenInputs:
             self.folder.discard(stale | self._outputs_affected_by(new_headers, files_by_output))
 
         record.listings = listings
-        for (
-            file
-        ) in changed:  # If this build is killed, its outputs must not pass for those of the old content.
+        # If this build is killed, its outputs must not pass for those of the old content.
+        for file in changed:
             record.outside[file] = record.contents[file] = _UNKNOWN
         return changed
 
@@ -96,9 +95,8 @@ class HiddenInputs:
 
         for file in self._outside(headers | other_inputs):
             current_signature = signature(file)
-            if (
-                _modified(file) >= record.started
-            ):  # The build may have read either the old or the new content.
+            if _modified(file) >= record.started:
+                # The build may have read either the old or the new content.
                 record.outside[file] = record.contents[file] = _UNKNOWN
             elif record.outside.get(file) != current_signature:
                 record.outside[file] = current_signature
