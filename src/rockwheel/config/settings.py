@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, create_model, model
 from rockwheel import data
 from rockwheel.core.check_options import parse_allowance, parse_required
 from rockwheel.core.findings import Allowance
+from rockwheel.core.shards import parse_shard
 from rockwheel.system.pip import Index
 from rockwheel.system.text import LocalPath, Strict, canonical_key, read_toml
 
@@ -74,6 +75,11 @@ def _refuse_unexpanded_variable(url: str | None) -> str | None:
     if url and re.fullmatch(r"%\w+%|\$[\w:{}]+", url):
         raise ValueError(f"{url} is not a URL: that variable is not set, or this shell spells it differently")
     return url
+
+
+def _as_shard(text: str | None) -> str | None:
+    """Refuse a text that is not `K/N`, and drop its spaces."""
+    return str(parse_shard(text)) if text else None
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
@@ -208,6 +214,7 @@ class Settings(_ProjectSettings):
         AfterValidator(_refuse_variables_with_a_flag),
         About("set a variable for the build", "NAME=VALUE"),
     ] = {}
+    debug: Annotated[bool, About("write debug symbols beside the wheel; the code stays optimised")] = False
     version_suffix: Annotated[Text, About("the version's local label (default: from the SDK)", "SUFFIX")] = (
         None
     )
@@ -230,6 +237,10 @@ class Settings(_ProjectSettings):
     clean: Annotated[bool, About("first remove the build folders that rockwheel made")] = False
     use_ccache: Annotated[bool, About("compile through ccache")] = False
     use_sccache: Annotated[bool, About("compile through sccache")] = False
+    shard: Annotated[
+        Text, AfterValidator(_as_shard), About("do only the Kth of N shares of the work", "K/N")
+    ] = None
+    keep_going: Annotated[bool, About("compile all that can be, and report every distinct error")] = False
 
     install_rocm: Annotated[bool, About("first install the SDK into this Python environment")] = False
     index_url: Annotated[Url, About("the package index with the SDK", "URL")] = None

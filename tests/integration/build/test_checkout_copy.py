@@ -93,8 +93,7 @@ add_dependencies(shm generate)
 
 def test_errors_the_database_and_debug_symbols_name_the_users_file(sample, llvm):
     kernel = sample.tree / NATIVE / "cuda/int4mm.cu"
-    debug = ["--env", "CXXFLAGS=/Z7", "--env", "HIPFLAGS=-g -gcodeview", "--env", "LDFLAGS=/debug /opt:ref"]
-    wheel = sample.build(*debug).wheel
+    wheel = sample.build("--debug", "--env", "CXXFLAGS=/DUSERS_OWN_FLAG").wheel
     dump = [llvm / "llvm-pdbutil", "dump", "-files", wheel.with_suffix(".symbols") / "torch_hip.pdb"]
     files = subprocess.run(dump, check=True, capture_output=True, text=True).stdout
     assert f" {kernel}\n" in files
@@ -105,6 +104,7 @@ def test_errors_the_database_and_debug_symbols_name_the_users_file(sample, llvm)
     entries = {Path(each["file"]): each for each in json.loads(database.read_text())}
     assert str(kernel) in entries[kernel]["command"]
     plain = entries[sample.tree / NATIVE / "ReduceOps.cpp"]
+    assert "/DUSERS_OWN_FLAG /Z7" in plain["command"]
     read = subprocess.run(
         plain["command"].replace(" -c ", " /Zs /showIncludes "),
         shell=True,

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rockwheel import data
@@ -46,6 +46,13 @@ class Environment:
     def whole(self) -> dict[str, str]:
         """Return every variable that the build sees."""
         return {**self.neutral, **self.cache_key_variables}
+
+    def with_debug_symbols(self) -> "Environment":
+        """Return this environment with the flags of --debug, after any that the user has given."""
+        composed = dict(self.composed)
+        for name, flags in data.load("environment")["debug-flags"].items():
+            composed[name] = f"{self.cache_key_variables.get(name, '')} {flags}".strip()
+        return replace(self, composed=composed)
 
 
 def tool_variables(

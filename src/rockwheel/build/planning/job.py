@@ -14,6 +14,7 @@ from rockwheel.build.work_folder.venv import Requirements
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.core.findings import Allowance
 from rockwheel.core.secrets import publishable
+from rockwheel.core.shards import Shard
 from rockwheel.core.targets import Arch
 from rockwheel.formats.wheels.packing import PACKER
 from rockwheel.system.files import size_and_time
@@ -35,6 +36,10 @@ class Goal:
     install: InstallTarget | None
     replace: bool = False
     """This allows the job to overwrite a published wheel that it did not make."""
+    shard: Shard | None = None
+    """The job compiles only this share of the objects, into the compiler cache."""
+    keep_going: bool = False
+    """If this is true, a compile error does not stop the compiles that are independent of it."""
 
 
 @dataclass(frozen=True)

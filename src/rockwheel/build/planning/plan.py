@@ -18,6 +18,7 @@ from rockwheel.config.projects import Project, choose_projects, left_out
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, RockwheelError, UsageError, did_you_mean
 from rockwheel.core.findings import Allowance
+from rockwheel.core.shards import Shard, parse_shard
 from rockwheel.formats.wheels.zip_writer import EARLIEST
 from rockwheel.pytorch import flash_attention
 from rockwheel.system.host import Host
@@ -232,7 +233,8 @@ def _check_named_dlls(settings: Settings, projects: Sequence[Project]) -> None:
 
 def _choose_goal(settings: Settings, projects: Sequence[PatchedProject], publish: bool) -> Goal:
     """Decide how far the jobs go, and refuse flags that contradict each other."""
-    until = settings.until or ("compile" if settings.cmake_target else None)
+    shard = _choose_shard(settings)
+    until = settings.until or ("compile" if settings.cmake_target or shard else None)
     if until == "configure" and settings.cmake_target:
         raise UsageError(
             "--until configure stops before the compile, so it builds no --cmake-target.", "Give one of them."
@@ -243,9 +245,26 @@ def _choose_goal(settings: Settings, projects: Sequence[PatchedProject], publish
         )
     if until and not any(project.can_stop for project in projects):
         raise UsageError(
-            f"--until and --cmake-target stop a CMake build, and {projects[0].recipe.name} has none "
-            "that rockwheel keeps.",
+            f"--until, --cmake-target and --shard stop a CMake build, and {projects[0].recipe.name} has "
+            "none that rockwheel keeps.",
             "Drop those flags.",
         )
     install = find_install_target(settings.install) if settings.install else None
-    return Goal(until, settings.cmake_target, publish, install, settings.replace)
+    return Goal(until, settings.cmake_target, publish, install, settings.replace, shard, settings.keep_going)
+
+
+def _choose_shard(settings: Settings) -> Shard | None:
+    """Return the shard that --shard names, and refuse the flags with which its work would be lost."""
+    if not settings.shard:
+        return None
+    if not (settings.use_ccache or settings.use_sccache):
+        raise UsageError(
+            "--shard leaves its objects in a compiler cache, and none is turned on.",
+            "Add --use-ccache or --use-sccache.",
+        )
+    if settings.until == "configure" or settings.install:
+        raise UsageError(
+            "--shard compiles its share and makes no wheel, so it fits neither --until configure nor --install.",
+            "Give those flags to a build without --shard.",
+        )
+    return parse_shard(settings.shard)

@@ -79,7 +79,7 @@ class RecipeValues:
         defaults = self._expand_all(recipe.default_environment) | self.project.version_variables(
             self.settings
         )
-        return compose_environment(
+        environment = compose_environment(
             caller=self.host.environment,
             composed=composed,
             defaults=defaults,
@@ -87,6 +87,7 @@ class RecipeValues:
             neutral=neutral,
             given_by_user=self.settings.env,
         )
+        return environment.with_debug_symbols() if self.settings.debug else environment
 
     def config_settings(self, environment: Environment) -> dict[str, str]:
         """Return the job's PEP 517 settings. Only scikit-build-core gets any."""
