@@ -1,6 +1,7 @@
 """Defines a job: everything that decides one project's wheels, for one Python and one choice of targets."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from rockwheel.build.planning.payload import Payload
 from rockwheel.build.work_folder.layout import Layout
 from rockwheel.build.work_folder.venv import Requirements
 from rockwheel.config.recipe_schema import Recipe
+from rockwheel.config.settings import Settings
 from rockwheel.core.findings import Allowance
 from rockwheel.core.secrets import publishable
 from rockwheel.core.shards import Shard
@@ -117,6 +119,10 @@ class Job:
     output: Path
     foreign_folders: tuple[Path, ...]
     """The work folder, the output folder and the other checkouts are no sources, even inside the tree."""
+    settings: Settings = field(default_factory=Settings)
+    """The build record takes the user's choices from these."""
+    dependency_versions: Mapping[str, str] = field(default_factory=dict)
+    """Each project that this one needs or pins has the version of its wheel here."""
 
     @property
     def title(self) -> str:
