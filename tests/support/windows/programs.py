@@ -8,7 +8,8 @@ from pathlib import Path
 import pefile
 
 HERE = Path(__file__).parent
-_FORWARDER = "forwards.dll"  # The name takes the place of kernel32.dll, so it has the same length.
+_HEAP_API_SET = "api-ms-win-crt-heap-l1-1-0.dll"
+_HEAP_FUNCTIONS = ["_aligned_free", "_aligned_malloc", "_msize", "calloc", "free", "malloc", "realloc"]
 _LAUNCHER_IMPORTS = [
     "CreateProcessW",
     "ExitProcess",
@@ -34,45 +35,59 @@ def write_launcher(llvm, program, *command, skip=0):
     literal = "".join(f"\\x{ord(letter):x}" for letter in line)
     header = f'#define COMMAND L"{literal}"\n#define SKIP {skip}\n'
     flags = ["/entry:start", "/subsystem:console"]
-    _build(llvm, "launcher.c", program, "kernel32.dll", _LAUNCHER_IMPORTS, flags, header)
+    _build(llvm, "launcher.c", program, {"kernel32.dll": _LAUNCHER_IMPORTS}, flags, header)
 
 
 def write_bcryptprimitives(llvm, folder):
     dll = folder / "bcryptprimitives.dll"
     flags = ["/dll", "/noentry", "/noimplib"]
-    _build(llvm, "bcryptprimitives.c", dll, "advapi32.dll", ["SystemFunction036"], flags)
+    _build(llvm, "bcryptprimitives.c", dll, {"advapi32.dll": ["SystemFunction036"]}, flags)
 
 
-def write_with_quick_paths(llvm, program, copy):
-    """Copy a program so that it calls quick_files.c, through a DLL that forwards its other calls to kernel32."""
+def write_tuned_for_wine(llvm, program, copy):
+    """Copy a program so that it calls quick_files.c and quick_heap.c where Wine's own functions are slow."""
+    shutil.copy(program, copy)
+    replacements = {
+        "GetFinalPathNameByHandleW": "final_path",
+        "GetFileInformationByHandle": "file_information",
+    }
+    imports = {"ntdll.dll": ["NtQueryInformationFile", "NtQueryObject", "RtlSetLastWin32Error"]}
+    _redirect_imports(llvm, copy, "kernel32.dll", "kernel32", "quick_files.c", replacements, imports)
+
+    replacements = {name: f"quick_{name.lstrip('_')}" for name in _HEAP_FUNCTIONS}
+    imports = {
+        "ntdll.dll": ["NtAllocateVirtualMemory", "RtlAcquireSRWLockExclusive", "RtlReleaseSRWLockExclusive"],
+        "ucrtbase.dll": [*_HEAP_FUNCTIONS, "memcpy", "memset"],
+    }
+    _redirect_imports(llvm, copy, _HEAP_API_SET, "ucrtbase", "quick_heap.c", replacements, imports)
+
+
+def _redirect_imports(llvm, program, dll, provider, source, replacements, imports):
+    """Make a program load a DLL of `source` in place of `dll`. It forwards what it lacks to `provider`."""
     image = pefile.PE(data=program.read_bytes(), fast_load=True)
     image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]])
-    (kernel32,) = (entry for entry in image.DIRECTORY_ENTRY_IMPORT if entry.dll.lower() == b"kernel32.dll")
-    targets = {symbol.name.decode(): f"kernel32.{symbol.name.decode()}" for symbol in kernel32.imports}
-    targets |= {"GetFinalPathNameByHandleW": "final_path", "GetFileInformationByHandle": "file_information"}
-    flags = [
-        "/dll",
-        "/noentry",
-        "/noimplib",
-        *(f"/export:{name}={target}" for name, target in targets.items()),
-    ]
-    imports = ["NtQueryInformationFile", "NtQueryObject", "RtlSetLastWin32Error"]
-    _build(llvm, "quick_files.c", copy.with_name(_FORWARDER), "ntdll.dll", imports, flags)
-    shutil.copy(program, copy)
-    with copy.open("r+b") as file:
-        file.seek(image.get_offset_from_rva(kernel32.struct.Name))
-        file.write(_FORWARDER.encode())
+    (entry,) = (entry for entry in image.DIRECTORY_ENTRY_IMPORT if entry.dll.lower() == dll.encode())
+    targets = {symbol.name.decode(): f"{provider}.{symbol.name.decode()}" for symbol in entry.imports}
+    exports = [f"/export:{name}={target}" for name, target in (targets | replacements).items()]
+    # The new name is written over the old one, so it must not be longer.
+    new_name = source.removeprefix("quick_").replace(".c", ".dll")
+    _build(llvm, source, program.with_name(new_name), imports, ["/dll", "/noentry", "/noimplib", *exports])
+    with program.open("r+b") as file:
+        file.seek(image.get_offset_from_rva(entry.struct.Name))
+        file.write(new_name.encode() + b"\0")
 
 
-def _build(llvm, source, output, dll, imports, link_flags, header=""):
+def _build(llvm, source, output, imports, link_flags, header=""):
+    """Compile and link one C file. `imports` names the functions that it takes from each DLL."""
     output.parent.mkdir(parents=True, exist_ok=True)
     compile_flags = ["--target=x86_64-pc-windows-msvc", "/c", "/O1", "/GS-", "/Zl", "/I.", "/Fomain.obj"]
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "command.h").write_text(header)
-        Path(scratch, "system.def").write_text("\n".join([f"LIBRARY {dll}", "EXPORTS", *imports]))
-        for tool, *arguments in (
-            ["llvm-lib", "/machine:x64", "/def:system.def", "/out:system.lib"],
-            ["clang-cl", *compile_flags, "--", HERE / source],
-            ["lld-link", "/nodefaultlib", *link_flags, "main.obj", "system.lib", f"/out:{output}"],
-        ):
+        commands = [["clang-cl", *compile_flags, "--", HERE / source]]
+        for dll, functions in imports.items():
+            Path(scratch, f"{dll}.def").write_text("\n".join([f"LIBRARY {dll}", "EXPORTS", *functions]))
+            commands.append(["llvm-lib", "/machine:x64", f"/def:{dll}.def", f"/out:{dll}.lib"])
+        libraries = [f"{dll}.lib" for dll in imports]
+        commands.append(["lld-link", "/nodefaultlib", *link_flags, "main.obj", *libraries, f"/out:{output}"])
+        for tool, *arguments in commands:
             subprocess.run([llvm / tool, *arguments], cwd=scratch, check=True)

@@ -5,7 +5,7 @@ import shutil
 from support.binaries import dll
 from support.wheels import write_tree
 from support.windows.packages import ZIG_LLVM, zig_folder
-from support.windows.programs import HERE, write_launcher, write_with_quick_paths
+from support.windows.programs import HERE, write_launcher, write_tuned_for_wine
 
 OPENMP = "libomp140.x86_64.dll"
 # zig does not target MSVC by itself, and under Wine its device pass would find this machine's /usr/include.
@@ -25,7 +25,7 @@ def install_sdk(machine, llvm, site, clang_cl_flags=(), hip_flags=()):
     shutil.copytree(site, machine.site, dirs_exist_ok=True)
     zig, source = compilers_folder(machine) / "zig.exe", zig_folder(machine.host)
     zig.parent.mkdir(parents=True, exist_ok=True)
-    write_with_quick_paths(llvm, source / "zig.exe", zig)
+    write_tuned_for_wine(llvm, source / "zig.exe", zig)
     headers = zig.parents[1] / "lib/clang" / ZIG_LLVM / "include"
     shutil.copytree(source / "lib/include", headers)
     for name, command in {
