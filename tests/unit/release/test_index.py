@@ -185,7 +185,7 @@ def test_a_damaged_or_newer_record_is_refused_and_left_alone(host, tmp_path, tex
 def test_what_was_verified_is_not_verified_again(host, tmp_path, monkeypatch):
     wheel = make_wheel(tmp_path, {})
     write_index(host, tmp_path)
-    monkeypatch.delattr("rockwheel.release.index.verify_set")
+    monkeypatch.delattr("rockwheel.release.index.checks.verify_set")
     assert write_index(host, tmp_path).files == [wheel.name]
 
 

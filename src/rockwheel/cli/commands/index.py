@@ -11,8 +11,10 @@ from rockwheel.cli.flags import add_settings, read_settings
 from rockwheel.cli.render import show_findings, show_table
 from rockwheel.core.errors import as_one
 from rockwheel.core.report import Report
-from rockwheel.release.index import IndexResult, folders_to_index, write_index
-from rockwheel.release.install_commands import Installation, installations
+from rockwheel.release.index import write_index
+from rockwheel.release.index.folders import folders_to_index
+from rockwheel.release.index.install_commands import Installation, installations
+from rockwheel.release.index.result import IndexResult
 from rockwheel.release.wheel_sets import set_key
 from rockwheel.system.host import Host
 

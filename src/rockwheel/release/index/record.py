@@ -1,18 +1,16 @@
-"""Keeps what an index remembers from run to run, and decides from that which sets `--keep` retires."""
+"""Keeps what an index remembers from run to run."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from packaging.tags import Tag
 from pydantic import BaseModel
 
 from rockwheel.core.errors import UsageError
-from rockwheel.core.versions import age_without_hash, is_release, with_build_number
+from rockwheel.core.versions import age_without_hash
 from rockwheel.formats.wheels.wheel import parse_name
-from rockwheel.release.wheel_sets import SetKey, is_device_wheel, required_wheels, set_key
+from rockwheel.release.wheel_sets import is_device_wheel
 from rockwheel.system.files import write_if_changed
 from rockwheel.system.text import read_text
 
@@ -67,35 +65,3 @@ class IndexRecord(BaseModel):
         """Return the main wheels among these served ones, with the one that was published last at the end."""
         by_name = {wheel.name: wheel for wheel in wheels}
         return [by_name[name] for name in self.order if name in by_name]
-
-
-def wheels_to_retire(record: IndexRecord, served: Collection[Path], keep: int) -> set[Path]:
-    """Return the served wheels that `--keep` retires.
-
-    Every release stays. So do the `keep` other sets of each project and Python that were published last,
-    and every set that one of those requires.
-    """
-    promoted_sets = {_first_build(set_key(Path(name))) for name in record.promoted}
-    retained: list[Path] = []
-    other_builds: dict[tuple[str, frozenset[Tag]], list[Path]] = defaultdict(list)
-    for wheel in record.in_publishing_order(served):
-        key = set_key(wheel)
-        if is_release(key.version) or _first_build(key) in promoted_sets:
-            retained.append(wheel)
-        else:
-            other_builds[key.project, key.tags].append(wheel)
-    for builds in other_builds.values():
-        retained += builds[-keep:]
-
-    retained_sets = set()
-    while retained:
-        wheel = retained.pop()
-        if set_key(wheel) not in retained_sets:
-            retained_sets.add(set_key(wheel))
-            retained += required_wheels(wheel, served)
-    return {wheel for wheel in served if set_key(wheel) not in retained_sets}
-
-
-def _first_build(key: SetKey) -> SetKey:
-    """Drop the build number, since a hotfix of a release is a release too."""
-    return key._replace(version=with_build_number(key.version, 1))

@@ -1,69 +1,30 @@
 """Takes the wheels of an output folder into its pip index, which verifies them and keeps copies of its own."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from rockwheel import data
-from rockwheel.core.errors import UsageError
-from rockwheel.core.findings import Allowance, Finding
+from rockwheel.core.findings import Allowance
 from rockwheel.core.versions import age_without_hash
 from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.release.hotfix import Repin, find_repins, repin_wheel
-from rockwheel.release.index_pages import PAGE_NAME, is_own_page, metadata_path, write_pages
-from rockwheel.release.index_record import RECORD_NAME, IndexRecord, wheels_to_retire
+from rockwheel.release.index.checks import Hashes, SetChecks
+from rockwheel.release.index.dependents import without_sets_and_dependents
+from rockwheel.release.index.folders import (
+    check_is_own_index,
+    foreign_folder_error,
+    foreign_project_folders,
+    targets_in_name,
+)
+from rockwheel.release.index.record import IndexRecord
+from rockwheel.release.index.result import IndexResult, already_published, breaks_companion, withdrawn
+from rockwheel.release.index.retirement import wheels_to_retire
+from rockwheel.release.index.simple_pages import metadata_path, write_pages
 from rockwheel.release.output import copy_verified, lock_output
 from rockwheel.release.replacement import INDEX_FOLDER, index_copy
-from rockwheel.release.reports import public_bytes, read_report, report_or_warning, report_path
-from rockwheel.release.wheel_sets import (
-    group_into_sets,
-    is_device_wheel,
-    required_wheels,
-    set_key,
-    verify_set,
-)
+from rockwheel.release.reports import public_bytes, read_report, report_path
+from rockwheel.release.wheel_sets import group_into_sets, is_device_wheel, set_key
 from rockwheel.system.files import remove, replacing, scratch_folder, sha256, write_if_changed
 from rockwheel.system.host import Host
-from rockwheel.system.snapshot import fingerprint
-
-Hashes = dict[Path, str]
-"""This maps wheels to their SHA-256."""
-
-
-@dataclass
-class IndexResult:
-    """What one run did to one index. The lists of strings hold file names."""
-
-    path: Path
-    files: list[str] = field(default_factory=list)
-    """The index serves these wheels now."""
-    main_wheels: list[Path] = field(default_factory=list)
-    """These are the served wheels other than device wheels, in the order of publishing."""
-    added: list[str] = field(default_factory=list)
-    repaired: list[str] = field(default_factory=list)
-    retired: list[str] = field(default_factory=list)
-    refused: list[Finding] = field(default_factory=list)
-    unreadable: list[UsageError] = field(default_factory=list)
-
-
-def folders_to_index(output: Path) -> list[Path]:
-    """Return the output folder and those of its subfolders that have wheels or an index."""
-    if not output.is_dir():
-        raise UsageError(f"{output} is not a folder.", "Give the output folder of a build.")
-    for folder in (output, output.parent):
-        if folder.name == INDEX_FOLDER and (folder / RECORD_NAME).exists():
-            raise UsageError(f"{folder} is an index itself.", f"Give the folder above it, {folder.parent}.")
-    # A hidden folder holds a run's unfinished work.
-    subfolders = sorted(path for path in output.glob("[!.]*") if path.is_dir() and path.name != INDEX_FOLDER)
-    folders = [
-        folder
-        for folder in (output, *subfolders)
-        if any(wheels_in(folder)) or (folder / INDEX_FOLDER / RECORD_NAME).exists()
-    ]
-    if not folders:
-        raise UsageError(f"{output} holds no wheel.", "Give the output folder of a build.")
-    return folders
 
 
 def write_index(
@@ -76,35 +37,8 @@ def write_index(
 ) -> IndexResult:
     """Bring the index in `folder/simple` up to date with the wheels in the folder."""
     with lock_output(host, folder):
-        _check_is_own_index(folder / INDEX_FOLDER)
+        check_is_own_index(folder / INDEX_FOLDER)
         return _IndexUpdate(host, folder, allow, replace).run(keep)
-
-
-def _check_is_own_index(root: Path) -> None:
-    """Refuse a `simple` folder that holds something and has neither our record nor our root page."""
-    if not root.exists() or (root / RECORD_NAME).exists():
-        return
-    if root.is_dir():
-        is_empty = not any(root.glob("[!.]*"))
-        if is_empty or ((root / PAGE_NAME).is_file() and is_own_page(root / PAGE_NAME)):
-            return
-    raise _foreign_folder_error(root)
-
-
-def _foreign_folder_error(folder: Path) -> UsageError:
-    return UsageError(
-        f"{folder} exists, but rockwheel did not make it, so the index would overwrite another tool's pages.",
-        "Move it away, or put the wheels into another output folder.",
-    )
-
-
-def _targets_in_name(folder: Path) -> tuple[str, ...]:
-    """Return the GPU targets that a folder such as `gfx1200_gfx1201` is named for, if it is named for any."""
-    text = folder.name.replace("_", ",")
-    try:
-        return data.target_table().parse(text, re.findall(r"\bgfx\d+a?\b", text)).targets
-    except UsageError:
-        return ()
 
 
 class _IndexUpdate:
@@ -113,18 +47,15 @@ class _IndexUpdate:
     def __init__(self, host: Host, folder: Path, allow: Sequence[Allowance], may_replace: bool) -> None:
         self._progress = host.progress
         self._folder = folder
-        self._allow = allow
         self._may_replace = may_replace
         self._root = folder / INDEX_FOLDER
-        self._targets = _targets_in_name(folder)
         self._record = IndexRecord.load(self._root)
         self._result = IndexResult(self._root)
-        self._foreign_folders = self._find_foreign_folders()
+        self._checks = SetChecks(host.progress, self._record, self._result, targets_in_name(folder), allow)
+        self._foreign_folders = foreign_project_folders(folder, self._record)
         """Another tool wrote the pages in these project folders of the index, so they are left alone."""
         self._intact_copies: Hashes = {}
         """These are the index's own copies of wheels that have the hash in its record."""
-        self._failed_fingerprints: set[str] = set()
-        """The sets with these fingerprints have failed their checks in this run."""
 
     def run(self, keep: int | None) -> IndexResult:
         """Admit the new wheels, retire old ones, and write the record and the pages."""
@@ -143,7 +74,7 @@ class _IndexUpdate:
         result.retired = sorted(copy.name for copy in retired)
         record.retired.update(result.retired)
         served = {copy: digest for copy, digest in served.items() if copy not in retired}
-        record.verified = {self._fingerprint(hashes) for hashes in _split_by_set(served)}
+        record.verified = {self._checks.fingerprint(hashes) for hashes in _split_by_set(served)}
         record.save(self._root)
         write_pages(self._root, served, self._foreign_folders)
         # Files go only now, so that no page ever links to one that is gone.
@@ -151,12 +82,6 @@ class _IndexUpdate:
         result.files = sorted(copy.name for copy in served)
         result.main_wheels = record.in_publishing_order(served)
         return result
-
-    def _find_foreign_folders(self) -> set[Path]:
-        """Return the project folders whose pages someone else has added to our index."""
-        own_folders = {index_copy(self._folder, Path(name)).parent for name in self._record.files}
-        pages = self._root.glob(f"*/{PAGE_NAME}")
-        return {page.parent for page in pages if page.parent not in own_folders and not is_own_page(page)}
 
     def _candidates(self) -> list[Path]:
         """Return the output folder's wheels, except retired ones unless --replace brings them back."""
@@ -166,7 +91,7 @@ class _IndexUpdate:
         for wheel in wheels:
             project_folder = index_copy(self._folder, wheel).parent
             if project_folder in self._foreign_folders:
-                raise _foreign_folder_error(project_folder)
+                raise foreign_folder_error(project_folder)
         return [wheel for wheel in wheels if self._may_replace or wheel.name not in self._record.retired]
 
     def _project_folders(self) -> list[Path]:
@@ -202,10 +127,11 @@ class _IndexUpdate:
         }
         # Earlier device wheels complete the set, unless its host wheel is another build's.
         has_new_host = wheels[0] in clashing and not is_device_wheel(wheels[0])
-        if not self._passes(hashes if has_new_host else hashes | rest_of_set, candidates):
+        whole_set = hashes if has_new_host else hashes | rest_of_set
+        if not self._checks.passes(whole_set, [*candidates, *self._intact_copies]):
             return False
         if clashing and not self._may_replace:
-            self._result.refused += map(_already_published, clashing)
+            self._result.refused += map(already_published, clashing)
             return False
 
         if has_new_host or wheels[0].name in record.retired:
@@ -250,7 +176,7 @@ class _IndexUpdate:
                 self._progress.warn(
                     f"{pattern} has no host wheel, so it is not served. Delete it, or restore the host wheel."
                 )
-            elif self._passes(hashes, ()):
+            elif self._checks.passes(hashes, list(self._intact_copies)):
                 servable |= hashes
         return servable
 
@@ -271,9 +197,9 @@ class _IndexUpdate:
             if new_copies is not None:
                 served |= new_copies
                 continue
-            self._result.refused.append(_breaks_companion(repin))
+            self._result.refused.append(breaks_companion(repin))
             held_back = [hotfix for hotfix in repin.hotfixes if hotfix.name not in self._record.order]
-            served = _without_sets_and_dependents(served, held_back)
+            served = {copy: served[copy] for copy in without_sets_and_dependents(served, held_back)}
 
     def _admit_repinned(self, repin: Repin, served: Hashes) -> Hashes | None:
         """Relabel a companion's set and admit it. Return its new copies, or None if it was refused."""
@@ -292,7 +218,7 @@ class _IndexUpdate:
         result = self._result
         result.repaired = [copy.name for copy in damaged_copies if copy.name in result.added]
         result.added = [name for name in result.added if name not in result.repaired]
-        result.refused += [_withdrawn(copy) for copy in damaged_copies if copy not in self._intact_copies]
+        result.refused += [withdrawn(copy) for copy in damaged_copies if copy not in self._intact_copies]
 
     def _note_order(self, served: Hashes) -> None:
         """Append the sets that are served for the first time to the order of publishing."""
@@ -305,50 +231,6 @@ class _IndexUpdate:
             key=lambda copy: (arrival.get(copy.name, -1), age_without_hash(parse_name(copy).version))
         )
         self._record.order += [copy.name for copy in new_copies]
-
-    def _fingerprint(self, hashes: Mapping[Path, str]) -> str:
-        return fingerprint([self._targets, sorted((wheel.name, digest) for wheel, digest in hashes.items())])
-
-    def _passes(self, hashes: Mapping[Path, str], candidates: Sequence[Path]) -> bool:
-        """Return whether a set passes its checks, which run only once for the same bytes and targets.
-
-        `hashes` holds the set's wheels. What they require is found among `candidates` or in the index.
-        """
-        key = self._fingerprint(hashes)
-        if key in self._record.verified:
-            return True
-        if key not in self._failed_fingerprints and self._verify(hashes, candidates):
-            self._record.verified.add(key)
-            return True
-        self._failed_fingerprints.add(key)
-        return False
-
-    def _verify(self, hashes: Mapping[Path, str], candidates: Sequence[Path]) -> bool:
-        """Run the checks on a set, add its errors to the result, and return whether it had none."""
-        (wheels,) = group_into_sets(hashes)
-        self._progress.update(f"verifying {wheels[0].name}")
-        stored_reports = []
-        errors = []
-        for wheel in wheels:
-            stored = report_or_warning(self._progress, wheel)
-            if stored:
-                stored_reports.append(stored)
-                if stored.sha256 not in (None, hashes[wheel]):
-                    errors.append(_differs_from_report(wheel))
-        available_wheels = [*candidates, *self._intact_copies]
-        try:
-            reports = verify_set(wheels, stored_reports, available_wheels, self._allow, self._targets)
-        except UsageError as error:
-            self._result.unreadable.append(error)
-            return False
-        for report in reports:
-            errors += [
-                replace(finding, message=f"{finding.message} The index leaves out {report.path}.")
-                for finding in report.findings
-                if finding.severity == "error"
-            ]
-        self._result.refused += errors
-        return not errors
 
     def _remove_copies_except(self, remaining: Collection[Path]) -> None:
         """Delete the damaged, superseded and retired copies, and the files that describe a wheel that is gone."""
@@ -371,48 +253,3 @@ def _sets_oldest_first(wheels: Sequence[Path]) -> list[list[Path]]:
 
 def _split_by_set(hashes: Hashes) -> list[Hashes]:
     return [{wheel: hashes[wheel] for wheel in wheels} for wheels in group_into_sets(hashes)]
-
-
-def _without_sets_and_dependents(hashes: Hashes, main_wheels: Sequence[Path]) -> Hashes:
-    """Leave out the sets of these main wheels, and the sets that only they could satisfy."""
-    left_out = {set_key(wheel) for wheel in main_wheels}
-    remaining = {wheel: digest for wheel, digest in hashes.items() if set_key(wheel) not in left_out}
-    dependents = [
-        wheel
-        for wheel in remaining
-        if len(required_wheels(wheel, remaining)) < len(required_wheels(wheel, hashes))
-    ]
-    return _without_sets_and_dependents(remaining, dependents) if dependents else remaining
-
-
-def _already_published(wheel: Path) -> Finding:
-    message = (
-        f"{wheel.name} was published with other bytes, which users may have pinned by hash. "
-        "The index keeps those bytes."
-    )
-    fix = "Give the new wheel another version, or pass --replace."
-    return Finding("already-published", "error", str(wheel), wheel.name, message, fix)
-
-
-def _differs_from_report(wheel: Path) -> Finding:
-    message = f"{wheel.name} no longer has the hash in its report. The index leaves it out."
-    return Finding("damaged-wheel", "error", str(wheel), wheel.name, message, "Build or download it again.")
-
-
-def _withdrawn(copy: Path) -> Finding:
-    message = f"The index's copy of {copy.name} no longer had the published bytes, and is withdrawn."
-    fix = f"Put the original into {copy.parents[2]}, and run `rockwheel index` again."
-    return Finding("damaged-wheel", "error", str(copy), copy.name, message, fix)
-
-
-def _breaks_companion(repin: Repin) -> Finding:
-    hotfix = repin.hotfixes[0]
-    message = (
-        f"{repin.companion.name} pins an earlier build, and could not be published again for the hotfix "
-        f"{hotfix.name}. Users could not install the two together, so a new hotfix is not served."
-    )
-    fix = (
-        f"Build {set_key(repin.companion).project} against the hotfix, with the same --pytorch-build-number, "
-        "and run `rockwheel index` again."
-    )
-    return Finding("hotfix-breaks-companion", "error", str(hotfix), repin.companion.name, message, fix)
