@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, model_validator
 
+from rockwheel.config.suite_schema import SuiteKeys
 from rockwheel.system.text import LocalPath, Strict, TreePath, canonical_key
 
 
@@ -37,6 +38,10 @@ class StagedFile(Strict):
     flash_attention: bool = False
     """Only a build with flash attention has this file."""
     optional: bool = False
+    version: str | None = None
+    """The SBOM gives this and the next two for a DLL, in place of what rockwheel finds out or knows."""
+    origin: str | None = None
+    licence: str | None = None
 
     @property
     def name(self) -> str:
@@ -111,7 +116,7 @@ class Smoke(Strict):
     gpu: bool = False
 
 
-class Recipe(Strict):
+class Recipe(SuiteKeys):
     """Holds everything that rockwheel knows about one project."""
 
     format: Literal[1]

@@ -259,6 +259,17 @@ class Settings(_ProjectSettings):
     keep: Annotated[
         int | None, Field(ge=1), About("keep the releases and the last N other versions", "N")
     ] = None
+    known_failures: Annotated[
+        Paths, About("a list of the suite's known failures, besides the recipe's", "FILE")
+    ] = ()
+    time_limit: Annotated[
+        int,
+        Field(ge=1, le=1_000_000),
+        About("stop a test of the suite after this time (default: 900)", "SECONDS"),
+    ] = 900
+    total_time_limit: Annotated[
+        int | None, Field(ge=1), About("stop the suite this long after the command's start", "SECONDS")
+    ] = None
     source: Annotated[
         Words, About("where checkout takes a project from, in place of its pin", "NAME=URL@REF")
     ] = ()
@@ -307,7 +318,8 @@ def _without_retired_keys(table: dict[str, Any]) -> dict[str, Any]:
     return current
 
 
-BUILD_SETTINGS = tuple(name for name in Settings.model_fields if name not in ("keep", "ref", "source"))
+_OF_OTHER_COMMANDS = ("keep", "known_failures", "time_limit", "total_time_limit", "ref", "source")
+BUILD_SETTINGS = tuple(name for name in Settings.model_fields if name not in _OF_OTHER_COMMANDS)
 
 
 def about(name: str) -> About | None:

@@ -12,6 +12,8 @@ from rockwheel.system.snapshot import content_fingerprint, fingerprint
 from rockwheel.toolchain.conda import conda_prefix
 from rockwheel.toolchain.llvm import find_llvm
 
+_RUNTIMES = ["llvm-openmp ==22.1.5", "liblzma-devel ==5.8.2"]
+
 
 @dataclass(frozen=True)
 class Stubs:
@@ -63,7 +65,7 @@ def find_stubs(host: Host) -> Stubs:
                 run_script("text", scratch, *targets)
         if host.may_fetch and not completion_mark.exists():
             llvm = find_llvm(host)
-            runtimes = conda_prefix(host, "runtimes", ["llvm-openmp", "liblzma-devel"], for_windows=True)
+            runtimes = conda_prefix(host, "runtimes", _RUNTIMES, for_windows=True)
             host.progress.update("building the stub SDK")
             run_script("binaries", stubs.folder, llvm.bin, runtimes / "Library")
             completion_mark.touch()

@@ -80,6 +80,10 @@ class Plan:
             goal=self.goal,
             output=config.output,
             foreign_folders=(settings.work_dir, settings.output_dir, config.output, *checkouts),
+            settings=settings,
+            dependency_versions={
+                name: built[name].version for name in (*recipe.needs, *recipe.pins) if name in built
+            },
         )
 
     def preview(self) -> list[Job]:
