@@ -8,7 +8,7 @@ import tomli
 from packaging.requirements import Requirement
 from scikit_build_core.build._wheelfile import WheelWriter
 
-from rockwheel.build.backend.driver import for_targets, phase_before
+from rockwheel.build.backend.driver import builds_with_ninja, for_targets, phase_before, with_ninja_arguments
 from rockwheel.build.backend.session import time_left
 from rockwheel.formats.cmake import skbuild_internals
 from support.runs import REPOSITORY
@@ -39,6 +39,40 @@ def test_targets_replace_those_of_the_backends_command():
     assert for_targets(words, ["c10"]) == ["cmake", "--build", ".", "--target", "c10", "--", "-j", "8"]
     assert for_targets(" ".join(words), ["a", "b"]) == "cmake --build . --target a b -- -j 8"
     assert for_targets(words, []) == words
+
+
+@pytest.mark.parametrize(
+    ("words", "added"),
+    [
+        (["cmake", "--build", "a -- b"], ["--", "-f", "my file"]),
+        (["cmake", "--build", ".", "--", "-j", "8"], ["-f", "my file"]),
+        (["ninja", "-v"], ["-f", "my file"]),
+    ],
+)
+def test_further_arguments_reach_ninja(words, added):
+    as_text = subprocess.list2cmdline
+    assert with_ninja_arguments(words, ["-f", "my file"]) == words + added
+    assert with_ninja_arguments(as_text(words), ["-f", "my file"]) == as_text(words + added)
+    assert with_ninja_arguments(words, []) == words
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["cmake", "--build", "with ninja"], True),
+        (["cmake", "--build", "with make"], False),
+        (["cmake", "--install", "with ninja"], False),
+        ([r"C:\my tools\Ninja.exe", "-v", "-j", "4"], True),
+        (["ninja", "--version"], False),
+        (["ninja", "-t", "deps"], False),
+        (["clang-cl", "ninja"], False),
+    ],
+)
+def test_only_a_build_by_ninja_is_told_to_keep_going(tmp_path, words, expected):
+    (tmp_path / "with ninja").mkdir()
+    (tmp_path / "with ninja/build.ninja").touch()
+    assert builds_with_ninja(words, tmp_path) is expected
+    assert builds_with_ninja(subprocess.list2cmdline(words), tmp_path) is expected
 
 
 def test_the_time_left_is_in_seconds_or_minutes():

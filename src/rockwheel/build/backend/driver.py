@@ -2,9 +2,10 @@
 
 This is a script for another interpreter, so it imports nothing of rockwheel:
 
-    python driver.py SCRATCH SKBUILD_INTERNALS HOOK_SCRIPT [HOOK_ARGUMENT...]
+    python driver.py SCRATCH SKBUILD_INTERNALS AFTER_ERROR HOOK_SCRIPT [HOOK_ARGUMENT...]
 
 SKBUILD_INTERNALS is the path of `skbuild_internals.py`, or `-` for a backend other than scikit-build-core.
+AFTER_ERROR is `KEEP_GOING` or `STOP`, and says what ninja does once a command has failed.
 HOOK_SCRIPT is the script with which pyproject_hooks calls the backend.
 
 At each checkpoint the driver prints `MARKER` and the phase's name, and waits for an order on its input.
@@ -23,13 +24,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 MARKER = "::rockwheel-checkpoint::"
 CONFIGURED, COMPILED, LISTED = "configured", "compiled", "listed"
 GO_ON, BUILD = "go", "build"
-"""An order is one line of words between tabs. `BUILD` may be followed by CMake targets."""
+"""An order is one line of words between tabs. `BUILD` is followed by CMake targets, `--` and ninja's arguments."""
+KEEP_GOING, STOP = "keep-going", "stop"
 OTHER_BACKEND = "-"
 LISTING = "listing.json"
 """This file in the scratch folder maps each name in the wheel to the file that scikit-build-core chose."""
@@ -38,8 +40,9 @@ Command = str | list[str]
 """Windows gives a command as one string, and other systems as a list of words."""
 
 _PHASE_BEFORE = {"--build": CONFIGURED, "--install": COMPILED}
-_FIRST_ARGUMENT = re.compile(r'(?:"[^"]*"|\S+)\s+(\S+)')
+_WINDOWS_WORD = re.compile(r'"([^"]*)"|(\S+)')
 _TARGET_OPTION = re.compile(r" --target( [^-\s]\S*)+")
+_NO_LIMIT_ON_FAILURES = ["-k", "0"]
 _orders: "queue.Queue[bytes]" = queue.Queue()
 
 
@@ -49,6 +52,12 @@ class _Launch(NamedTuple):
     command: Command
     cwd: Any
     env: Any
+
+    def repeat(self, command: Command) -> None:
+        """Run a variant of the command, and end the backend if it fails."""
+        exit_code = subprocess.call(command, cwd=self.cwd, env=self.env)
+        if exit_code:
+            os._exit(exit_code)
 
 
 def listen_to_rockwheel() -> None:
@@ -79,10 +88,8 @@ def phase_before(command: Command) -> str | None:
 
     Only the first argument is looked at. The program may have any name, such as `cmake3` or a wrapper's.
     """
-    if isinstance(command, str):
-        match = _FIRST_ARGUMENT.match(command)
-        return _PHASE_BEFORE.get(match[1]) if match else None
-    return _PHASE_BEFORE.get(command[1]) if len(command) > 1 else None
+    words = _words(command)
+    return _PHASE_BEFORE.get(words[1]) if len(words) > 1 else None
 
 
 def for_targets(command: Command, targets: list[str]) -> Command:
@@ -97,38 +104,78 @@ def for_targets(command: Command, targets: list[str]) -> Command:
     return [*command[:3], "--target", *targets, *ninja_words]
 
 
-def pause_before_cmake() -> None:
+def with_ninja_arguments(command: Command, arguments: list[str]) -> Command:
+    """Return a `cmake --build` or ninja command that also gives these arguments to ninja."""
+    if not arguments:
+        return command
+    if phase_before(command) and "--" not in _words(command):
+        arguments = ["--", *arguments]
+    if isinstance(command, str):
+        return f"{command} {subprocess.list2cmdline(arguments)}"
+    return [*command, *arguments]
+
+
+def builds_with_ninja(command: Command, cwd: Any) -> bool:
+    """Return whether a command has ninja build something, either through CMake or as torch's extensions do."""
+    program, *arguments = _words(command)
+    if phase_before(command) == CONFIGURED:
+        return Path(cwd or ".", *arguments[1:2], "build.ninja").exists()
+    return PureWindowsPath(program).stem.lower() == "ninja" and not {"--version", "-t"} & set(arguments)
+
+
+def _words(command: Command) -> list[str]:
+    if isinstance(command, str):
+        return [quoted or plain for quoted, plain in _WINDOWS_WORD.findall(command)]
+    return command
+
+
+def watch_launches(keep_going: bool) -> None:
     """Pause the backend just before its first `cmake --build` and its first `cmake --install`.
 
     Python's audit events show each launch, whichever backend makes it. Nothing inside CMake could give
     these moments, because its File API answers only after the last script has run.
+
+    A hook cannot change a launch. So to keep going it first runs the build itself, with no limit on failures,
+    which leaves the backend's own launch with nothing to do.
     """
     launches: dict[str, _Launch] = {}
+    in_hook = threading.local()
 
     def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "subprocess.Popen":
+        if event != "subprocess.Popen" or getattr(in_hook, "is_active", False):
             return
         _, command, cwd, env = arguments
         if not isinstance(command, str):
             command = [os.fsdecode(word) for word in command]
-        phase = phase_before(command)
+        in_hook.is_active = True  # The launches that follow are ours, and not the backend's.
+        try:
+            before(_Launch(command, cwd, env))
+        finally:
+            in_hook.is_active = False
+
+    def before(launch: _Launch) -> None:
+        phase = phase_before(launch.command)
         if phase and phase not in launches:
-            launches[phase] = _Launch(command, cwd, env)
+            launches[phase] = launch
             if CONFIGURED in launches:
-                _pause(phase, launches[CONFIGURED])
+                _pause(phase, launches[CONFIGURED], keep_going)
+        if keep_going and builds_with_ninja(launch.command, launch.cwd):
+            launch.repeat(with_ninja_arguments(launch.command, _NO_LIMIT_ON_FAILURES))
 
     sys.addaudithook(on_audit_event)
 
 
-def _pause(phase: str, build: _Launch) -> None:
+def _pause(phase: str, build: _Launch, keep_going: bool) -> None:
     """Wait until rockwheel lets the backend go on, and meanwhile run `cmake --build` whenever it asks."""
     while True:
-        order, *targets = checkpoint(phase)
+        order, *words = checkpoint(phase)
         if order == GO_ON:
             return
-        exit_code = subprocess.call(for_targets(build.command, targets), cwd=build.cwd, env=build.env)
-        if exit_code:
-            os._exit(exit_code)
+        separator = words.index("--")
+        targets, ninja_arguments = words[:separator], words[separator + 1 :]
+        if keep_going and builds_with_ninja(build.command, build.cwd):
+            ninja_arguments += _NO_LIMIT_ON_FAILURES
+        build.repeat(with_ninja_arguments(for_targets(build.command, targets), ninja_arguments))
 
 
 def pause_before_packing(skbuild_internals: str, scratch: Path) -> None:
@@ -144,14 +191,14 @@ def pause_before_packing(skbuild_internals: str, scratch: Path) -> None:
 
 
 def main() -> None:
-    scratch, skbuild_internals = sys.argv[1:3]
-    sys.argv = sys.argv[3:]
+    scratch, skbuild_internals, after_error = sys.argv[1:4]
+    sys.argv = sys.argv[4:]
     tempfile.tempdir = scratch
     # PyTorch ships its install prefix in ATenConfig.cmake, so a random name would change the wheel's bytes.
     tempfile._name_sequence = map(str, itertools.count())  # type: ignore[attr-defined]
     gc.set_threshold(200_000)  # the backend makes many objects for each file, and little garbage
     listen_to_rockwheel()
-    pause_before_cmake()
+    watch_launches(keep_going=after_error == KEEP_GOING)
     if skbuild_internals != OTHER_BACKEND:
         pause_before_packing(skbuild_internals, Path(scratch))
     runpy.run_path(sys.argv[0], run_name="__main__")

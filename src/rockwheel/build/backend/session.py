@@ -112,9 +112,9 @@ class RunningBackend:
             self.reached = None
             self._send_order(driver.GO_ON)
 
-    def build(self, targets: Sequence[str] = ()) -> None:
+    def build(self, targets: Sequence[str] = (), ninja_arguments: Sequence[str] = ()) -> None:
         """Have a paused backend run its `cmake --build`, for these targets if any are given, and pause again."""
-        self._send_order(driver.BUILD, *targets)
+        self._send_order(driver.BUILD, *targets, "--", *ninja_arguments)
         self._read_to_next_checkpoint()
 
     def _refuse_skipped_phase(self, reached: str) -> None:
@@ -176,12 +176,13 @@ def ninja_folders(layout: Layout) -> list[Path]:
 
 @contextmanager
 def start_backend(
-    call: BackendCall, host: Host, paths: UserPaths, defaults: Mapping[str, str]
+    call: BackendCall, host: Host, paths: UserPaths, defaults: Mapping[str, str], keep_going: bool = False
 ) -> Iterator[RunningBackend]:
     """Start the backend's `build_wheel`, which writes into the job's scratch folder.
 
-    `defaults` are variables that the call's own environment overrides. Leaving the block kills a backend
-    that is paused, and waits for one that was released.
+    `defaults` are variables that the call's own environment overrides. With `keep_going`, ninja runs every
+    command that does not depend on a failed one. Leaving the block kills a backend that is paused, and waits
+    for one that was released.
     """
     layout, scratch = call.layout, call.layout.scratch
     uses_scikit_build = call.backend.has_install_rules
@@ -193,6 +194,7 @@ def start_backend(
     else:
         driver_arguments = [str(scratch), driver.OTHER_BACKEND]
         environment["DIST_EXTRA_CONFIG"] = str(_write_setuptools_settings(scratch))
+    driver_arguments.append(driver.KEEP_GOING if keep_going else driver.STOP)
     with (
         _pending_build_wheel_hook(call, layout.venv(host).python) as hook,
         layout.log.open("w", encoding="utf-8", errors="backslashreplace", buffering=1) as log,
