@@ -10,6 +10,7 @@ from typing import Literal
 
 from rockwheel.build.facts import BuildFacts, Installed
 from rockwheel.build.planning.job import Job
+from rockwheel.build.work_folder.ninja_folder import NinjaFolder
 from rockwheel.build.work_folder.state import State
 from rockwheel.build.work_folder.user_paths import UserPaths
 from rockwheel.core.errors import RockwheelError
@@ -97,6 +98,11 @@ class JobRun:
             record=self.state.source,
             save=self.save_state,
         )
+
+    @property
+    def ninja_folder(self) -> NinjaFolder:
+        """Return the folder in which CMake and ninja run."""
+        return NinjaFolder(self.host, self.job.layout.cmake, self.job.call.environment.whole.get("PATH", ""))
 
     @property
     def user_paths(self) -> UserPaths:

@@ -1,5 +1,6 @@
 """Defines a job: everything that decides one project's wheels, for one Python and one choice of targets."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,6 +43,8 @@ class Goal:
     """The job compiles only this share of the objects, into the compiler cache."""
     keep_going: bool = False
     """If this is true, a compile error does not stop the compiles that are independent of it."""
+    started: float = field(default_factory=time.time, compare=False)
+    """The command began at this time. An object that is older was left by an earlier one."""
 
 
 @dataclass(frozen=True)

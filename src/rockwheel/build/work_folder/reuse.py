@@ -13,6 +13,8 @@ from rockwheel.build.work_folder.tools import Tools
 from rockwheel.system.files import size_and_time
 from rockwheel.system.snapshot import changed_since, content_digest, fingerprint, signature, snapshot
 
+_JUDGED_EARLY = ("feature-dropped", "unoptimised-kernels")
+
 
 def current_record(job: Job, state: State) -> WheelRecord | None:
     """Return the last build's record if its inputs are unchanged and its wheels are intact."""
@@ -41,7 +43,7 @@ def inputs_digest(job: Job, state: State) -> str:
             "tree": [state.source.digest(), project.commit],
             "recipe": [project.recipe.model_dump(), job.payload.files],
             "settings": [variables, job.call.config_settings, job.wheel.packer, job.wheel.split],
-            "allowed drops": [rule for rule in job.checks.allow if rule.code == "feature-dropped"],
+            "allowed before the compile": [rule for rule in job.checks.allow if rule.code in _JUDGED_EARLY],
             "tools": [Tools.of(toolchain, variables, job.layout.cmake).signatures(), toolchain.build_tools],
             "sdk": [toolchain.sdk.version, toolchain.sdk.device_targets],
             "large files": [(file, size_and_time(file)) for file in large_files],

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from rockwheel.build.backend.session import ninja_folders
@@ -13,7 +14,6 @@ from rockwheel.build.job_run import JobRun
 from rockwheel.build.work_folder import reuse
 from rockwheel.build.work_folder.flag_paths import absolute_path
 from rockwheel.build.work_folder.hidden_inputs import HiddenInputs
-from rockwheel.build.work_folder.ninja_folder import NinjaFolder
 from rockwheel.build.work_folder.state import FILE, PackedWheel, State, WheelRecord
 from rockwheel.build.work_folder.tools import Tools, discard_for_changed_tools
 from rockwheel.core.errors import ToolError
@@ -41,7 +41,7 @@ def open_work_folder(run: JobRun) -> None:
             )
         for path in (layout.work / FILE, layout.source, layout.wheels.parent):
             remove(path)
-        _ninja_folder(run, layout.cmake).clear()
+        run.ninja_folder.clear()
     layout.wheels.mkdir(parents=True, exist_ok=True)
 
 
@@ -49,9 +49,7 @@ def discard_outputs_of_old_tools(run: JobRun) -> None:
     """Remove what another compiler or linker has made."""
     job = run.job
     tools = Tools.of(job.toolchain, job.call.environment.cache_key_variables, job.layout.cmake)
-    discard_for_changed_tools(
-        _ninja_folder(run, job.layout.cmake), run.state.cmake, tools, run.host.progress.warn
-    )
+    discard_for_changed_tools(run.ninja_folder, run.state.cmake, tools, run.host.progress.warn)
     job.layout.cmake.mkdir(parents=True, exist_ok=True)
 
 
@@ -142,7 +140,7 @@ def _note_files_read(run: JobRun) -> None:
     run.sync.accept_build_output()
     try:
         _hidden_inputs(run).note_files_read(
-            [_ninja_folder(run, folder) for folder in ninja_folders(layout)],
+            [replace(run.ninja_folder, path=folder) for folder in ninja_folders(layout)],
             [absolute_path(layout.cmake, folder) for folder in system_folders if folder],
         )
     finally:
@@ -159,7 +157,7 @@ def _used_an_ignored_file(run: JobRun, wheel: Path) -> bool:
     files_read = {
         *run.state.cmake.headers,
         *run.state.cmake.flag_files,
-        *_ninja_folder(run, layout.cmake).declared_inputs(),
+        *run.ninja_folder.declared_inputs(),
     }
     if any(f"{layout.source.as_posix()}/{name}" in files_read for name in names):
         return True
@@ -204,11 +202,4 @@ def _configuration_digest(run: JobRun) -> str:
 
 
 def _hidden_inputs(run: JobRun) -> HiddenInputs:
-    layout = run.job.layout
-    return HiddenInputs(
-        _ninja_folder(run, layout.cmake), layout.work, run.state.cmake, run.host.progress.warn
-    )
-
-
-def _ninja_folder(run: JobRun, folder: Path) -> NinjaFolder:
-    return NinjaFolder(run.host, folder, run.job.call.environment.whole.get("PATH", ""))
+    return HiddenInputs(run.ninja_folder, run.job.layout.work, run.state.cmake, run.host.progress.warn)
