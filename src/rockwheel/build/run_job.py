@@ -127,7 +127,8 @@ def _start_backend(run: JobRun) -> RunningBackend:
     """Start the build backend, which lives until the job ends."""
     cache, tools = run.job.compiler_cache, run.state.cmake.tools
     cache_variables = cache.identity(tools[HOST], tools[DEVICE]) if cache else {}
-    return run.resources.enter_context(start_backend(run.job.call, run.host, run.user_paths, cache_variables))
+    backend = start_backend(run.job.call, run.host, run.user_paths, cache_variables, run.job.goal.keep_going)
+    return run.resources.enter_context(backend)
 
 
 def _note_stop(run: JobRun) -> None:
