@@ -33,6 +33,8 @@ GO_ON, BUILD = "go", "build"
 """An order is one line of words between tabs. `BUILD` is followed by CMake targets, `--` and ninja's arguments."""
 KEEP_GOING, STOP = "keep-going", "stop"
 OTHER_BACKEND = "-"
+SCRIPT_VARIABLE = "ROCKWHEEL_BACKEND_SCRIPT"
+"""This variable may name a script that runs in the backend's process before the backend does."""
 LISTING = "listing.json"
 """This file in the scratch folder maps each name in the wheel to the file that scikit-build-core chose."""
 
@@ -201,6 +203,8 @@ def main() -> None:
     watch_launches(keep_going=after_error == KEEP_GOING)
     if skbuild_internals != OTHER_BACKEND:
         pause_before_packing(skbuild_internals, Path(scratch))
+    if os.environ.get(SCRIPT_VARIABLE):
+        runpy.run_path(os.environ[SCRIPT_VARIABLE], run_name="__main__")
     runpy.run_path(sys.argv[0], run_name="__main__")
 
 
