@@ -30,6 +30,7 @@ class StoredBuild(BaseModel, defer_build=True):
     targets: tuple[str, ...] = ()
     """The build asked for these GPU targets."""
     sdk_version: str | None = None
+    source_commit: str | None = None
     features: dict[str, bool] = {}
     environment: dict[str, str] = {}
 
