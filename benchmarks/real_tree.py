@@ -20,6 +20,10 @@ from typing import Any
 
 from measure import ROCKWHEEL, machine
 
+SETTINGS = ("--env", "USE_PRECOMPILED_HEADERS=OFF")
+OPTIMISED_KERNELS = ("--env", "CCC_OVERRIDE_OPTIONS=#s/^-O0$/-O3/")
+"""These flags make clang read -O3 where the real build gives its kernels -O0."""
+
 
 @dataclass(frozen=True)
 class Build:
@@ -36,9 +40,9 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def build(workspace: Path, work: Path, *flags: str | Path) -> Build:
+def build(workspace: Path, work: Path, *flags: str | Path, targets: str = "gfx1201") -> Build:
     """Run and time `rockwheel build` in the workspace, with `work` as its work folder."""
-    command = [*ROCKWHEEL, "build", "--arch", "gfx1201", "--env", "USE_PRECOMPILED_HEADERS=OFF", "--json"]
+    command = [*ROCKWHEEL, "build", "--arch", targets, *SETTINGS, "--json"]
     started, cpu_before = time.perf_counter(), children_cpu_seconds()
     result = subprocess.run([*command, "--work-dir", work, *flags], cwd=workspace, stdout=subprocess.PIPE)
     if result.returncode:
@@ -47,9 +51,8 @@ def build(workspace: Path, work: Path, *flags: str | Path) -> Build:
     return Build(time.perf_counter() - started, children_cpu_seconds() - cpu_before, job)
 
 
-def list_objects(workspace: Path, work: Path) -> list[str]:
-    """Configure the tree in `work`, and return ninja's name for each of its object files."""
-    build(workspace, work, "--until", "configure")
+def list_objects(work: Path) -> list[str]:
+    """Return ninja's name for each object file of the tree that is configured in `work`."""
     (cmake_folder,) = work.glob("torch-*/build")
     inputs = subprocess.check_output(["ninja", "-t", "inputs", "all"], cwd=cmake_folder, text=True)
     return sorted(path for path in inputs.split() if path.endswith(".obj"))
@@ -73,7 +76,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ["CCACHE_DIR"] = str(folder / "ccache")
-        all_objects = list_objects(workspace, folder / "list")
+        build(workspace, folder / "list", "--until", "configure")
+        all_objects = list_objects(folder / "list")
         objects = all_objects[:: arguments.every]
         print(f"{machine()}; {len(objects)} of {len(all_objects)} objects", flush=True)
         flags = ["--use-ccache", *(f"--cmake-target={name}" for name in objects)]

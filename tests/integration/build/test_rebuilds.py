@@ -139,4 +139,6 @@ def test_a_compiler_cache_serves_another_checkout_but_no_other_target(sample, re
 
     run, counts, compiles = build(sample, "--arch", "gfx1100")
     assert run.json["wheels"][0]["gpu_targets"] == ["gfx1100"]
+    # Each kernel file's device pass is new, and its host pass is not.
     assert counts["misses"] >= compiles == len(list(sample.work.rglob("*.hip.obj")))
+    assert counts["hits"] >= compiles

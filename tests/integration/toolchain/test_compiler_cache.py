@@ -15,6 +15,7 @@ from rockwheel.toolchain.llvm import find_llvm, hip_clang_folder
 from support.wheels import write_tree
 
 KERNEL = ["-nogpulib", "-nogpuinc", "--offload-arch=gfx1201", "-o", "k.obj", "-x", "hip", "-c", "k.hip"]
+PASSES = 2  # The cache sees the device pass and the host pass.
 SOURCES = {"k.hip": "__attribute__((device)) int one() { return 1; }\n", "h.cpp": "int two() { return 2; }\n"}
 
 
@@ -48,7 +49,7 @@ def compile_with(tmp_path):
     return run
 
 
-@pytest.mark.parametrize(("version", "cached"), [("4.11.2", 0), ("4.11.3", 1)])
+@pytest.mark.parametrize(("version", "cached"), [("4.11.2", 0), ("4.11.3", PASSES)])
 def test_an_old_ccache_gets_host_code_alone(
     host, ccache, llvm, hip_clang, compile_with, tmp_path, version, cached
 ):
@@ -68,7 +69,7 @@ def test_a_kernel_is_compiled_without_an_sccache_that_does_not_know_its_compiler
 ):
     host = host.with_variables(sccache)
     cache = find_compiler_cache(host, "sccache")
-    assert compile_with(host, cache, hip_clang, *KERNEL) == (0, 1)
+    assert compile_with(host, cache, hip_clang, *KERNEL) == (0, PASSES)
     (tmp_path / "work/k.obj").unlink()
 
     # sccache tells compilers apart by having them preprocess a file.

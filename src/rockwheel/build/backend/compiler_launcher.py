@@ -1,14 +1,16 @@
 """Runs one compile for CMake. A build copies this script into its work folder.
 
-The launcher does three things:
+The launcher does four things:
 
 - It makes the work folder's paths relative. Objects then hold no trace of that folder, and a compiler cache
   sees the same command in every folder.
 - It sends the compile through ccache or sccache. The environment names the cache, so turning one on changes
   no command that ninja knows.
+- It compiles a kernel file one target at a time, with the help of `kernel_passes`.
 - It tells ninja about the headers that the compiler's own dependency file would leave out.
 
 It starts for every compile, so it imports only `os` and `sys`. Even `subprocess` costs more than the rest.
+Only a kernel, which takes seconds, loads more.
 """
 # ruff: noqa: PTH100, PTH105, PTH107, PTH113, PTH116, PTH119, PTH120, PTH122, PTH123
 
@@ -17,6 +19,8 @@ import sys
 
 DEBUG_MAP = "debug-paths"
 """The work folder's response files of this name map the copy's paths to the checkout's."""
+MODULES = "launcher"
+"""This folder beside the script holds copies of the modules that it imports, under their package's path."""
 
 _DEBUG_FLAGS = {"-g", "-g1", "-g2", "-g3", "-gcodeview", "-gline-tables-only", "-Z7", "/Z7"}
 # These write into one .pdb file for many objects, which no cache can store.
@@ -133,7 +137,22 @@ def _configure_cache(command: list[str], is_kernel: bool) -> None:
         os.environ["CCACHE_COMPILERTYPE"] = "clang-cl"  # ccache 4.7 would follow the link to clang.
 
 
+def _work_folder() -> str:
+    """Return the folder of this script, with forward slashes and a final one."""
+    return os.path.dirname(os.path.abspath(__file__)).replace("\\", "/") + "/"
+
+
 def _compile(command: list[str], cache: str | None, is_kernel: bool) -> int:
+    """Make the command's object, and return the exit code."""
+    if not is_kernel or _is_clang_cl(command[0]):  # clang-cl ignores /Fo in a device pass.
+        return _run_compiler(command, cache, is_kernel)
+    sys.path.append(_work_folder() + MODULES)
+    from rockwheel.build.backend.kernel_passes import compile_kernel
+
+    return compile_kernel(command, _work_folder(), lambda one_pass: _run_compiler(one_pass, cache, is_kernel))
+
+
+def _run_compiler(command: list[str], cache: str | None, is_kernel: bool) -> int:
     """Run the compiler, through the cache if there is one, and return the exit code."""
     if not cache:
         return _run(command)
@@ -197,8 +216,7 @@ def _value_of(command: list[str], option: str) -> str:
 
 def main() -> int:
     """Run the compile that the arguments describe, and return its exit code."""
-    work = os.path.dirname(os.path.abspath(__file__)).replace("\\", "/") + "/"
-    command = portable_command(sys.argv[1:], work)
+    command = portable_command(sys.argv[1:], _work_folder())
     is_kernel = "hip" in command or command[-1].endswith((".hip", ".cu"))
     cache = os.environ.get("HIP_CLANG_LAUNCHER" if is_kernel else "ROCKWHEEL_COMPILER_CACHE")
 

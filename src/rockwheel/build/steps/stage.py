@@ -1,10 +1,11 @@
 """Prepares the work folder for one job: the recipe's files, the build environment and rockwheel's scripts."""
 
 import hashlib
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 
-from rockwheel.build.backend import compiler_launcher
+from rockwheel.build.backend import compiler_launcher, embedded_bundle, kernel_passes
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.planning.cmake_arguments import forwarded_variables
 from rockwheel.build.planning.job import Job
@@ -67,6 +68,9 @@ def _stage_tools(job: Job) -> None:
     defines_in_environment = () if job.call.backend.has_install_rules else payload.recipe.cmake_defines
     write_probe(layout.work, [*options, *forwarded], defines_in_environment)
     write_if_changed(layout.launcher, Path(compiler_launcher.__file__).read_bytes())
+    for module in (kernel_passes, embedded_bundle):
+        copy = layout.work / compiler_launcher.MODULES / f"{module.__name__.replace('.', '/')}.py"
+        write_if_changed(copy, Path(inspect.getfile(module)).read_bytes())
 
 
 def stage_files(stagings: Sequence[Staging], tree: Path) -> dict[str, str]:
