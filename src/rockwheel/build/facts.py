@@ -33,6 +33,15 @@ class Timings:
     targets: list[TargetTime]
 
 
+@dataclass(frozen=True)
+class ShardShare:
+    """Says how many of a job's objects were the share of a shard, such as `2/8`."""
+
+    name: str
+    objects: int
+    all_objects: int
+
+
 @dataclass
 class BuildFacts:
     """Describes how a wheel was built. The facts are stored with it, so a reused wheel reports them too."""
@@ -44,6 +53,7 @@ class BuildFacts:
     """These are the recipe's features, as CMake decided them."""
     compiler_cache: CacheUse | None = None
     timings: Timings | None = None
+    shard: ShardShare | None = None
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def test_a_log_of_an_unknown_version_is_an_error_and_not_an_empty_list(folder, t
     assert folder.headers_by_output(["a.obj"]) == {"a.obj": [f"{tmp_path}/sdk/a.h"]}
     log = folder.path / ".ninja_deps"
     log.write_bytes(log.read_bytes().replace(b"ninjadeps\n\x04", b"ninjadeps\n\x63"))
-    with pytest.raises(ToolError, match="cannot list the headers"):
+    with pytest.raises(ToolError, match="cannot list the commands or the headers"):
         folder.headers_by_output()
 
 

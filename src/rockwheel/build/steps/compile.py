@@ -5,9 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 
-from rockwheel.build.backend.session import RunningBackend
+from rockwheel.build.backend.session import FINISHED, RunningBackend
 from rockwheel.build.facts import CompileTime, TargetTime, Timings
 from rockwheel.build.job_run import JobRun
+from rockwheel.build.shard_build import SHARD_MANIFEST, SHARD_TARGET, prepare_share
 from rockwheel.build.steps.stage import stage_files
 from rockwheel.build.work_folder.hidden_inputs import rewrote_a_header
 from rockwheel.formats.cmake.ninja import read_log
@@ -46,25 +47,36 @@ class Meter:
 
 def run_compile(run: JobRun, backend: RunningBackend, meter: Meter) -> None:
     """Compile the job's CMake targets, and stage the files that the compile itself provides."""
-    job, targets = run.job, run.job.goal.cmake_targets
+    job = run.job
     for finding in job.project.patched.findings:
         if finding.subject != "lint":  # That finding only counts the warnings.
             run.host.progress.warn(f"{finding.file}: {finding.message}")
 
+    if backend.reached != FINISHED:  # A backend without CMake never pauses, and has done its work by now.
+        _build_with_cmake(run, backend)
+    meter.record_facts()
+    if not job.goal.until:
+        run.staged = stage_files(job.payload.files, job.layout.source)
+
+
+def _build_with_cmake(run: JobRun, backend: RunningBackend) -> None:
+    """Have the paused backend build everything, the chosen CMake targets, or a shard's share of them."""
+    job = run.job
+    targets, ninja_arguments = job.goal.cmake_targets, []
+    if job.goal.shard:
+        run.outcome.facts.shard = prepare_share(run, job.goal.shard)
+        targets, ninja_arguments = (SHARD_TARGET,), ["-f", SHARD_MANIFEST]
+
     started = time.time_ns()
     if job.goal.until:
-        backend.build(targets)
+        backend.build(targets, ninja_arguments)
     else:
         backend.run_until("compiled")
     # A compile reports a header by its relative path, and a generator by its absolute one. ninja takes those
     # for two files, so it sees only on its next run that the header's users are out of date.
     is_paused = backend.reached in ("configured", "compiled")
     if is_paused and rewrote_a_header(run.state.cmake, job.layout.source, started):
-        backend.build(targets)
-
-    meter.record_facts()
-    if not job.goal.until:
-        run.staged = stage_files(job.payload.files, job.layout.source)
+        backend.build(targets, ninja_arguments)
 
 
 def summarise_timings(seconds_by_output: Mapping[str, float]) -> Timings:

@@ -2,6 +2,7 @@
 
 from rockwheel.build.backend.session import RunningBackend
 from rockwheel.build.job_run import JobRun
+from rockwheel.build.kernel_flags import check_kernel_optimisation
 from rockwheel.build.planning.cmake_arguments import check_arrival
 from rockwheel.build.planning.job import Job
 from rockwheel.core.errors import RefusedError
@@ -12,7 +13,7 @@ from rockwheel.verification.allowances import waive
 
 
 def run_configure(run: JobRun, backend: RunningBackend) -> None:
-    """Wait for CMake, then check that it got our settings, kept the features and will install the staged files."""
+    """Wait for CMake, then check its settings and features, the kernels' flags and the install rules."""
     # This import is slow, and CMake is running by now.
     from rockwheel.verification.provenance import check_install_rules
 
@@ -25,6 +26,7 @@ def run_configure(run: JobRun, backend: RunningBackend) -> None:
     cmake_output = job.layout.log.read_text(encoding="utf-8")
     feature_check = check_features(job.project.recipe.feature, environment, cmake_variables, cmake_output)
     findings = [waive(finding, job.checks.allow) for finding in feature_check.dropped]
+    findings += [waive(finding, job.checks.allow) for finding in check_kernel_optimisation(run)]
     # A dropped feature takes its install rules with it, and their absence would only repeat that error.
     if call.backend.has_install_rules and job.payload.required and not has_errors(findings):
         findings += check_install_rules(cmake_folder, job.payload.required, call.config_settings, environment)

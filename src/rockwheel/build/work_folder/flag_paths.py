@@ -54,6 +54,20 @@ def find_flag_paths(flags: str, folder: Path) -> FlagPaths:
     return found
 
 
+def command_words(command: str, folder: Path) -> list[str]:
+    """Return the words of a command that runs in `folder`, with each response file's words in its place."""
+    words = []
+    for word in next(_split(command)):
+        option = _FORWARDED.sub("", word) if "clang:" in word else word
+        response_file = _RESPONSE_FILE_OPTION.fullmatch(option)
+        if response_file:
+            with suppress(UsageError):  # The compiler will say what is wrong with the file.
+                words += next(_split(read_text(folder / response_file[1])))
+        else:
+            words.append(option)
+    return words
+
+
 def _note_option(option: str, next_word: str, folder: Path, found: FlagPaths) -> str | None:
     """Add an option's path to `found`. A response file is returned instead, since it holds more options."""
     if option == "--config":

@@ -1,5 +1,6 @@
 """Asks ninja what a folder's outputs were made from, and removes outputs so that ninja makes them again."""
 
+import json
 import re
 import shutil
 from collections.abc import Collection, Iterable
@@ -9,13 +10,42 @@ from pathlib import Path
 
 from rockwheel.build.work_folder.flag_paths import FlagPaths, absolute_path, find_flag_paths
 from rockwheel.core.errors import ToolError
-from rockwheel.formats.cmake.ninja import DEPS_LOG, LOG, parse_deps, read_edges, read_log, read_outputs
+from rockwheel.formats.cmake.ninja import (
+    DEPS_LOG,
+    LOG,
+    log_spelling,
+    needed_for,
+    parse_deps,
+    read_edges,
+    read_log,
+    read_outputs,
+)
 from rockwheel.formats.errors import FormatError
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
 
-_MAKE_PROGRAM = re.compile(r"^CMAKE_MAKE_PROGRAM:\w+=(.+)", re.MULTILINE)
+_GPU_TARGET = re.compile(r"--(?:offload-arch|cuda-gpu-arch)=([\w:+,-]+)")
 _LONGEST_TARGET_LIST = 20_000  # Windows allows 32,767 characters in a command line.
+
+
+@dataclass(frozen=True)
+class Compile:
+    """Describes the command that makes one object file."""
+
+    output: str
+    source: str
+    command: str
+    has_generated_source: bool
+    """This is true if the build writes the source, so that it may not exist yet."""
+
+    @property
+    def targets(self) -> set[str]:
+        """Return the GPU targets that the command names."""
+        return {target for targets in _GPU_TARGET.findall(self.command) for target in targets.split(",")}
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.source.endswith((".hip", ".cu")) or bool(re.search(r" -x ?hip ", self.command))
 
 
 @dataclass(frozen=True)
@@ -32,6 +62,30 @@ class NinjaFolder:
         spellings = {name for edge in read_edges(self.path) for name in edge.inputs}
         return {absolute_path(self.path, name) for name in spellings}
 
+    def compiles(self, targets: Collection[str] = ()) -> list[Compile]:
+        """Return the compiles that these CMake targets need, or that the whole build does if none is named."""
+        if not read_edges(self.path):
+            return []
+        result = self.host.runner.capture([self._program(), "-t", "compdb", "-x"], cwd=self.path)
+        if result.code != 0:
+            raise self._cannot_answer(result.complaint)
+        needed = needed_for(self.path, targets or ["all"])
+        generated = {absolute_path(self.path, output) for output in read_outputs(self.path)}
+        compiles = []
+        for entry in json.loads(result.stdout.decode(errors="surrogateescape")):
+            output = log_spelling(entry["output"])
+            if entry["command"] and output.endswith((".obj", ".o")) and output in needed:
+                source = absolute_path(self.path, entry["file"])
+                compiles.append(Compile(output, source, entry["command"], source in generated))
+        return compiles
+
+    def cache_entry(self, name: str) -> str:
+        """Return the value of a variable in CMake's cache, or an empty text if it is not there."""
+        cache_file = self.path / "CMakeCache.txt"
+        cache_text = cache_file.read_text(encoding="utf-8", errors="replace") if cache_file.exists() else ""
+        entry = re.search(rf"^{name}:\w+=(.+)", cache_text, re.MULTILINE)
+        return entry[1] if entry else ""
+
     def headers_by_output(self, outputs: Collection[str] = ()) -> dict[str, list[str]]:
         """Return the headers that the compile of each of these outputs read, or of all if none is named."""
         deps_log = self.path / DEPS_LOG
@@ -41,12 +95,12 @@ class NinjaFolder:
         result = self.host.runner.capture([self._program(), "-t", "deps", *targets], cwd=self.path)
         # ninja deletes a log of a version that it does not know, and then reports no header at all.
         if result.code != 0 or not deps_log.exists():
-            raise self._cannot_list_headers(result.complaint)
+            raise self._cannot_answer(result.complaint)
         make_absolute = cache(partial(absolute_path, self.path))
         try:
             return {output: list(map(make_absolute, names)) for output, names in parse_deps(result.stdout)}
         except FormatError as error:
-            raise self._cannot_list_headers(str(error)) from error
+            raise self._cannot_answer(str(error)) from error
 
     def files_by_output(self) -> dict[str, list[str]]:
         """Return every file that each output was made from: its headers and its declared inputs."""
@@ -101,17 +155,15 @@ class NinjaFolder:
 
     def _program(self) -> str:
         """Return the ninja that CMake uses in this folder, or else the first on the build's PATH."""
-        cache_file = self.path / "CMakeCache.txt"
-        cache_text = cache_file.read_text(encoding="utf-8", errors="replace") if cache_file.exists() else ""
-        entry = _MAKE_PROGRAM.search(cache_text)
-        chosen = shutil.which(entry[1], path=self.search_path) if entry else None
+        entry = self.cache_entry("CMAKE_MAKE_PROGRAM")
+        chosen = shutil.which(entry, path=self.search_path) if entry else None
         program = chosen or shutil.which("ninja", path=self.search_path)
         if not program:
-            raise self._cannot_list_headers("ninja is not on the build's PATH.")
+            raise self._cannot_answer("ninja is not on the build's PATH.")
         return program
 
-    def _cannot_list_headers(self, reason: str) -> ToolError:
+    def _cannot_answer(self, reason: str) -> ToolError:
         return ToolError(
-            f"`ninja -t deps` cannot list the headers that were read in {self.path}: {reason}",
+            f"ninja cannot list the commands or the headers of the build in {self.path}: {reason}",
             "Check that the ninja on the build's PATH is the one that builds, and run again with --clean.",
         )

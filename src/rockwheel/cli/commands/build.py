@@ -38,7 +38,10 @@ _SECONDS_WORTH_A_BREAKDOWN = 30  # Nobody asks where a shorter compile's time we
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s (--pytorch-dir DIR | --root-checkout-dir DIR | --sample) --arch A [flags]"
+    parser.usage = (
+        "%(prog)s (--pytorch-dir DIR | --root-checkout-dir DIR | --project DIR_OR_SDIST | --sample) "
+        "--arch A [flags]"
+    )
     parser.add_argument(
         "--sample", nargs="?", const="", metavar="DIR", help="build the sample, or your copy of it"
     )
@@ -110,6 +113,9 @@ def _notes_on_job(job: JobSummary) -> Iterator[str]:
         yield f"Installed into {installed.python}: {installed.written} files written, {installed.removed} removed."
         if installed.pip_command:
             yield f"It needs more packages. Run: {installed.pip_command}"
+    if job.facts.shard:
+        share = job.facts.shard
+        yield f"Shard {share.name} compiled its share: {share.objects} of {share.all_objects} objects."
     if job.status == "stopped":
         yield from _notes_on_features(job.facts)
         yield f"{job.project} stopped as asked, and nothing was published. The log is {job.log}"

@@ -5,7 +5,7 @@ Paths are absolute or relative to the build folder. Outputs are spelled as in ni
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -60,6 +60,30 @@ def read_outputs(folder: Path) -> set[str]:
     return {output for edge in read_edges(folder) for output in edge.outputs}
 
 
+def needed_for(folder: Path, targets: Iterable[str]) -> set[str]:
+    """Return these targets and every file that they are made from, directly or through others."""
+    inputs_by_output = {output: edge.inputs for edge in read_edges(folder) for output in edge.outputs}
+    needed = set()
+    pending = list(targets)
+    while pending:
+        path = log_spelling(pending.pop())
+        if path not in needed:
+            needed.add(path)
+            pending += inputs_by_output.get(path, ())
+    return needed
+
+
+def log_spelling(path: str) -> str:
+    """Return a path as ninja's logs spell it. On Windows, build.ninja has backslashes."""
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def phony_statement(name: str, inputs: Iterable[str]) -> str:
+    """Return the line of a manifest that gives these files one name to build them by."""
+    escaped = [re.sub(r"[ :$]", r"$\g<0>", path) for path in inputs]
+    return f"build {name}: phony {' '.join(escaped)}\n"
+
+
 def read_log(folder: Path) -> Iterator[LogEntry]:
     """Yield the entries of a folder's log, oldest first. A line that a kill cut short is passed over."""
     for line in _read_if_present(folder / LOG).splitlines():
@@ -100,9 +124,9 @@ def _parse_edges(text: str) -> list[Edge]:
 
 
 def _split_outputs(text: str) -> list[str]:
-    """Return each output of a list once, as ninja's logs spell it. On Windows, build.ninja has backslashes."""
-    paths = _split_paths(text.replace(_BUILD_FOLDER_VARIABLE, "").replace("\\", "/"))
-    return list(dict.fromkeys(map(posixpath.normpath, paths)))
+    """Return each output of a list once, as ninja's logs spell it."""
+    paths = _split_paths(text.replace(_BUILD_FOLDER_VARIABLE, ""))
+    return list(dict.fromkeys(map(log_spelling, paths)))
 
 
 def _split_paths(text: str) -> list[str]:
