@@ -55,6 +55,22 @@ on:
         description: A Windows runner with Visual Studio
         type: string
         default: windows-2022
+      shards:
+        description: How many runners share the compile. With 1, one runner does everything.
+        type: number
+        default: 8
+      sccache-bucket:
+        description: An S3 bucket of yours that keeps the objects. Without one, they travel as artifacts.
+        type: string
+        default: ""
+      sccache-region:
+        description: That bucket's region
+        type: string
+        default: ""
+      sccache-endpoint:
+        description: That bucket's server, if it is not Amazon's
+        type: string
+        default: ""
       gpu-runners:
         description: 'Where to test, as in [{"runner": "rx9070", "arch": "gfx1201"}]'
         type: string
@@ -63,6 +79,11 @@ on:
         description: Where rockwheel comes from; by default the calling repository
         type: string
         default: ""
+    secrets:
+      sccache-key-id:
+        description: The access key's id for sccache-bucket
+      sccache-key:
+        description: The secret access key for sccache-bucket
 
 permissions:
   contents: read
@@ -80,11 +101,31 @@ env:
   ROCKWHEEL_CONFIG: ${{ inputs.plan && format('plan/{0}.toml', inputs.name) || '' }}
 
 jobs:
-  build:
-    name: Build
+  shards:
+    name: Number the shards
+    if: ${{ inputs.shards > 1 }}
+    runs-on: ubuntu-24.04
+    env:
+      SHARDS: ${{ inputs.shards }}
+    outputs:
+      numbers: ${{ steps.count.outputs.numbers }}
+    steps:
+      - id: count
+        shell: bash
+        run: echo "numbers=[$(seq --separator=, "$SHARDS")]" >> "$GITHUB_OUTPUT"
+
+  compile:
+    name: Compile ${{ matrix.shard }}/${{ inputs.shards }}
+    needs: shards
+    # The build job compiles whatever a shard has not, and reports any error.
+    continue-on-error: true
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: ${{ fromJSON(needs.shards.outputs.numbers) }}
     runs-on: ${{ inputs.runner }}
     timeout-minutes: 360
-    env:
+    env: &build-variables
       # A plan names the repository and the commit itself.
       REF: ${{ !inputs.plan && inputs.ref || '' }}
       REPO: ${{ !inputs.plan && inputs.repo || '' }}
@@ -98,27 +139,92 @@ jobs:
       ROCKWHEEL_BUILD_TRITON: ${{ !inputs.plan && 'false' || '' }}
       # These are all the checks that a runner without a GPU can do. `provenance` runs wherever a tree has install rules.
       ROCKWHEEL_REQUIRE: import,symbols,preloads,dependencies,gpu-targets,attention-images,device-wheels,binaries,dead-imports,programs
-      SCCACHE_GHA_ENABLED: "true"
+      SCCACHE_DIR: C:/b/objects
+      SCCACHE_CACHE_SIZE: 40G
+      SCCACHE_IDLE_TIMEOUT: "0"
+      SCCACHE_DIRECT: "false"
     steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+      - &check-out-rockwheel
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.rockwheel-repository || github.repository }}
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      - &set-up-python
+        uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: ${{ inputs.python }}
-      - uses: mozilla-actions/sccache-action@7d986dd989559c6ecdb630a3fd2557667be217ad # v0.0.9
-      - if: ${{ inputs.plan }}
+      - &install-sccache
+        uses: mozilla-actions/sccache-action@7d986dd989559c6ecdb630a3fd2557667be217ad # v0.0.9
+      - &connect-to-the-bucket
+        name: Connect sccache to the bucket
+        if: ${{ inputs.sccache-bucket }}
+        # Only the server gets the key. The steps that run PyTorch's scripts do not.
+        env:
+          SCCACHE_BUCKET: ${{ inputs.sccache-bucket }}
+          SCCACHE_REGION: ${{ inputs.sccache-region || 'us-east-1' }}
+          SCCACHE_ENDPOINT: ${{ inputs.sccache-endpoint || format('https://s3.{0}.amazonaws.com', inputs.sccache-region || 'us-east-1') }}
+          AWS_ACCESS_KEY_ID: ${{ secrets.sccache-key-id }}
+          AWS_SECRET_ACCESS_KEY: ${{ secrets.sccache-key }}
+        run: sccache --start-server
+      - &download-the-plan
+        if: ${{ inputs.plan }}
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: ${{ inputs.plan }}
           path: plan
-      - name: Install rockwheel
+      - &install-rockwheel
+        name: Install rockwheel
         run: python -m pip install .
-      - name: Install the SDK
+      - &install-the-sdk
+        name: Install the SDK
         run: rockwheel install-rocm
-      - name: Check out the sources
+      - &check-out-the-sources
+        name: Check out the sources
         run: rockwheel checkout "$env:ROOT" "--ref=$env:REF" "--repo=$env:REPO"
+      - name: Compile this share
+        # This leaves time to upload the objects of a shard that does not finish.
+        timeout-minutes: 300
+        env:
+          SHARD: ${{ matrix.shard }}/${{ inputs.shards }}
+        run: rockwheel build --root-checkout-dir "$env:ROOT" --work-dir "$env:ROOT/w" --use-sccache --shard "$env:SHARD" --keep-going
+      - name: Let sccache finish writing
+        if: ${{ !cancelled() }}
+        continue-on-error: true
+        run: sccache --stop-server
+      - if: ${{ !cancelled() && !inputs.sccache-bucket }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: objects-${{ matrix.shard }}-of-${{ inputs.name }}
+          path: ${{ env.SCCACHE_DIR }}
+          compression-level: 0
+          retention-days: 1
+          overwrite: true
+
+  build:
+    name: Build
+    needs: compile
+    if: ${{ !cancelled() }}
+    runs-on: ${{ inputs.runner }}
+    timeout-minutes: 360
+    env: *build-variables
+    steps:
+      - *check-out-rockwheel
+      - *set-up-python
+      - *install-sccache
+      - *connect-to-the-bucket
+      # sccache reads its folder when its server starts, which the build does.
+      - name: Collect the shards' objects
+        if: ${{ inputs.shards > 1 && !inputs.sccache-bucket }}
+        continue-on-error: true
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: objects-*-of-${{ inputs.name }}
+          merge-multiple: true
+          path: ${{ env.SCCACHE_DIR }}
+      - *download-the-plan
+      - *install-rockwheel
+      - *install-the-sdk
+      - *check-out-the-sources
       - name: Build
         run: rockwheel build --root-checkout-dir "$env:ROOT" --work-dir "$env:ROOT/w" --use-sccache
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
@@ -139,7 +245,7 @@ jobs:
   test:
     name: Test on ${{ matrix.arch }}
     needs: build
-    if: ${{ inputs.gpu-runners }}
+    if: ${{ !cancelled() && needs.build.result == 'success' && inputs.gpu-runners }}
     strategy:
       fail-fast: false
       matrix:
@@ -149,24 +255,14 @@ jobs:
     env:
       ARCH: ${{ matrix.arch }}
     steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          repository: ${{ inputs.rockwheel-repository || github.repository }}
-          persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: ${{ inputs.python }}
-      - if: ${{ inputs.plan }}
-        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: ${{ inputs.plan }}
-          path: plan
+      - *check-out-rockwheel
+      - *set-up-python
+      - *download-the-plan
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: wheels-${{ inputs.name }}
           path: out
-      - name: Install rockwheel
-        run: python -m pip install .
+      - *install-rockwheel
       # Without its compiler, the test of a load_inline extension would be skipped.
       - name: Install the SDK
         run: rockwheel install-rocm --arch "$env:ARCH"

@@ -90,3 +90,6 @@ jobs:
       job: ${{ toJSON(matrix) }}
       # A repeated night has the old version and perhaps other bytes, so it stays out of the real index.
       release-type: ${{ inputs.repeat-run && format('repeat-{0}', github.run_id) || inputs.release-type || 'nightly' }}
+    secrets:
+      sccache-key-id: ${{ secrets.SCCACHE_KEY_ID }}
+      sccache-key: ${{ secrets.SCCACHE_KEY }}

@@ -11,6 +11,11 @@ on:
         description: Each release type has an index of its own
         type: string
         required: true
+    secrets:
+      sccache-key-id:
+        description: The access key's id for the bucket SCCACHE_BUCKET
+      sccache-key:
+        description: The secret access key for that bucket
 
 permissions:
   contents: read
@@ -30,7 +35,14 @@ jobs:
       split: true
       index-url: ${{ vars.ROCM_INDEX_URL }}
       runner: ${{ vars.WINDOWS_RUNNER || 'windows-2022' }}
+      shards: ${{ fromJSON(vars.SHARDS || '8') }}
+      sccache-bucket: ${{ vars.SCCACHE_BUCKET }}
+      sccache-region: ${{ vars.SCCACHE_REGION }}
+      sccache-endpoint: ${{ vars.SCCACHE_ENDPOINT }}
       gpu-runners: ${{ vars.GPU_RUNNERS }}
+    secrets:
+      sccache-key-id: ${{ secrets.sccache-key-id }}
+      sccache-key: ${{ secrets.sccache-key }}
 
   index:
     name: Index

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,7 +46,8 @@ def test_nothing_is_pasted_into_a_shell(workflow):
 def test_windows_steps_are_single_powershell_commands():
     document = load("build-wheels.yml")
     assert document["defaults"]["run"]["shell"] == "pwsh"
-    steps = [step for job in document["jobs"].values() for step in job["steps"] if "run" in step]
+    windows_jobs = [job for job in document["jobs"].values() if "ubuntu" not in job["runs-on"]]
+    steps = [step for job in windows_jobs for step in job["steps"] if "run" in step]
     assert [step for step in steps if "shell" in step or "\n" in step["run"].strip()] == []
 
 
@@ -78,7 +80,7 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
         """Run a job's rockwheel commands with its own variables. `values` answers its `${{ }}`."""
         document = load(workflow)
         declared = document.get("env", {}) | document["jobs"][job].get("env", {})
-        declared.pop("SCCACHE_GHA_ENABLED", None)  # the test has a store of its own
+        declared.pop("SCCACHE_DIR", None)  # the test has a store of its own
         job_variables = {
             name: re.sub(r"\${{ (.*?) }}", lambda match: values.get(match[1], ""), text)
             for name, text in declared.items()
@@ -107,8 +109,13 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
         inputs = {f"inputs.{name}": value for name, value in job.items()}
         inputs |= {"inputs.split": "true", "inputs.index-url": sdk_index}
         places = {"ROOT": str(tmp_path / "b"), "ROCKWHEEL_CONFIG": f"plan/{job['name']}.toml"}
+        if first:  # The second shard is lost.
+            assert "Shard 1/2 compiled" in run("build-wheels.yml", "compile", inputs, SHARD="1/2", **places)
+            assert not list(tmp_path.glob("out/*.whl"))
+            shutil.rmtree(tmp_path / "b/w")
         log = run("build-wheels.yml", "build", inputs, **places)
         if first:
+            assert re.search(r"sccache: [1-9]\d% hits", log)
             no_gpu = run("build-wheels.yml", "test", inputs | {"matrix.arch": "gfx1201"}, code=3, **places)
             assert "`gpu` did not run" in no_gpu
         compared = run("release-ref.yml", "index", {}, skip="diff" if first else "nothing", KEEP="2")
