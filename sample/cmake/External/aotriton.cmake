@@ -17,7 +17,7 @@ if(NOT __AOTRITON_INCLUDED)
     set(__DLFCN_INSTALL_DIR "${CMAKE_CURRENT_BINARY_DIR}/dlfcn-win32-install/bin")
     ExternalProject_Add(dlfcn-win32_external
       PREFIX "${CMAKE_CURRENT_BINARY_DIR}/dlfcn-win32"
-      SOURCE_DIR "${PROJECT_SOURCE_DIR}/third_party/dlfcn-win32"
+      SOURCE_DIR "${PROJECT_SOURCE_DIR}/third_party/dlfcn-win32" GIT_TAG v1.4.2
       BINARY_DIR "${__DLFCN_INSTALL_DIR}"
       CONFIGURE_COMMAND ""
       BUILD_COMMAND "${CMAKE_CXX_COMPILER}" --target=x86_64-pc-windows-msvc /nologo /c /MD -- <SOURCE_DIR>/dlfcn.c

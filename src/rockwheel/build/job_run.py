@@ -16,6 +16,7 @@ from rockwheel.build.work_folder.user_paths import UserPaths
 from rockwheel.core.errors import RockwheelError
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import StepResult, StepStatus, WheelReport
+from rockwheel.formats.wheels.build_record import BuildRecord
 from rockwheel.pytorch.hip_sync import HipSync
 from rockwheel.source.sync_git import inside, private_ignore_rules
 from rockwheel.system.host import Host
@@ -60,6 +61,10 @@ class JobRun:
     """This record says what the work folder was made from. The preflight step loads it."""
     resources: ExitStack = field(default_factory=ExitStack)
     """This holds the work folder's lock and the backend's process until the job ends."""
+    record: BuildRecord | None = None
+    """The patch step starts the wheel's build record, and the stage and pack steps add to it."""
+    has_noted_files_read: bool = False
+    """This is true once the state lists the files that this job's build has read."""
     inputs: str = ""
     """The stage step takes this digest of the wheel's inputs before they are read."""
     staged: dict[str, str] = field(default_factory=dict)

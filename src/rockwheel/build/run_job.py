@@ -47,7 +47,7 @@ def _run_steps(run: JobRun) -> list[Path]:
         upkeep.open_work_folder(run)
     with run.step("patch"):
         run_patch(run)
-        reusable_record = reuse.current_record(job, run.state)
+        reusable_record = reuse.current_record(run)
 
     record = _reuse_wheels(run, reusable_record) if reusable_record else _make_wheels(run)
     if record is None:

@@ -12,6 +12,7 @@ from typing import IO
 
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.wheels.archive import MemberReader
+from rockwheel.formats.wheels.build_record import build_record_in
 from rockwheel.formats.wheels.packing import EarlierWheel, Member, write_wheel
 from rockwheel.formats.wheels.wheel import MAX_TEXT_BYTES, WheelArchive, is_folder, refuse_above
 from rockwheel.release.sbom import SBOM_NAME, sbom
@@ -84,7 +85,9 @@ class SourceWheel:
         new_members = [member for member in members if member.name != sbom_path]
         if len(new_members) < len(members):
             project, version = path.name.split("-")[:2]
-            new_members.append(Member.of(sbom_path, sbom(project, version, new_members)))
+            new_members.append(
+                Member.of(sbom_path, sbom(project, version, new_members, build_record_in(self.archive)))
+            )
         entries_by_hash = {
             member.record_row.digest: self.entries[name] for name, member in self._copyable_members.items()
         }

@@ -23,6 +23,7 @@ from rockwheel.formats.gpu.kpack_binary import (
 )
 from rockwheel.formats.gpu.split_manifest import MANIFEST_NAME, SplitManifest, content_digest
 from rockwheel.formats.pe.image import Image
+from rockwheel.formats.wheels.build_record import BUILD_RECORD_NAME
 from rockwheel.formats.wheels.device_wheels import device_project, is_device_project
 from rockwheel.formats.wheels.packing import Member
 from rockwheel.formats.wheels.wheel import Metadata, installed_path, parse_name, reading
@@ -93,8 +94,11 @@ class _Splitter:
             self._progress.warn(
                 f"{self._source.path.name} names no ROCm SDK, so its device wheels require none."
             )
+        record_path = f"{self._source.dist_info}/{BUILD_RECORD_NAME}"
+        build_record = {BUILD_RECORD_NAME: self._source.read(record_path)} if record_path in members else {}
         for project, device in devices.items():
             dist_info_files = {
+                **build_record,
                 "METADATA": device_metadata(metadata, project, device, sdk_version),
                 "WHEEL": device_wheel_file(sorted(map(str, self._name.tags))),
                 "top_level.txt": f"{package}\n".encode(),

@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,8 +16,6 @@ from rockwheel.system.files import remove
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.state import STATE_FOLDER, load_state, save_state
-
-_GIT_SETTINGS = {"core.longpaths": "true", "core.autocrlf": "false"}
 
 
 class _CloneRecord(BaseModel):
@@ -49,19 +47,20 @@ def _record_path(tree: Path) -> Path:
     return tree / STATE_FOLDER / "checkout.json"
 
 
-def clone(host: Host, tree: Path, url: str, ref: str) -> str:
+def clone(host: Host, tree: Path, url: str, ref: str, *, crlf: bool = False) -> str:
     """Check out `ref` of the repository in `tree`, with its submodules, and return the commit.
 
     The user's edits are never overwritten. If the very first fetch fails, no folder is left behind that a
-    build could take for a source tree.
+    build could take for a source tree. With `crlf`, text files get Windows' line ends.
     """
+    settings = {"core.longpaths": "true", "core.autocrlf": "true" if crlf else "false"}
     _refuse_foreign_folder(tree)
     git = Git(host.runner, tree)
     is_new = not _has_files(tree, besides=(STATE_FOLDER,))
     try:
         with lock_tree(host, tree):
             record = _CloneRecord.load(tree)
-            _open_repository(git, record)
+            _open_repository(git, record, settings)
             host.progress.update(f"fetching {ref}")
             git.run_with_retries(
                 "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", url, ref
@@ -70,7 +69,7 @@ def clone(host: Host, tree: Path, url: str, ref: str) -> str:
             _move_to(git, record, commit, ref)
             git.run("config", "remote.origin.url", url)
             host.progress.update("fetching submodules")
-            _update_submodules(git, url)
+            _update_submodules(git, url, settings)
             record.busy, record.moving_to = False, None
             record.save(tree)
     except RockwheelError:
@@ -94,7 +93,7 @@ def _refuse_foreign_folder(tree: Path) -> None:
         )
 
 
-def _open_repository(git: Git, record: _CloneRecord) -> None:
+def _open_repository(git: Git, record: _CloneRecord, settings: Mapping[str, str]) -> None:
     """Create the repository if it is new, and remove the lock files of a git that was killed in it."""
     if record.busy:
         for lock in (git.folder / ".git").rglob("*.lock"):
@@ -102,7 +101,7 @@ def _open_repository(git: Git, record: _CloneRecord) -> None:
     record.busy = True
     record.save(git.folder)
     git.run("init", "--quiet")
-    for key, value in _GIT_SETTINGS.items():
+    for key, value in settings.items():
         git.run("config", key, value)
 
 
@@ -165,11 +164,10 @@ def _undo_leftovers(git: Git) -> None:
         Git(git.runner, git.folder / folder).run("checkout", "--quiet", "--", *files)
 
 
-def _update_submodules(git: Git, url: str) -> None:
+def _update_submodules(git: Git, url: str, settings: Mapping[str, str]) -> None:
     """Fetch and check out every submodule, at any depth, without its history."""
-    settings = dict(_GIT_SETTINGS)
     if Path(url).is_dir() or url.startswith("file:"):
-        settings["protocol.file.allow"] = "always"
+        settings = {**settings, "protocol.file.allow": "always"}
     flags = []
     for key, value in settings.items():
         flags += ["-c", f"{key}={value}"]

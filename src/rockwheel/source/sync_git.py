@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from rockwheel.system.files import remove, write_if_changed
 from rockwheel.system.git import Git
 from rockwheel.system.host import Host
+from rockwheel.system.process import decode
 from rockwheel.system.snapshot import GIT_EXCLUDE_FILE
 
 _IGNORE_RULE = re.compile(rb"^[^#\s]", re.MULTILINE)
@@ -73,14 +75,31 @@ def _global_ignore_file(git: Git) -> Path:
     return Path(variables.get("XDG_CONFIG_HOME") or Path(home, ".config"), "git", "ignore")
 
 
-def has_uncommitted_changes(host: Host, checkout: Path, foreign_folders: Iterable[Path]) -> bool | None:
-    """Return whether git sees an edited or new file outside `foreign_folders`, or None if git cannot tell."""
+@dataclass(frozen=True)
+class GitStatus:
+    """Lists the paths in which a checkout differs from its commit."""
+
+    edited: list[str]
+    """These files or submodules are tracked, and have been changed, added or deleted."""
+    new: list[str]
+    """These files are neither tracked nor ignored."""
+
+
+def git_status(host: Host, checkout: Path, foreign_folders: Iterable[Path]) -> GitStatus | None:
+    """Return what has changed outside `foreign_folders`, or None if git cannot tell."""
     status = Git(host.runner, checkout).attempt(
         "--no-optional-locks",  # Without this, git would write its index into the checkout.
-        *("status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"),
+        *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"),
         *_all_but(inside(checkout, foreign_folders)),
     )
-    return bool(status.text) if status.code == 0 else None
+    if status.code:
+        return None
+    # An entry is two letters of status, a space and the path. The first letter may be a space too.
+    entries = [entry for entry in decode(status.stdout).split("\0") if entry]
+    return GitStatus(
+        edited=sorted(entry[3:] for entry in entries if not entry.startswith("??")),
+        new=sorted(entry[3:] for entry in entries if entry.startswith("??")),
+    )
 
 
 def tracked_files(host: Host, checkout: Path, folder: str = ".") -> set[str] | None:

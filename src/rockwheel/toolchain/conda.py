@@ -14,17 +14,19 @@ from rockwheel.system.host import Host
 def conda_prefix(host: Host, name: str, specs: Sequence[str], *, for_windows: bool = False) -> Path:
     """Return the cache folder `name`, and install these conda packages into it if that has not been done.
 
-    The packages are for this machine, or for 64-bit Windows with `for_windows`.
+    The packages are for this machine, or for 64-bit Windows with `for_windows`. If the folder has another version
+    of a package that is pinned as `name ==version`, it is filled anew.
     """
     prefix = host.cache / name
     # Packages record their folder, so they cannot be installed elsewhere and then moved into place.
     complete_marker = prefix / ".complete"
-    if complete_marker.exists() or not host.may_fetch:
+    if not host.may_fetch or (complete_marker.exists() and _has_pinned_versions(prefix, specs)):
         return prefix
     import asyncio  # Like rattler, this is slow to import and is needed only on the first run.
 
     with host.lock(host.cache / "conda.lock", "the tool cache"):
-        if not complete_marker.exists():
+        if not (complete_marker.exists() and _has_pinned_versions(prefix, specs)):
+            remove(complete_marker)
             _remove_unfinished_work(host, prefix)
             host.progress.note(f"Fetching {', '.join(specs)} into {prefix}")
             try:
@@ -37,6 +39,12 @@ def conda_prefix(host: Host, name: str, specs: Sequence[str], *, for_windows: bo
                 ) from error
             complete_marker.touch()
     return prefix
+
+
+def _has_pinned_versions(prefix: Path, specs: Sequence[str]) -> bool:
+    """Tell whether the folder has each pinned package. conda names a file after each one that it installs."""
+    pins = [spec.replace(" ==", "-") for spec in specs if " ==" in spec]
+    return all(any(prefix.glob(f"conda-meta/{pin}-*.json")) for pin in pins)
 
 
 def _remove_unfinished_work(host: Host, prefix: Path) -> None:

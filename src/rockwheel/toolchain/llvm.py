@@ -12,7 +12,8 @@ from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.conda import conda_prefix
 
-FETCHED_VERSION = 22
+FETCHED_VERSION = "22.1.0"
+"""Every machine fetches this very release, since another would compile other bytes."""
 OLDEST_VERSION = 21  # This is the first version that knows every target in data/targets.toml.
 _TOOLS = ("clang-cl", "lld-link", "llvm-lib", "clang-offload-bundler")
 _CROSS_TOOLS = ("llvm-rc", "llvm-mt")  # On Windows, CMake uses the Windows SDK's rc and mt.
@@ -37,6 +38,19 @@ class Llvm:
         return self.bin / (name + self.suffix)
 
 
+@dataclass(frozen=True)
+class Compiler:
+    """Identifies one build of clang."""
+
+    version: str
+    """This is the start of clang's banner, such as `AMD clang version 22.0.0git`."""
+    revision: str | None
+    """This commit tells two builds of one version apart."""
+
+    def __str__(self) -> str:
+        return f"{self.version} ({self.revision})" if self.revision else self.version
+
+
 def find_llvm(host: Host, preferred: Path | None = None) -> Llvm:
     """Return the LLVM in `preferred` if this host can run it, else a suitable one on PATH, else conda-forge's."""
     suffix = ".exe" if host.windows else ""
@@ -46,15 +60,17 @@ def find_llvm(host: Host, preferred: Path | None = None) -> Llvm:
         llvm = Llvm(folder, suffix)
         if _is_suitable(host, llvm):
             return llvm
-    specs = [f"{name} {FETCHED_VERSION}.*" for name in ("clang", "clang-tools", "lld", "llvm-tools")]
-    prefix = conda_prefix(host, f"llvm-{FETCHED_VERSION}", specs)
+    specs = [f"{name} =={FETCHED_VERSION}" for name in ("clang", "clang-tools", "lld", "llvm-tools")]
+    prefix = conda_prefix(host, f"llvm-{FETCHED_VERSION.partition('.')[0]}", specs)
     return Llvm(prefix / "Library" / "bin" if host.windows else prefix / "bin", suffix)
 
 
-def compiler_version(host: Host, llvm: Llvm) -> str:
-    """Return the start of clang's banner, such as `AMD clang version 22.0.0git`, without its repository's URL."""
+def identify_compiler(host: Host, llvm: Llvm) -> Compiler:
+    """Read clang's banner. Its repository is left out, since that may be a private URL or a path."""
     banner = host.runner.capture([llvm.tool("clang-cl"), "--version"], timeout=120).text
-    return banner.partition("\n")[0].partition(" (")[0].strip()
+    version, _, origin = banner.partition("\n")[0].partition(" (")
+    revision = re.search(r" ([0-9a-f]{12})[0-9a-f]{28}\b", origin)
+    return Compiler(version.strip(), revision[1] if revision else None)
 
 
 def hip_clang_folder(host: Host, llvm: Llvm) -> Path:
@@ -90,5 +106,5 @@ def _is_suitable(host: Host, llvm: Llvm) -> bool:
     needed = _TOOLS if host.windows else _TOOLS + _CROSS_TOOLS
     if not all(llvm.tool(name).is_file() for name in needed):
         return False
-    major_version = re.search(r"clang version (\d+)", compiler_version(host, llvm))
+    major_version = re.search(r"clang version (\d+)", identify_compiler(host, llvm).version)
     return major_version is not None and int(major_version[1]) >= OLDEST_VERSION

@@ -29,6 +29,19 @@ class TargetPython:
     free_threaded: bool = False
 
     @property
+    def full_version(self) -> str:
+        """Return the version of the headers that a wheel is compiled with, such as `3.12.4`."""
+        prefix = self.executable.parent
+        configuration = prefix.parent / "pyvenv.cfg"  # A virtual environment uses the headers of its base.
+        if configuration.is_file():
+            home = re.search(r"^home *= *(.+)$", configuration.read_text("utf-8", "replace"), re.MULTILINE)
+            prefix = Path(home[1].strip()) if home else prefix
+        header = prefix / "include/patchlevel.h"
+        text = header.read_text("utf-8", "replace") if header.is_file() else ""
+        match = re.search(r'#define PY_VERSION\s+"([\w.+]+)"', text)
+        return match[1] if match else self.version
+
+    @property
     def abi(self) -> str:
         """Return the ABI tag, such as `cp312`, or `cp314t` for a free-threaded Python."""
         suffix = "t" if self.free_threaded else ""
@@ -64,8 +77,12 @@ def find_python(host: Host, wanted: str | None) -> TargetPython:
         return _find_by_path(host, wanted)
     if host.windows:
         return _find_installed(host, version)
-    prefix = conda_prefix(host, f"python-{version}", [f"python {version}.*"], for_windows=True)
-    return TargetPython(version, prefix / "python.exe")
+    return TargetPython(version, fetch_python(host, version))
+
+
+def fetch_python(host: Host, version: str) -> Path:
+    """Return the python.exe of conda-forge's Windows Python, for a series such as `3.12` or one release of it."""
+    return conda_prefix(host, f"python-{version}", [f"python {version}.*"], for_windows=True) / "python.exe"
 
 
 def _find_by_path(host: Host, wanted: str) -> TargetPython:

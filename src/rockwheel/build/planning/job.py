@@ -19,6 +19,7 @@ from rockwheel.core.findings import Allowance
 from rockwheel.core.secrets import publishable
 from rockwheel.core.shards import Shard
 from rockwheel.core.targets import Arch
+from rockwheel.formats.wheels.build_record import BuildRecord
 from rockwheel.formats.wheels.packing import PACKER
 from rockwheel.system.files import size_and_time
 from rockwheel.system.pip import Index
@@ -26,6 +27,15 @@ from rockwheel.system.snapshot import fingerprint, snapshot
 from rockwheel.toolchain.compiler_cache import CompilerCache
 from rockwheel.toolchain.discover import Toolchain
 from rockwheel.toolchain.sdk import Sdk
+
+
+@dataclass(frozen=True)
+class Rebuild:
+    """Holds the record that a job of `rockwheel rebuild` must meet."""
+
+    record: BuildRecord
+    anyway: bool
+    """If this is true, the job goes on although it lacks some of the recorded inputs."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class Goal:
     """If this is true, a compile error does not stop the compiles that are independent of it."""
     started: float = field(default_factory=time.time, compare=False)
     """The command began at this time. An object that is older was left by an earlier one."""
+    rebuild: Rebuild | None = None
 
 
 @dataclass(frozen=True)
@@ -122,9 +133,9 @@ class Job:
     output: Path
     foreign_folders: tuple[Path, ...]
     """The work folder, the output folder and the other checkouts are no sources, even inside the tree."""
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings
     """The build record takes the user's choices from these."""
-    dependency_versions: Mapping[str, str] = field(default_factory=dict)
+    dependency_versions: Mapping[str, str]
     """Each project that this one needs or pins has the version of its wheel here."""
 
     @property

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -15,12 +15,14 @@ from pathlib import Path
 from rockwheel.build.backend.driver import LISTED, LISTING
 from rockwheel.build.backend.session import RunningBackend
 from rockwheel.build.job_run import JobRun
-from rockwheel.build.planning.job import Job, WheelSpec
+from rockwheel.build.planning.job import Job
+from rockwheel.build.recording.describe import complete_record
 from rockwheel.build.work_folder import reuse
 from rockwheel.build.work_folder.layout import Layout
 from rockwheel.build.work_folder.state import PackedWheel
 from rockwheel.core.errors import ToolError
 from rockwheel.formats.cmake.ninja import read_outputs
+from rockwheel.formats.wheels.build_record import BUILD_RECORD_NAME
 from rockwheel.formats.wheels.packing import Content, EarlierWheel, Member, measure, store_wheel, write_wheel
 from rockwheel.formats.wheels.wheel import parse_fields
 from rockwheel.pytorch.device_packages import with_device_packages
@@ -28,6 +30,8 @@ from rockwheel.release.sbom import SBOM_NAME, sbom
 from rockwheel.system.files import remove, replacing, sha256
 from rockwheel.system.host import cores
 from rockwheel.system.snapshot import content_digest
+
+_WORK_FOLDER_IN_WHEEL = b"/rockwheel-work"
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def run_pack(run: JobRun, backend: RunningBackend) -> dict[str, PackedWheel]:
     run.packed_sources = _sources_outside_work_folder(job, output.listed_files.values())
 
     run.host.progress.update("compressing" if job.wheel.compressed else "packing")
-    whole_wheel = _write_whole_wheel(output, job.wheel, layout.wheels, earlier_wheel.result())
+    whole_wheel = _write_whole_wheel(run, output, earlier_wheel.result())
     for stale in (*layout.wheels.glob("*.whl"), layout.wheels / "split"):
         if stale != whole_wheel:
             remove(stale)
@@ -136,15 +140,15 @@ def _sources_outside_work_folder(job: Job, listed_files: Iterable[str]) -> list[
     return sorted(source.replace(os.sep, "/") for source in sources)
 
 
-def _write_whole_wheel(
-    output: _BackendOutput, spec: WheelSpec, folder: Path, earlier_wheel: EarlierWheel | None
-) -> Path:
-    """Write the backend's files into a wheel in `folder`, with our tag, requirements and SBOM."""
+def _write_whole_wheel(run: JobRun, output: _BackendOutput, earlier_wheel: EarlierWheel | None) -> Path:
+    """Write the backend's files into the job's wheel, with our tag, requirements, build record and SBOM."""
+    spec, layout = run.job.wheel, run.job.layout
     name, version, *build_tag, python, abi, platform = output.wheel_name.removesuffix(".whl").split("-")
     wheel_file = next(path for path in output.packed_files if re.fullmatch(r"[^/]+\.dist-info/WHEEL", path))
     dist_info = wheel_file.partition("/")[0]
     contents: dict[str, Content] = {**output.listed_files, **output.packed_files}
     del contents[f"{dist_info}/RECORD"]
+    contents |= _cmake_files_without_work_folder(contents, layout.work)
 
     tag = f"{python}-{abi}-{platform}"
     if platform not in ("win_amd64", "any"):
@@ -156,8 +160,10 @@ def _write_whole_wheel(
     contents[f"{dist_info}/METADATA"] = with_device_packages(metadata, spec.targets, spec.sdk.device_targets)
 
     members = measure(contents, cores())
-    members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members)))
-    wheel = folder / f"{'-'.join([name, version, *build_tag, tag])}.whl"
+    record = complete_record(run, version, members)
+    members.append(Member.of(f"{dist_info}/{BUILD_RECORD_NAME}", record.to_bytes()))
+    members.append(Member.of(f"{dist_info}/{SBOM_NAME}", sbom(name, version, members, record)))
+    wheel = layout.wheels / f"{'-'.join([name, version, *build_tag, tag])}.whl"
     with replacing(wheel) as partial:
         if spec.compressed:
             write_wheel(
@@ -166,6 +172,22 @@ def _write_whole_wheel(
         else:
             store_wheel(partial, members, dist_info, epoch=spec.epoch)
     return wheel
+
+
+def _cmake_files_without_work_folder(contents: Mapping[str, Content], work: Path) -> dict[str, bytes]:
+    """Return the CMake scripts that name the work folder, with a fixed path in its place.
+
+    PyTorch's ATenConfig.cmake names its install prefix. No user has that folder, and it would make the wheel's
+    bytes depend on where it was built.
+    """
+    folder = work.as_posix().encode() + b"/"
+    scripts = {}
+    for name, content in contents.items():
+        if name.endswith(".cmake") and not isinstance(content, bytes):
+            script = Path(content).read_bytes()
+            if folder in script:
+                scripts[name] = script.replace(folder, _WORK_FOLDER_IN_WHEEL + b"/")
+    return scripts
 
 
 def _with_pins(metadata: bytes, pins: Iterable[str]) -> bytes:

@@ -18,7 +18,7 @@ def run_publish(run: JobRun, record: WheelRecord) -> None:
     job_report = Report(
         patches=job.project.patched.results,
         findings=outcome.findings,
-        details={"build": job.published_facts() | asdict(record.facts)},
+        details={"build": job.published_facts() | asdict(record.facts) | {"record": run.record}},
     )
     verified_wheels = []
     published_reports = []

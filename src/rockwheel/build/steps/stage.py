@@ -10,6 +10,7 @@ from rockwheel.build.job_run import JobRun
 from rockwheel.build.planning.cmake_arguments import forwarded_variables
 from rockwheel.build.planning.job import Job
 from rockwheel.build.planning.payload import Staging, candidates
+from rockwheel.build.recording.describe import note_tools
 from rockwheel.build.work_folder import upkeep
 from rockwheel.build.work_folder.state import CMakeRecord
 from rockwheel.build.work_folder.venv import prepare_build_venv
@@ -22,7 +23,6 @@ from rockwheel.pytorch.cmake_probe import write_probe
 from rockwheel.pytorch.flash_attention import stage_prebuilt
 from rockwheel.system.files import remove, write_if_changed
 from rockwheel.toolchain.libuv import provide_libuv
-from rockwheel.toolchain.llvm import compiler_version
 
 _MACHINE = "x64"
 
@@ -33,14 +33,14 @@ def run_stage(run: JobRun) -> None:
     _clear_other_targets(job, run.state.cmake)
     run.sync.repair()
     _stage_tools(job)
-    prepare_build_venv(job.requirements, job.toolchain, job.call, host)
+    pins = job.goal.rebuild.record.build_requirements if job.goal.rebuild else None
+    prepare_build_venv(job.requirements, job.toolchain, job.call, host, pins)
     provide_libuv(host, job.call.environment.whole)
     upkeep.note_inputs(run)
-    stage_files(job.payload.files, job.layout.source)
+    staged = stage_files(job.payload.files, job.layout.source)
     run.user_paths.write_debug_maps(job.layout.work, run.state.source.inputs)
     run.save_state()
-    if job.project.recipe.rocm:
-        run.outcome.facts.compiler = compiler_version(host, job.toolchain.llvm)
+    note_tools(run, staged)
 
 
 def _clear_other_targets(job: Job, record: CMakeRecord) -> None:

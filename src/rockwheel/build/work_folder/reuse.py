@@ -5,23 +5,30 @@ from functools import cache
 from pathlib import Path
 
 from rockwheel import data
+from rockwheel.build.job_run import JobRun
 from rockwheel.build.planning.job import Job
 from rockwheel.build.planning.payload import candidates
 from rockwheel.build.work_folder.hidden_inputs import list_names
 from rockwheel.build.work_folder.state import State, WheelRecord
 from rockwheel.build.work_folder.tools import Tools
+from rockwheel.formats.wheels.build_record import BuildRecord
 from rockwheel.system.files import size_and_time
 from rockwheel.system.snapshot import changed_since, content_digest, fingerprint, signature, snapshot
 
-_JUDGED_EARLY = ("feature-dropped", "unoptimised-kernels")
+JUDGED_BEFORE_THE_COMPILE = ("feature-dropped", "unoptimised-kernels")
+"""The configure step stops a build for these findings, unless they are allowed."""
 
 
-def current_record(job: Job, state: State) -> WheelRecord | None:
-    """Return the last build's record if its inputs are unchanged and its wheels are intact."""
+def current_record(run: JobRun) -> WheelRecord | None:
+    """Return the last build's record if its inputs are unchanged and its wheels are intact.
+
+    The run then gets the whole build record of those wheels.
+    """
+    job, state = run.job, run.state
     record = state.jobs.get(job.layout.wheels.name)
     if job.goal.until or record is None:
         return None
-    if record.inputs != inputs_digest(job, state) or _outside_has_changed(record):
+    if record.inputs != inputs_digest(run) or _outside_has_changed(record):
         return None
     # Checking again reads CMake's install manifest, which another job's build may have replaced.
     must_check_again = record.static.inputs != job.checks.static_inputs()
@@ -30,11 +37,13 @@ def current_record(job: Job, state: State) -> WheelRecord | None:
     for name, wheel in record.wheels.items():
         if content_digest(job.layout.wheels / name) != wheel.digest:
             return None
+    run.record = BuildRecord.parse(record.build_record)
     return record
 
 
-def inputs_digest(job: Job, state: State) -> str:
+def inputs_digest(run: JobRun) -> str:
     """Return a digest of all that goes into a wheel, apart from the outside files that only a build reveals."""
+    job, state = run.job, run.state
     project, toolchain = job.project, job.toolchain
     variables = job.call.environment.cache_key_variables
     large_files = [toolchain.python.executable, *project.downloads.values(), *job.requirements.wheels]
@@ -43,11 +52,14 @@ def inputs_digest(job: Job, state: State) -> str:
             "tree": [state.source.digest(), project.commit],
             "recipe": [project.recipe.model_dump(), job.payload.files],
             "settings": [variables, job.call.config_settings, job.wheel.packer, job.wheel.split],
-            "allowed before the compile": [rule for rule in job.checks.allow if rule.code in _JUDGED_EARLY],
+            "allowed before the compile": [
+                rule for rule in job.checks.allow if rule.code in JUDGED_BEFORE_THE_COMPILE
+            ],
             "tools": [Tools.of(toolchain, variables, job.layout.cmake).signatures(), toolchain.build_tools],
             "sdk": [toolchain.sdk.version, toolchain.sdk.device_targets],
             "large files": [(file, size_and_time(file)) for file in large_files],
             "outside": [(path, snapshot(path)) for path in _known_outside_inputs(job)],
+            "build record": [run.record, job.goal.rebuild],
             "rockwheel": _rockwheel_digest(),
         }
     )

@@ -105,6 +105,8 @@ class WheelRecord:
     """The outside include folders held these names."""
     shipped: dict[str, str] = field(default_factory=dict)
     """Each outside file or folder that the wheel took files from has a digest of its signatures here."""
+    build_record: bytes = b""
+    """This copy of the wheel's build record spares a run with no change the reading of the wheel."""
 
     @property
     def result(self) -> list[str]:

@@ -2,12 +2,9 @@
 
 import os
 import time
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
 
 from rockwheel.build.backend.session import ninja_folders
 from rockwheel.build.job_run import JobRun
@@ -19,9 +16,8 @@ from rockwheel.build.work_folder.tools import Tools, discard_for_changed_tools
 from rockwheel.core.errors import ToolError
 from rockwheel.core.globs import matcher
 from rockwheel.formats.cmake.skbuild_internals import BUILD_INFO_FILE
-from rockwheel.source.sync_git import has_uncommitted_changes, tracked_files
-from rockwheel.system.files import any_length, remove
-from rockwheel.system.snapshot import GIT_EXCLUDE_FILE, fingerprint
+from rockwheel.system.files import remove
+from rockwheel.system.snapshot import fingerprint
 
 _configures_cmake = matcher(["*CMakeLists.txt", "*.cmake", "pyproject.toml"]).match
 
@@ -81,12 +77,7 @@ def discard_stale_outputs(run: JobRun) -> None:
 
 def note_inputs(run: JobRun) -> None:
     """Take the digest of the wheel's inputs. A file that changes after this call makes the wheel out of date."""
-    job, project = run.job, run.job.project
-    run.inputs = reuse.inputs_digest(job, run.state)
-    if project.commit:
-        run.outcome.facts.uncommitted_changes = has_uncommitted_changes(
-            run.host, project.source, job.foreign_folders
-        )
+    run.inputs = reuse.inputs_digest(run)
 
 
 def note_configured(run: JobRun) -> None:
@@ -111,12 +102,18 @@ def recording_the_build(run: JobRun) -> Iterator[None]:
     _note_files_read(run)
 
 
+def files_read(run: JobRun) -> set[str]:
+    """Return the absolute path of each file that the build has read. The backend must have installed."""
+    _note_files_read(run)
+    cmake = run.state.cmake
+    return {*cmake.headers, *cmake.flag_files, *run.ninja_folder.declared_inputs()}
+
+
 def record_wheels(run: JobRun, wheels: dict[str, PackedWheel]) -> WheelRecord:
     """Remember what the packed wheels were made from, so that a later run can reuse them."""
     job, cmake, facts = run.job, run.state.cmake, run.outcome.facts
     cmake.per_target_owner = job.payload.owner(job.layout.source, job.call.environment.cache_key_variables)
-    if facts.uncommitted_changes is False:
-        facts.uncommitted_changes = _used_an_ignored_file(run, job.layout.wheels / next(iter(wheels)))
+    assert run.record
     record = WheelRecord(
         inputs=run.inputs,
         outside=dict(cmake.outside),
@@ -128,6 +125,7 @@ def record_wheels(run: JobRun, wheels: dict[str, PackedWheel]) -> WheelRecord:
         facts=facts,
         staged=run.staged,
         findings=run.allowed_findings,
+        build_record=run.record.to_bytes(),
     )
     run.state.jobs[job.layout.wheels.name] = record
     return record
@@ -135,6 +133,8 @@ def record_wheels(run: JobRun, wheels: dict[str, PackedWheel]) -> WheelRecord:
 
 def _note_files_read(run: JobRun) -> None:
     """Record the outside files that the build has read, and the files of the copy that it has rewritten."""
+    if run.has_noted_files_read:
+        return
     layout, variables = run.job.layout, run.job.call.environment.whole
     system_folders = [*variables.get("INCLUDE", "").split(";"), *variables.get("CPATH", "").split(os.pathsep)]
     run.sync.accept_build_output()
@@ -143,55 +143,9 @@ def _note_files_read(run: JobRun) -> None:
             [replace(run.ninja_folder, path=folder) for folder in ninja_folders(layout)],
             [absolute_path(layout.cmake, folder) for folder in system_folders if folder],
         )
+        run.has_noted_files_read = True
     finally:
         run.save_state()
-
-
-def _used_an_ignored_file(run: JobRun, wheel: Path) -> bool:
-    """Return whether the build read or shipped a file that is not in the commit, though git shows no change."""
-    layout, source = run.job.layout, run.state.source
-    ignored = _untracked_inputs(run)
-    if not ignored:
-        return False
-    names = ignored | {copy for copy, cuda_source in source.hip_copies.items() if cuda_source in ignored}
-    files_read = {
-        *run.state.cmake.headers,
-        *run.state.cmake.flag_files,
-        *run.ninja_folder.declared_inputs(),
-    }
-    if any(f"{layout.source.as_posix()}/{name}" in files_read for name in names):
-        return True
-
-    # An install rule may rename a file, so look for its content. That of a tracked file proves nothing.
-    tracked_digests = {digest for name, (_, digest) in source.inputs.items() if name not in ignored}
-    with zipfile.ZipFile(wheel) as archive:
-        members = {member.filename: (member.file_size, member.CRC) for member in archive.infolist()}
-    contents = set(members.values())
-    sizes = {size for size, _ in contents}
-    for name in ignored:
-        file = any_length(layout.source / name)
-        if name in members and name not in run.staged:
-            return True
-        if source.inputs[name][1] not in tracked_digests and file.is_file() and file.stat().st_size in sizes:
-            content = file.read_bytes()
-            if (len(content), zlib.crc32(content)) in contents:
-                return True
-    return False
-
-
-def _untracked_inputs(run: JobRun) -> set[str]:
-    """Return the inputs that neither git tracks nor a patch or hipify has made."""
-    project, source = run.job.project, run.state.source
-    tracked = tracked_files(run.host, project.source) or set()
-    untracked = set()
-    for name in source.inputs.keys() - tracked - project.patched.files.keys() - source.hip_copies.keys():
-        # A virtual environment in the checkout may hold this very wheel, installed.
-        if "/site-packages/" in name or name.endswith(GIT_EXCLUDE_FILE):
-            continue
-        is_behind_tracked_link = any(str(folder) in tracked for folder in PurePosixPath(name).parents)
-        if not is_behind_tracked_link:
-            untracked.add(name)
-    return untracked
 
 
 def _configuration_digest(run: JobRun) -> str:

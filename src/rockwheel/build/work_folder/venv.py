@@ -1,6 +1,7 @@
 """Makes the virtual environment that the build backend runs in. The caller's own environment is never changed."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import distributions, version
 from pathlib import Path
@@ -25,6 +26,10 @@ from rockwheel.toolchain.virtual_env import Venv, all_inherited
 from rockwheel.verification.allowances import waive
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+# A cross build takes these from rockwheel's own environment even if the tree does not ask for them.
+_ALWAYS_INHERITED = ("cmake", "ninja", "scikit-build-core", "setuptools")
+_METADATA_FOLDER = re.compile(r"(?P<name>[A-Za-z0-9][\w.]*)-(?P<version>\d[\w.+!]*)\.dist-info", re.ASCII)
+_NAME_IN_REQUIREMENTS_FILE = re.compile(r"^[A-Za-z0-9][\w.-]*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,16 @@ class Requirements:
 
 
 def prepare_build_venv(
-    requirements: Requirements, toolchain: Toolchain, call: BackendCall, host: Host
+    requirements: Requirements,
+    toolchain: Toolchain,
+    call: BackendCall,
+    host: Host,
+    pins: Mapping[str, str] | None = None,
 ) -> None:
-    """Bring the build environment up to date. It is kept between builds, and made anew when its inputs change."""
+    """Bring the build environment up to date. It is kept between builds, and made anew when its inputs change.
+
+    `pins` has the version of each package that a rebuild must use.
+    """
     builder = _VenvBuilder(
         requirements, toolchain, call, call.layout.venv(host), Uv(host, requirements.index)
     )
@@ -76,6 +88,7 @@ def prepare_build_venv(
         builder.install_sibling_wheels()
         filled_marker.touch()
 
+    builder.move_to_pinned_versions(pins or {})  # The backend's answer below may depend on its version.
     build_files = [call.layout.source / name for name in _BUILD_FILES]
     build_files_digest = fingerprint([file.read_bytes() for file in build_files if file.is_file()])
     asked_marker = venv.folder / f"asked-{build_files_digest[:16]}"
@@ -84,6 +97,36 @@ def prepare_build_venv(
         for earlier_marker in venv.folder.glob("asked-*"):
             remove(earlier_marker)
         asked_marker.touch()
+        builder.move_to_pinned_versions(pins or {})
+
+
+def installed_requirements(
+    requirements: Requirements, toolchain: Toolchain, call: BackendCall, host: Host
+) -> dict[str, str]:
+    """Return the version of each package that takes part in the build, apart from the wheels it is built against.
+
+    Of the inherited packages, only those that the build asks for count. The others are rockwheel's or the user's.
+    """
+    tree = call.layout.source
+    wanted = {
+        *_ALWAYS_INHERITED,
+        *map(_project_name, (*requirements.of_backend, *requirements.recipe.build_requires)),
+    }
+    for name in requirements.files(tree):
+        text = (tree / name).read_text(encoding="utf-8-sig", errors="replace")
+        wanted.update(map(canonicalize_name, _NAME_IN_REQUIREMENTS_FILE.findall(text)))
+    versions = {}
+    for folder in reversed(toolchain.inherited_packages):
+        versions |= {name: found for name, found in _versions_in(Path(folder)).items() if name in wanted}
+    versions |= _versions_in(call.layout.venv(host).site)
+    siblings = {canonicalize_name(wheel.name.partition("-")[0]) for wheel in requirements.wheels}
+    return {name: versions[name] for name in sorted(requirements.not_built_here(versions.keys() - siblings))}
+
+
+def _versions_in(site: Path) -> dict[str, str]:
+    """Return each package's version from the name of its metadata folder, which is quicker than reading that."""
+    matches = (_METADATA_FOLDER.fullmatch(path.name) for path in site.glob("*.dist-info"))
+    return {canonicalize_name(match["name"]): match["version"] for match in matches if match}
 
 
 @dataclass(frozen=True)
@@ -173,6 +216,23 @@ class _VenvBuilder:
             needed = self.requirements.not_built_here(str(Requirement(text)) for text in answer)
         if needed and not all_inherited(needed, [], self.toolchain.inherited_packages):
             self._install(*needed)
+
+    def move_to_pinned_versions(self, pins: Mapping[str, str]) -> None:
+        """Give each package that the build has its pinned version. A version that no index has is left to the caller.
+
+        The pins come from a wheel's record, which is untrusted, so they add no package of their own.
+        """
+        if not pins:
+            return
+        present = installed_requirements(self.requirements, self.toolchain, self.call, self.uv.host)
+        wanted = [
+            f"{name}=={pins[name]}" for name in present if pins.get(name, present[name]) != present[name]
+        ]
+        for requirement in wanted:
+            self.uv.host.progress.update(f"installing {requirement}")
+            result = self.uv.fetch("install", "--no-deps", requirement, python=self.venv.python)
+            if result.code:
+                self.uv.host.progress.warn(f"Cannot install {requirement}: {result.complaint}")
 
     def _inherited_tools(self) -> set[str]:
         """Return the build tools that are inherited, and not hidden by a version in the environment itself."""

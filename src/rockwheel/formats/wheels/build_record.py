@@ -38,6 +38,8 @@ class Source:
     repository: str | None = None
     """This is the address of the checkout's `origin`, without its login. A folder of the machine is left out."""
     commit: CommitHash | None = None
+    crlf: bool = False
+    """git checked the text files out with Windows' line ends."""
     uncommitted_files: tuple[str, ...] = ()
     """These are the first few files that the build did not take from the commit."""
     tree_digest: str | None = None
@@ -86,7 +88,7 @@ class RecordedSettings:
 
     targets: tuple[Target, ...]
     python: Annotated[str, Field(pattern=r"^3\.\d+t?$")]
-    source_date_epoch: int
+    source_date_epoch: Annotated[int, Field(gt=-(2**63), lt=2**63)]
     version_suffix: str | None = None
     version_label: Literal["ordered", "amd"] = "ordered"
     commit_in_version: bool = False
@@ -106,7 +108,8 @@ class BuildRecord:
     version: VersionText | None
     """The wheel was built with this version. A promoted wheel keeps its candidate's."""
     source: Source
-    sdk: VersionText
+    sdk: VersionText | Literal[""]
+    """This is empty for a project that is not built with the SDK."""
     settings: RecordedSettings
     rockwheel: str
     recipe_digest: str = ""

@@ -79,7 +79,7 @@ def pin_pick(text: str, origin: str, commit_of: Callable[[str, str], str]) -> st
     """
     remote, ref = parse_pick(text)
     url = remote if remote and remote != "origin" else origin
-    pull_request = _parse_pull_request(ref)
+    pull_request = parse_pull_request(ref)
     if pull_request and not pull_request.pinned_commit:
         name = f"pull/{pull_request.number}"
         return f"{url}@{name}={commit_of(url, name + '/head')}"
@@ -118,14 +118,14 @@ def _split_pick(text: str) -> Pick:
     return Pick(remote or None, ref)
 
 
-def _parse_pull_request(ref: str) -> _PullRequest | None:
+def parse_pull_request(ref: str) -> _PullRequest | None:
     match = _PULL_REQUEST.fullmatch(ref)
     return _PullRequest(match["number"] or match["bare_number"], match["pinned_commit"]) if match else None
 
 
 def _read_local_commit(git: Git, pick: Pick) -> _Change | None:
     """Return the change if the pick names no remote, and the repository has both its commit and the parent."""
-    if pick.remote or _parse_pull_request(pick.ref) or not git.commit(f"{pick.ref}^"):
+    if pick.remote or parse_pull_request(pick.ref) or not git.commit(f"{pick.ref}^"):
         return None
     commit = git.commit(pick.ref) or pick.ref
     return _change_between(git, f"{commit}^", commit)
@@ -172,7 +172,7 @@ def _fetch_through_cache(host: Host, url: str, ref: str) -> _Change:
         host.progress.update(f"fetching {ref}")
         _open_cache_repository(git, url)
         try:
-            pull_request = _parse_pull_request(ref)
+            pull_request = parse_pull_request(ref)
             change = _fetch_pull_request(host, git, pull_request) if pull_request else _fetch_commit(git, ref)
         except HostError as error:
             if not cached:
