@@ -11,6 +11,8 @@ from pathlib import Path
 from rockwheel.core.errors import UsageError
 from rockwheel.core.versions import age
 from rockwheel.formats.pe.demangle import readable
+from rockwheel.formats.wheels.build_record import BuildRecord, read_build_record
+from rockwheel.formats.wheels.record_changes import RecordChange, record_changes
 from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.verification.distributions.distribution import Distribution
 from rockwheel.verification.distributions.scan import Binary, Member
@@ -94,9 +96,19 @@ class BinaryChanges:
 
 
 @dataclass(frozen=True)
+class RecordDiff:
+    """This says which inputs differ between two builds."""
+
+    changes: list[RecordChange]
+    unknown: list[str]
+    """Each wheel whose record is absent or unreadable has a sentence here. There are no changes then."""
+
+
+@dataclass(frozen=True)
 class WheelDiff:
     """This is the comparison of two wheels."""
 
+    record: RecordDiff
     old: WheelSummary
     new: WheelSummary
     files: FileChanges
@@ -121,6 +133,7 @@ def compare(old_path: Path, new_path: Path) -> WheelDiff:
     old = WheelSet(read_wheel(old_path), Expectations())
     new = WheelSet(read_wheel(new_path), Expectations())
     return WheelDiff(
+        record=_record_diff(old_path, new_path),
         old=_summary(old.wheel),
         new=_summary(new.wheel),
         files=_file_changes(_members(old.wheel), _members(new.wheel)),
@@ -158,6 +171,23 @@ def _newest_wheels(root: Path) -> dict[object, Path]:
         target_folder = frozenset(wheel.parent.relative_to(root).parts) - {"simple", name.name}
         newest[target_folder, name.name, name.tags] = wheel
     return newest
+
+
+def _record_diff(old: Path, new: Path) -> RecordDiff:
+    """Compare the wheels' build records. The other parts of the comparison do not need them."""
+    records: list[BuildRecord] = []
+    unknown = []
+    for side, wheel in (("old", old), ("new", new)):
+        try:
+            record = read_build_record(wheel)
+        except UsageError as error:
+            unknown.append(error.message)
+            continue
+        if record:
+            records.append(record)
+        else:
+            unknown.append(f"The {side} wheel has no build record.")
+    return RecordDiff([] if unknown else record_changes(*records), unknown)
 
 
 def _summary(wheel: Distribution) -> WheelSummary:

@@ -11,12 +11,16 @@ from rockwheel.cli.paths import expand
 from rockwheel.cli.render import show_table
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
+from rockwheel.formats.wheels.build_record import BUILD_RECORD_NAME
+from rockwheel.formats.wheels.device_wheels import host_project
+from rockwheel.formats.wheels.wheel import parse_name
 from rockwheel.system.host import Host
 from rockwheel.verification.difference import (
     BinaryChanges,
     Delta,
     FileChanges,
     FolderDiff,
+    RecordDiff,
     WheelDiff,
     WheelSummary,
     compare,
@@ -52,6 +56,7 @@ def run(arguments: argparse.Namespace, host: Host) -> Report:
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
     assert isinstance(report, _DiffReport)
     if isinstance(report.comparison, WheelDiff):
+        _show_record(terminal, "Build record", report.comparison.record)
         _show_wheels(terminal, report.comparison)
     elif isinstance(report.comparison, FolderDiff):
         _show_folders(terminal, report.comparison)
@@ -67,6 +72,12 @@ def _one_path(pattern: str) -> Path:
 
 def _show_folders(terminal: Terminal, folders: FolderDiff) -> None:
     """Print each pair of wheels that really differs, and only count the pairs that just have a new version."""
+    shown_records = []
+    for diff in folders.diffs:  # A project's wheels mostly share their changes, which are then shown once.
+        project = host_project(parse_name(Path(diff.new.path)).name)
+        if (project, diff.record) not in shown_records:
+            shown_records.append((project, diff.record))
+            _show_record(terminal, f"Build record of {project}", diff.record)
     differing = [diff for diff in folders.diffs if _differs_beyond_versions(diff)]
     for diff in differing:
         terminal.say(f"\n{one_line(short(diff.new.path))}", "bold")
@@ -79,11 +90,18 @@ def _show_folders(terminal: Terminal, folders: FolderDiff) -> None:
 
 def _differs_beyond_versions(diff: WheelDiff) -> bool:
     """Return whether anything has changed but the wheel's version and the versions that it pins."""
-    version_files = (".dist-info/METADATA", ".dist-info/RECORD")
+    version_files = (".dist-info/METADATA", ".dist-info/RECORD", f".dist-info/{BUILD_RECORD_NAME}")
     has_changed_files = any(not path.endswith(version_files) for path in diff.files.paths)
     added = {requirement.partition("==")[0] for requirement in diff.requirements.added}
     removed = {requirement.partition("==")[0] for requirement in diff.requirements.removed}
     return has_changed_files or added != removed or bool(diff.errors)
+
+
+def _show_record(terminal: Terminal, heading: str, record: RecordDiff) -> None:
+    """Print every input that has changed, since these explain the rest."""
+    lines = record.unknown or [str(change) for change in record.changes] or ["The inputs are the same."]
+    terminal.say(one_line(heading), "bold")
+    terminal.say("".join(f"  {one_line(line)}\n" for line in lines))
 
 
 def _show_wheels(terminal: Terminal, diff: WheelDiff) -> None:
