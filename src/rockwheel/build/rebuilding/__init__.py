@@ -1,0 +1,1 @@
+"""Builds a wheel again from its build record, for `rockwheel rebuild`."""
