@@ -20,10 +20,11 @@ compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
 
 @dataclass(frozen=True)
 class Cost:
-    """Holds a command's wall-clock time, and the peak memory of its largest process."""
+    """Holds a command's wall-clock time, the peak memory of its largest process, and its CPU time."""
 
     seconds: float
     megabytes: float
+    cpu_seconds: float = 0
 
 
 def measure(
@@ -40,12 +41,16 @@ def measure(
         if process.returncode:
             output.seek(0)
             raise SystemExit(f"{command} failed:\n{output.read()[-3000:].decode(errors='replace')}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def median(costs: Sequence[Cost]) -> Cost:
-    """Return the median time of several runs, with the highest memory of any."""
-    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+    """Return the median times of several runs, with the highest memory of any."""
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        max(cost.megabytes for cost in costs),
+        statistics.median(cost.cpu_seconds for cost in costs),
+    )
 
 
 def machine() -> str:

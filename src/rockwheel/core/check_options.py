@@ -18,6 +18,7 @@ CHECKS = {
     "dependencies": "Name an index that has the wheel's dependencies with --index-url",
     "gpu-targets": "Give --arch, and the device wheels of a split wheel",
     "attention-images": "Give --arch, and the device wheels of a split wheel",
+    "kernels": "Give a split wheel together with its device wheels, and check only x64 code without SPIR-V",
     "device-wheels": "Give the host wheel and its device wheels together",
     "binaries": "Give only wheels for Windows",
     "dead-imports": "Check an x64 wheel",

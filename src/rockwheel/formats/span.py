@@ -2,16 +2,17 @@
 
 import os
 import struct
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from rockwheel.core.errors import HostError
 from rockwheel.formats.errors import FormatError
 
-_MAX_BYTES_IN_MEMORY = 16 << 20
+MAX_BYTES_IN_MEMORY = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Span:
     def of(cls, file: IO[bytes]) -> "Span":
         """Return the span that covers the whole file."""
         return cls(file, 0, file.seek(0, os.SEEK_END))
+
+    def for_threads(self) -> "Span":
+        """Return the same range as a span that several threads may read at once."""
+        return Span(cast(IO[bytes], _SharedFile(self.file)), self.start, self.size)
 
     def part(self, offset: int, size: int | None = None) -> "Span":
         """Return a span inside this one. Without a size, it reaches to the end."""
@@ -54,13 +59,30 @@ class Span:
             yield offset, self.read_up_to(offset, size + overlap)
 
 
+class _SharedFile:
+    """Gives each thread a position of its own in one file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._lock = threading.Lock()
+        self._thread = threading.local()
+
+    def seek(self, position: int) -> None:
+        self._thread.position = position
+
+    def read(self, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(self._thread.position)
+            return self._file.read(size)
+
+
 @contextmanager
 def spooled(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
     """Join the blocks into a seekable temporary file, which moves to disk if it grows large.
 
     The file's position is at its end, so seek before reading.
     """
-    with SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY) as spool:
+    with SpooledTemporaryFile(MAX_BYTES_IN_MEMORY) as spool:
         for block in blocks:
             try:
                 spool.write(block)

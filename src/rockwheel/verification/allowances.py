@@ -39,7 +39,7 @@ def _covers(allowance: Allowance, finding: Finding) -> bool:
         return False
     # Only `*` is special: C++ names are full of `?`, and requirements of `[`.
     pattern = allowance.subject.replace("[", "[[]").replace("?", "[?]")
-    if finding.code == "missing-symbol":
+    if finding.code in ("missing-symbol", "missing-kernel"):
         # A mangled name is hard to type into a shell, so `at::f` does as well.
         return fnmatchcase(finding.subject, pattern) or fnmatchcase(plain_name(finding.subject), pattern)
     return fnmatchcase(finding.subject.lower(), pattern.lower())

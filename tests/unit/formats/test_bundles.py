@@ -1,5 +1,6 @@
 import io
 import random
+import struct
 from contextlib import suppress
 
 import pytest
@@ -83,3 +84,21 @@ def test_a_bundle_that_claims_far_more_than_code_shrinks_by_is_refused():
     content[16:24] = (1 << 40).to_bytes(8, "little")
     with pytest.raises(FormatError, match="limit"):
         read(content)
+
+
+def test_an_object_too_large_for_memory_is_read_from_a_file(monkeypatch):
+    monkeypatch.setattr("rockwheel.formats.gpu.zstd_stream.MAX_BYTES_IN_MEMORY", 10)
+    assert read(packed(["gfx1100", "gfx1201"], (3, "zstd"))) == {"gfx1100", "gfx1201"}
+
+
+def test_compressed_entries_may_share_an_object_but_not_overlap():
+    content = bytearray(bundle(["gfx90a:xnack+", "gfx90a:xnack-"], code=code_object("gfx90a")))
+    first, second = (
+        content.index(b"hipv4-amdgcn-amd-amdhsa--gfx90a:xnack" + sign) - 24 for sign in (b"+", b"-")
+    )
+    (offset,) = struct.unpack_from("<Q", content, first)
+    struct.pack_into("<Q", content, second, offset)
+    assert read(compressed(bytes(content), 3, "zstd")) == {"gfx90a:xnack+", "gfx90a:xnack-"}
+    struct.pack_into("<Q", content, second, offset + 1)
+    with pytest.raises(FormatError, match="overlap"):
+        read(compressed(bytes(content), 3, "zstd"))

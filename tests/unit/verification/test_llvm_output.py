@@ -7,8 +7,12 @@ import subprocess
 import pytest
 
 from rockwheel.formats.gpu.code_objects import PROCESSORS
+from rockwheel.formats.gpu.kernels import Usage
+from rockwheel.release.split import split_wheel
+from rockwheel.verification.gpu.kernel_changes import compare_kernels
+from rockwheel.verification.run_checks import check_wheels, read_wheel
 from support.binaries import CALL, JUMP, code_object
-from support.wheels import summary, write_tree
+from support.wheels import make_wheel, rocm_init, skipped, summary, write_tree
 
 KERNEL = """
 struct dim3 { unsigned x, y, z; };
@@ -133,3 +137,117 @@ def test_objects_under_another_targets_label(link, verify):
     report = verify(link("hip.dll", {"a.hip": KERNEL}, "/force:unresolved", compile_flags=flags))
     assert summary(report) == ["error missing-gpu-target gfx1100"]
     assert "code for gfx1201 under the label gfx1100" in report.findings[0].message
+
+
+HIP_HEADER = """
+#define __global__ __attribute__((global))
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long long, void*);
+"""
+SOUND_KERNELS = f"""{HIP_HEADER}
+__attribute__((device)) int counter;
+static __global__ void reset() {{ counter = 0; }}
+template <class F> __global__ void apply(F f, int* out) {{ *out = f(); }}
+template <class F> void* kernel_for(F) {{ return (void*)apply<F>; }}
+void* pick(bool first) {{ return first ? (void*)reset : kernel_for([] {{ return 1; }}); }}
+__global__ void guarded_inside(int* out) {{
+#ifdef __gfx1201__
+    *out = 1;
+#endif
+}}
+"""
+FAULTY_KERNELS = f"""{HIP_HEADER}
+extern "C" __global__ void before() {{}}
+#if !defined(__HIP_DEVICE_COMPILE__) || defined(__gfx1201__)
+extern "C" __global__ void wmma() {{}}
+#endif
+extern "C" __global__ void after() {{}}
+"""
+HIP_FLAGS = ("-nogpulib", "-nogpuinc", "--offload-arch=gfx1100", "--offload-arch=gfx1201")
+
+
+@pytest.fixture
+def runtime(link):
+    """Link a DLL with the functions that HIP code calls, and leave its import library in the folder."""
+    registering = ("FatBinary", "Function", "Var", "ManagedVar", "Surface", "Texture")
+    names = [f"__hipRegister{kind}" for kind in registering]
+    names += ["__hipUnregisterFatBinary", "__hipPopCallConfiguration", "hipLaunchKernel", "atexit"]
+    source = "".join(f"__declspec(dllexport) int {name}(void) {{ return 0; }}" for name in names)
+    return link("runtime.dll", {"runtime.c": source})
+
+
+@pytest.fixture
+def hip_files(link, runtime):
+    def build(sources, *flags):
+        flags = ["-x", "hip", *HIP_FLAGS, *flags]
+        return runtime | link("hip.dll", sources, "runtime.lib", compile_flags=flags, driver="clang")
+
+    return build
+
+
+@pytest.mark.parametrize(
+    "flags", ["-O0", "-O3 --offload-compress", "-O2 -fno-inline -march=haswell", "-Os -ffunction-sections"]
+)
+def test_a_kernel_that_one_target_does_not_compile(hip_files, verify, flags):
+    sources = {"sound.hip": SOUND_KERNELS, "faulty.hip": FAULTY_KERNELS}
+    report = verify(hip_files(sources, *flags.split()))
+    assert summary(report) == ["error missing-kernel wmma"]
+    assert "its code for gfx1100 lacks" in report.findings[0].message
+    assert "kernels" not in skipped(report)
+
+
+def test_a_kernel_whose_name_depends_on_the_target(hip_files, verify):
+    source = f"""{HIP_HEADER}
+        #ifdef __HIP_DEVICE_COMPILE__
+        constexpr int WARP_SIZE = 32;
+        #else
+        constexpr int WARP_SIZE = 64;
+        #endif
+        template <int N> __global__ void reduce() {{}}
+        void* kernel() {{ return (void*)reduce<WARP_SIZE>; }}
+    """
+    (finding,) = verify(hip_files({"a.hip": source})).findings
+    assert "the kernel reduce<64>(), which its code for gfx1100, gfx1201 lacks" in finding.message
+
+
+@pytest.mark.parametrize("driver", ["--no-offload-new-driver", "--offload-new-driver"])
+def test_relocatable_device_code(llvm, runtime, verify, tmp_path, driver):
+    write_tree(tmp_path, {"sound.hip": SOUND_KERNELS, "faulty.hip": FAULTY_KERNELS})
+    clang = [llvm / "clang", "--target=x86_64-pc-windows-msvc", *HIP_FLAGS, "-O2", "-fgpu-rdc", driver]
+    subprocess.run([*clang, "-c", "sound.hip", "faulty.hip"], cwd=tmp_path, check=True)
+    linking = ["--hip-link", "-no-hip-rt", "-fuse-ld=lld", "-nostdlib", "-shared", "-Wl,/noentry,runtime.lib"]
+    subprocess.run([*clang, *linking, "sound.o", "faulty.o", "-o", "hip.dll"], cwd=tmp_path, check=True)
+    report = verify(runtime | {"demo/hip.dll": (tmp_path / "hip.dll").read_bytes()})
+    assert summary(report) == ["error missing-kernel wmma"]
+    assert "kernels" not in skipped(report)
+
+
+def test_a_missing_kernel_after_a_split(hip_files, host, tmp_path):
+    files = hip_files({"sound.hip": SOUND_KERNELS, "faulty.hip": FAULTY_KERNELS})
+    files["demo/_rocm_init.py"] = rocm_init()
+    fat = make_wheel(tmp_path / "fat", files, requires=["rocm[libraries]==7.14.0"])
+    host_wheel, gfx1100, gfx1201 = check_wheels(split_wheel(host, fat, tmp_path / "split"))
+    assert summary(host_wheel) == summary(gfx1100) == ["error missing-kernel wmma"]
+    assert summary(gfx1201) == []
+
+
+def test_diff_sees_what_the_compiler_spills(hip_files, tmp_path):
+    source = f"""{HIP_HEADER}
+        extern "C" __global__ __attribute__((amdgpu_num_vgpr(REGISTERS))) void shuffle(volatile int* data) {{
+            data += __builtin_amdgcn_workitem_id_x();
+            int held[64];
+            _Pragma("unroll") for (int i = 0; i < 64; ++i) held[i] = data[i];
+            _Pragma("unroll") for (int i = 0; i < 64; ++i) data[i] = held[63 - i];
+        }}
+    """
+    old, new = (
+        read_wheel(make_wheel(tmp_path / count, hip_files({"a.hip": source}, "-O2", f"-DREGISTERS={count}")))
+        for count in ("128", "24")
+    )
+    worse = compare_kernels(old, new).worse
+    assert sorted((kernel.name, kernel.target) for kernel in worse) == [
+        ("shuffle", "gfx1100"),
+        ("shuffle", "gfx1201"),
+    ]
+    assert worse[0].old == Usage(0, 0, 0)
+    assert 40 <= worse[0].new.vgpr_spills <= worse[0].new.scratch_bytes / 4

@@ -2,15 +2,16 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import zstandard
 from zlib_ng import zlib_ng
 
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.gpu.code_objects import unpack_zstd
+from rockwheel.formats.gpu.zstd_stream import ZstdStream
 from rockwheel.formats.span import Span, spooled
 
 MAX_BUNDLES = 50_000
@@ -30,6 +31,7 @@ _MAX_RATIO = 200
 _ALWAYS_ALLOWED_BYTES = 256 << 20
 # zstd's decoder has no limit on its output, so it gets its input in small steps.
 _INPUT_STEP = 1024
+_WRONG_SIZE = "a compressed offload bundle is cut short, or larger than it states"
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,20 @@ class Bundle:
     """The code objects of one source file, with the bundle's offset in its section."""
 
     offset: int
-    objects: tuple[CodeObject, ...]
+    objects: Iterator[CodeObject]
+    """An object is unpacked when it is asked for, and can be read only until the next one is."""
+
+
+class _Entry(NamedTuple):
+    target: str
+    offset: int
+    size: int
 
 
 def read_bundles(section: Span) -> Iterator[Bundle]:
     """Yield the bundles of a section, skipping the zeros between them.
 
-    A bundle's objects can be read only until the next bundle is asked for.
+    Damage to a compressed bundle may show only when its objects are read to their end.
     """
     offset = 0
     count = 0
@@ -73,36 +82,39 @@ def read_bundles(section: Span) -> Iterator[Bundle]:
                 raise FormatError(
                     f"its GPU code unpacks to more than the limit of {_MAX_RATIO} times its size"
                 )
-            with spooled(compressed.blocks()) as plain:
-                objects, _ = _read_plain_bundle(Span.of(plain))
-                yield Bundle(offset, objects)
-            offset += compressed.size
+            objects, size = compressed.objects(), compressed.size()
         else:
             objects, size = _read_plain_bundle(section.part(offset))
-            yield Bundle(offset, objects)
-            offset += size
+        yield Bundle(offset, objects)
+        offset += size
 
 
-def _read_plain_bundle(bundle: Span) -> tuple[tuple[CodeObject, ...], int]:
+def _read_plain_bundle(bundle: Span) -> tuple[Iterator[CodeObject], int]:
     """Return the GPU objects of the plain bundle at the start of the span, and the size of that bundle."""
-    if bundle.read_up_to(0, len(_PLAIN_MAGIC)) != _PLAIN_MAGIC:
+    entries, size = _read_header(bundle.read, bundle.size)
+    return (CodeObject(entry.target, bundle.part(entry.offset, entry.size)) for entry in entries), size
+
+
+def _read_header(read: Callable[[int, int], bytes], available: int) -> tuple[list[_Entry], int]:
+    """Return a bundle's entries for GPUs, and its size. `read(offset, size)` is asked for each byte in turn."""
+    if available < len(_PLAIN_MAGIC) or read(0, len(_PLAIN_MAGIC)) != _PLAIN_MAGIC:
         raise FormatError("its GPU code is not a clang offload bundle")
-    (count,) = bundle.unpack("<Q", len(_PLAIN_MAGIC))
+    count = int.from_bytes(read(len(_PLAIN_MAGIC), 8), "little")
     if count > _MAX_ENTRIES:
         raise FormatError("an offload bundle claims too many entries")
-    objects = []
+    entries = []
     header_end = code_end = len(_PLAIN_MAGIC) + 8
     for _ in range(count):
-        offset, size, name_size = bundle.unpack(_ENTRY.format, header_end)
-        if name_size > _MAX_NAME_BYTES or offset + size > bundle.size:
+        offset, size, name_size = _ENTRY.unpack(read(header_end, _ENTRY.size))
+        if name_size > _MAX_NAME_BYTES or offset + size > available:
             raise FormatError("an entry lies outside its offload bundle")
-        name = bundle.read(header_end + _ENTRY.size, name_size).decode("latin-1")
+        name = read(header_end + _ENTRY.size, name_size).decode("latin-1")
         target = _TARGET_IN_NAME.search(name)
         if target:  # The host's entry has none.
-            objects.append(CodeObject(target[1], bundle.part(offset, size)))
+            entries.append(_Entry(target[1], offset, size))
         header_end += _ENTRY.size + name_size
         code_end = max(code_end, offset + size)
-    return tuple(objects), max(header_end, code_end)
+    return entries, max(header_end, code_end)
 
 
 class _CompressedBundle:
@@ -114,42 +126,62 @@ class _CompressedBundle:
             raise FormatError(f"an offload bundle has unknown version {version} or method {self._method}")
         header = _COMPRESSED_HEADERS[version]
         self._header_size = struct.calcsize(header)
-        self.size = 0
-        """This includes the header. Version 1 does not state it, so it stays 0 until `blocks` has finished."""
+        self._size = 0
+        self.unpacked_size: int
         if version == 1:
             (self.unpacked_size,) = span.unpack(header, 0)
             self._payload = span.part(self._header_size)
         else:
-            self.size, self.unpacked_size = span.unpack(header, 0)
-            self._payload = span.part(self._header_size, self.size - self._header_size)
+            self._size, self.unpacked_size = span.unpack(header, 0)
+            self._payload = span.part(self._header_size, self._size - self._header_size)
 
-    def blocks(self) -> Iterator[bytes]:
-        """Yield the plain bundle, and raise FormatError unless it has the size that the header states."""
-        is_zstd_of_known_size = self._method == _ZSTD and self.size > 0
-        blocks = unpack_zstd(self._payload) if is_zstd_of_known_size else self._unpack_to_end_of_stream()
-        bytes_left = self.unpacked_size
-        for block in blocks:
-            bytes_left -= len(block)
-            if bytes_left < 0:
-                break
-            yield block
-        if bytes_left:
-            raise FormatError("a compressed offload bundle is cut short, or larger than it states")
+    def size(self) -> int:
+        """Return the size with the header. Version 1 does not state it, so there the stream's end is sought."""
+        if not self._size:
+            for _ in self._blocks():
+                pass
+        return self._size
 
-    def _unpack_to_end_of_stream(self) -> Iterator[bytes]:
-        """Unpack in small steps until the stream ends, and learn the bundle's size from where it did."""
+    def objects(self) -> Iterator[CodeObject]:
+        """Yield the GPU objects, and raise FormatError unless the bundle has the size that its header states."""
+        if self._method == _ZLIB:
+            with spooled(self._blocks()) as plain:
+                yield from _read_plain_bundle(Span.of(plain))[0]
+            return
+        # A bundle for twenty targets may have hundreds of megabytes, so only one object is held at a time.
+        stream = ZstdStream(self._payload.part(0, self.size() - self._header_size), _WRONG_SIZE)
+        entries, _ = _read_header(lambda _offset, size: stream.read(size), self.unpacked_size)
+        targets_by_place = defaultdict(list)
+        for entry in entries:
+            targets_by_place[entry.offset, entry.size].append(entry.target)
+        for (offset, size), targets in sorted(targets_by_place.items()):
+            if size and offset < stream.position:
+                raise FormatError("the entries of an offload bundle overlap")
+            stream.skip_to(offset)
+            with stream.part(size) as content:
+                yield from (CodeObject(target, content) for target in targets)
+        stream.skip_to(self.unpacked_size)
+        stream.expect_end()
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Yield the plain bundle in small steps until the stream ends, and learn the size from where it did."""
         decoder: Any
         if self._method == _ZLIB:
             decoder = zlib_ng.decompressobj()
         else:
             decoder = zstandard.ZstdDecompressor(max_window_size=1 << zstandard.WINDOWLOG_MAX).decompressobj()
-        for offset, block in self._payload.blocks(_INPUT_STEP):
+        bytes_left = self.unpacked_size
+        for offset, packed in self._payload.blocks(_INPUT_STEP):
             try:
-                yield decoder.decompress(block)
+                block = decoder.decompress(packed)
             # zlib-ng's stub declares its error as an instance.
             except (zlib_ng.error, zstandard.ZstdError) as error:  # type: ignore[misc]
                 raise FormatError(f"a compressed offload bundle is damaged ({error})") from error
+            bytes_left -= len(block)
+            if bytes_left < 0 or (decoder.eof and bytes_left):
+                break
+            yield block
             if decoder.eof:
-                self.size = self.size or self._header_size + offset + len(block) - len(decoder.unused_data)
+                self._size = self._size or self._header_size + offset + len(packed) - len(decoder.unused_data)
                 return
-        raise FormatError("a compressed offload bundle is cut short")
+        raise FormatError(_WRONG_SIZE)

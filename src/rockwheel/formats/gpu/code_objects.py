@@ -1,15 +1,8 @@
-"""Unpacks AMD GPU code objects, and tells from their ELF headers which processor they are really for."""
+"""Tells from the ELF header of an AMD GPU code object which processor it is really for."""
 
-from collections.abc import Iterator
-from typing import IO, cast
-
-import zstandard
-
-from rockwheel.formats.errors import FormatError
 from rockwheel.formats.span import Span
 
 SPIRV_TARGET = "amdgcnspirv"
-_BLOCK = 1 << 20
 _ELF64_MAGIC = b"\x7fELF\x02\x01"
 _ELF_HEADER_SIZE = 64
 # This picks out the ABI version, the machine, the section table's offset, the flags, and that table's shape.
@@ -66,26 +59,3 @@ def mismatch(label: str, code: Span) -> str | None:
     if processor == labelled_processor and set(features) <= set(labelled_features):
         return None
     return f"code for {actual}"
-
-
-class _SpanReader:
-    """Gives a span the `read` method that zstandard calls, which may return a block of any size."""
-
-    def __init__(self, span: Span) -> None:
-        self._blocks = span.blocks(_BLOCK)
-
-    def read(self, _size: int) -> bytes:
-        _offset, block = next(self._blocks, (0, b""))
-        return block
-
-
-def unpack_zstd(packed: Span) -> Iterator[bytes]:
-    """Yield the unpacked data in bounded blocks. Truncated data just ends early, so check the total size."""
-    decoder = zstandard.ZstdDecompressor(max_window_size=1 << zstandard.WINDOWLOG_MAX)
-    source = cast(IO[bytes], _SpanReader(packed))
-    reader = decoder.stream_reader(source, read_across_frames=True, closefd=False)
-    try:
-        while block := reader.read(_BLOCK):
-            yield block
-    except zstandard.ZstdError as error:
-        raise FormatError(f"its zstd data is damaged ({error})") from error

@@ -1,11 +1,16 @@
 """Summarises a binary's HIP sections, which hold offload bundles or the marker that a split left."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.gpu.bundles import read_bundles
-from rockwheel.formats.gpu.code_objects import mismatch
+from rockwheel.formats.gpu.bundles import Bundle, read_bundles
+from rockwheel.formats.gpu.code_objects import SPIRV_TARGET, mismatch
+from rockwheel.formats.gpu.kernels import kernel_names
 from rockwheel.formats.gpu.kpack_binary import (
     FAT_MAGIC,
     FAT_SECTION,
@@ -13,10 +18,20 @@ from rockwheel.formats.gpu.kpack_binary import (
     read_wrappers,
     section_named,
 )
+from rockwheel.formats.gpu.registrations import Registered, read_registered_kernels
 from rockwheel.formats.pe.image import Image
+from rockwheel.formats.span import Span
 
 _KPACK_GROUP = re.compile(rb"/([\w.-]+)_(?:@GFXARCH@|gfx[\w:+-]+)\.kpack")
 _KPACK_PATH = re.compile(r"(?:^|/)\.kpack/([^/]+)_(gfx[\w:+-]+)\.kpack$")
+_THREADS = 2  # Each holds zstd's window, which clang lets grow to 128 MiB.
+
+
+class AbsentKernels(NamedTuple):
+    """These kernels of one source file are registered, and are not in its code for this target."""
+
+    target: str
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -31,34 +46,82 @@ class GpuCode:
     """A split binary's code has been moved out into `.kpack` archives."""
     kpack_group: str | None = None
     """This is `torch` if those archives are named `torch_gfxN.kpack`."""
+    absent: tuple[AbsentKernels, ...] = ()
+    """This lists what the code inside the binary lacks."""
+    registered: tuple[Registered, ...] = ()
+    """A split binary keeps the kernels of each wrapper here, to be compared with the archives."""
+    unread_sources: int = 0
+    """It is not known which kernels this many source files register."""
 
     @property
     def targets(self) -> tuple[str, ...]:
         return tuple(sorted({target for targets in self.bundles for target in targets}))
 
 
+class _BundleSummary(NamedTuple):
+    """This holds what the objects of one bundle have shown."""
+
+    faults: dict[str, str | None]
+    """This maps each label to what its object holds instead, or to None if the label is right."""
+    absent: list[AbsentKernels]
+
+
 def read_gpu_code(image: Image) -> GpuCode:
-    """Check every code object against its label, and every wrapper against the bundles that exist."""
+    """Check every code object against its label and its registered kernels, and every wrapper against the bundles."""
+    wrappers = list(read_wrappers(image))
+    registered = read_registered_kernels(image, wrappers)
     marker = section_named(image, MARKER_SECTION)
     if marker:
-        group = _KPACK_GROUP.search(marker.stored.read_up_to(0, 4096))
-        return GpuCode(split=True, kpack_group=group[1].decode() if group else None)
-    bundles = []
-    mislabelled = []
-    bundle_addresses = set()
-    for section in image.sections:
-        if section.name != FAT_SECTION:
-            continue
-        for bundle in read_bundles(section.stored):
-            bundle_addresses.add(section.address + bundle.offset)
-            faults = {code.target: mismatch(code.target, code.content) for code in bundle.objects}
-            mislabelled += [(label, fault) for label, fault in faults.items() if fault]
-            if bundle.objects:
-                bundles.append(tuple(label for label, fault in faults.items() if not fault))
-    for wrapper in read_wrappers(image):
-        if wrapper.magic == FAT_MAGIC and wrapper.points_at not in bundle_addresses:
-            raise FormatError("it registers GPU code at a place that holds no offload bundle")
-    return GpuCode(tuple(bundles), tuple(dict.fromkeys(mislabelled)))
+        match = _KPACK_GROUP.search(marker.stored.read_up_to(0, 4096))
+        group = match[1].decode() if match else None
+        return GpuCode(
+            split=True, kpack_group=group, registered=registered, unread_sources=registered.count(None)
+        )
+    kernels_by_address = defaultdict(list)  # With -fgpu-rdc, the source files share one bundle.
+    for wrapper, kernels in zip(wrappers, registered, strict=True):
+        kernels_by_address[wrapper.points_at].extend(kernels or ())
+    bundles = fat_bundles(image)
+    if any(wrapper.magic == FAT_MAGIC and wrapper.points_at not in bundles for wrapper in wrappers):
+        raise FormatError("it registers GPU code at a place that holds no offload bundle")
+    with ThreadPoolExecutor(_THREADS) as pool:
+        wanted = [kernels_by_address[address] for address in bundles]
+        summaries = list(pool.map(_summarize, bundles.values(), wanted))
+    faults = [summary.faults.items() for summary in summaries if summary.faults]
+    mislabelled = ((label, fault) for of_bundle in faults for label, fault in of_bundle if fault)
+    return GpuCode(
+        bundles=tuple(tuple(label for label, fault in of_bundle if not fault) for of_bundle in faults),
+        mislabelled=tuple(dict.fromkeys(mislabelled)),
+        absent=tuple(absent for summary in summaries for absent in summary.absent if absent.names),
+        unread_sources=registered.count(None),
+    )
+
+
+def fat_bundles(image: Image) -> dict[int, Bundle]:
+    """Return the binary's offload bundles by their addresses. Several threads may read them at once."""
+    sections = [section for section in image.sections if section.name == FAT_SECTION]
+    if not sections:
+        return {}
+    file = Span.of(sections[0].stored.file).for_threads()
+    return {
+        section.address + bundle.offset: bundle
+        for section in sections
+        for bundle in read_bundles(file.part(section.stored.start, section.stored.size))
+    }
+
+
+def absent_kernels(target: str, registered: Sequence[str], present: Iterable[str]) -> AbsentKernels:
+    """Return the registered kernels that are not among those present in the target's code, in their order."""
+    known = set(present)
+    return AbsentKernels(target, tuple(name for name in registered if name not in known))
+
+
+def _summarize(bundle: Bundle, registered: Sequence[str]) -> _BundleSummary:
+    summary = _BundleSummary({}, [])
+    for code in bundle.objects:
+        fault = summary.faults[code.target] = mismatch(code.target, code.content)
+        if registered and not fault and code.target != SPIRV_TARGET:
+            summary.absent.append(absent_kernels(code.target, registered, kernel_names(code.content)))
+    return summary
 
 
 def kpack_archive(path: str) -> tuple[str, str] | None:

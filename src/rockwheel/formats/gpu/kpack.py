@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
@@ -9,7 +10,7 @@ import msgpack  # type: ignore[import-untyped]
 import zstandard
 
 from rockwheel.formats.errors import FormatError
-from rockwheel.formats.gpu.code_objects import unpack_zstd
+from rockwheel.formats.gpu.zstd_stream import ZstdStream
 from rockwheel.formats.span import Span
 
 MAX_BYTES = (2 << 30) - 1
@@ -47,18 +48,25 @@ class Archive:
     frames: Sequence[Span]
     compressed: bool
 
-    def blocks(self, entry: Entry) -> Iterator[bytes]:
-        """Yield one code object, and raise FormatError unless it has the size that its entry states."""
+    @contextmanager
+    def code(self, entry: Entry) -> Iterator[Span]:
+        """Provide one code object, and raise FormatError unless it has the size that its entry states."""
         frame = self.frames[entry.ordinal]
-        blocks = unpack_zstd(frame) if self.compressed else (block for _, block in frame.blocks(_BLOCK))
-        size = 0
-        for block in blocks:
-            size += len(block)
-            if size > entry.original_size:
-                break
-            yield block
-        if size != entry.original_size:
-            raise FormatError(f"frame {entry.ordinal} does not unpack to {entry.original_size} bytes")
+        wrong_size = f"frame {entry.ordinal} does not unpack to {entry.original_size} bytes"
+        if not self.compressed:
+            if frame.size != entry.original_size:
+                raise FormatError(wrong_size)
+            yield frame
+            return
+        stream = ZstdStream(frame, wrong_size)
+        with stream.part(entry.original_size) as code:
+            stream.expect_end()
+            yield code
+
+    def blocks(self, entry: Entry) -> Iterator[bytes]:
+        """Yield one code object in bounded blocks."""
+        with self.code(entry) as code:
+            yield from (block for _, block in code.blocks(_BLOCK))
 
 
 def write_frame(code: Span, file: IO[bytes]) -> None:

@@ -9,6 +9,8 @@ from pydemumble import demangle  # type: ignore[import-untyped]
 _MAX_LENGTH = 4096
 _KEYWORDS = re.compile(r"\b(?:(?:public|protected|private): |(?:class|struct|enum|union|__cdecl) )")
 _INNERMOST_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+_ANONYMOUS = "(anonymous namespace)::"
+_LONGEST_LABEL = 200
 # Overloads share this start of the mangled name, in Microsoft's scheme or in Itanium's.
 _MANGLED_PREFIX = re.compile(r"\?[^@]+@|_ZN?K?\d+[^\W\d]")
 
@@ -24,11 +26,17 @@ def readable(symbol: str | int) -> str:
 
 def plain_name(symbol: str) -> str:
     """Return the name without types or template arguments, such as `at::f` for `?f@at@@YAXH@Z`."""
-    signature = readable(symbol)
+    signature = readable(symbol).replace(_ANONYMOUS, "")
     while _INNERMOST_TEMPLATE_ARGUMENTS.search(signature):
         signature = _INNERMOST_TEMPLATE_ARGUMENTS.sub("", signature)
     return_type_and_name = signature.partition("(")[0]
     return re.split(r"[ *&]", return_type_and_name)[-1]
+
+
+def kernel_label(symbol: str) -> str:
+    """Return a kernel's signature for a line of text. A long one is cut, since some of PyTorch's fill a page."""
+    label = readable(symbol).removeprefix("void ").replace(_ANONYMOUS, "")
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:_LONGEST_LABEL]}..."
 
 
 def overloads(symbol: str, candidates: Iterable[str | int]) -> list[str]:

@@ -35,6 +35,7 @@ class Table(IntEnum):
     EXPORTS = 0
     IMPORTS = 1
     RESOURCES = 2
+    EXCEPTIONS = 3
     CERTIFICATES = 4
     RELOCATIONS = 5
     DEBUG = 6

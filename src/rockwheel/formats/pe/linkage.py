@@ -1,7 +1,7 @@
 """Reads what a Windows binary needs from the loader and what it offers: its imports and its exports."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count, takewhile
@@ -80,6 +80,8 @@ class _ImportRow(NamedTuple):
 
     name_address: int
     lookup_address: int
+    slots_address: int
+    """The loader writes the address of each symbol into this table, in the order of the lookup table."""
     bias: int
     """Subtracting this from an entry of the lookup table gives an address in the image."""
     delayed: bool
@@ -99,6 +101,16 @@ def read_linkage(image: Image) -> Linkage:
         version=_read_file_version(image),
         dependent_load_flags=_read_dependent_load_flags(image),
     )
+
+
+def import_slots(image: Image, wanted: Container[str]) -> dict[int, str]:
+    """Map the address of each slot through which the binary calls one of these imports to that import's name."""
+    slots = {}
+    for row in _import_rows(image):
+        for index, symbol in enumerate(_imported_symbols(image, row, MAX_SYMBOLS)):
+            if isinstance(symbol, str) and symbol in wanted:
+                slots[row.slots_address + index * image.pointer_size] = symbol
+    return slots
 
 
 def forwarded_to(forwarder: str) -> tuple[str, Symbol]:
@@ -130,16 +142,16 @@ def _import_rows(image: Image) -> Iterator[_ImportRow]:
             lookup, name, address_table = image.unpack("<I8xII", address)
             if not name or not address_table:
                 break
-            yield _ImportRow(name, lookup or address_table, bias=0, delayed=False)
+            yield _ImportRow(name, lookup or address_table, address_table, bias=0, delayed=False)
     start, _ = image.table(Table.DELAY_IMPORTS)
     if start:
         for address in count(start, _DELAY_IMPORT_ROW_SIZE):
-            attributes, name, lookup = image.unpack("<II8xI", address)
+            attributes, name, address_table, lookup = image.unpack("<II4xII", address)
             if not name:
                 break
             # Linkers before Visual C++ 7 left this bit clear and wrote absolute addresses.
             bias = 0 if attributes & 1 else image.base
-            yield _ImportRow(name - bias, lookup - bias, bias, delayed=True)
+            yield _ImportRow(name - bias, lookup - bias, address_table - bias, bias, delayed=True)
 
 
 def _imported_symbols(image: Image, row: _ImportRow, limit: int) -> tuple[Symbol, ...]:

@@ -138,9 +138,9 @@ def _disagreements_with_host(
         yield f"no binary of {host.label} looks for it"
     for listed_target, present in keys.items():
         needed = {key for key, bundle in bundle_by_key.items() if _had_code_for(bundle, listed_target)}
-        if missing := sorted(needed - present):
+        if missing := sorted(needed - present.keys()):
             yield f"it has no {listed_target} code for {short_list(missing)}, so that is lost or under another number"
-        if spare := sorted(present - needed):
+        if spare := sorted(present.keys() - needed):
             yield f"it has {listed_target} code for {short_list(spare)}, which the host wheel does not ask for"
 
 

@@ -6,8 +6,9 @@ points at the binary's marker, which says where the archives are. docs/split.md 
 A reader here returns the FormatError for a damaged part and does not raise it, since that becomes a finding.
 """
 
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import IO, TypeVar
 from weakref import WeakKeyDictionary
@@ -16,10 +17,11 @@ from rockwheel.core.targets import processor
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.gpu import kpack
 from rockwheel.formats.gpu.code_objects import elf_target, mismatch
+from rockwheel.formats.gpu.kernels import kernel_names
 from rockwheel.formats.gpu.kpack_binary import SPLIT_MAGIC, Marker, read_marker, read_wrappers
 from rockwheel.formats.gpu.split_manifest import MANIFEST_NAME, SplitManifest
 from rockwheel.formats.pe.image import Image
-from rockwheel.formats.span import Span, spooled
+from rockwheel.formats.span import Span
 from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
 from rockwheel.verification.distributions.distribution import Distribution
 from rockwheel.verification.gpu.code import runs_on
@@ -29,8 +31,8 @@ Value = TypeVar("Value")
 ONE_SPLIT_FIX = "Take the host wheel and its device wheels from one run of `rockwheel split`."
 _MAX_MANIFEST_BYTES = 16 << 20
 
-ArchiveKeys = Mapping[str, Set[str]]
-"""This maps each target of an archive to the keys of the wrappers that it has code for."""
+ArchiveKeys = Mapping[str, Mapping[str, Sequence[str]]]
+"""This maps each target of an archive to the keys of the wrappers that it has code for, and each key to its kernels."""
 
 
 def _read_once(read: Callable[[Distribution], Value]) -> Callable[[Distribution], Value]:
@@ -125,14 +127,23 @@ def _read_keys(file: IO[bytes]) -> ArchiveKeys:
     for frames in archive.toc.values():
         for target, frame in frames.items():
             targets_by_frame[frame].add(target)
-    for frame in sorted(targets_by_frame):
-        with spooled(archive.blocks(frame)) as code:
-            for target in sorted(targets_by_frame[frame]):
-                if content := _unfit_content(target, Span.of(code)):
-                    raise FormatError(
-                        f"its frame {frame.ordinal} is listed for {target}, and holds {content}"
-                    )
-    return {target: {key for key in archive.toc if target in archive.toc[key]} for target in archive.targets}
+    kernels = {
+        frame: _read_frame(archive, frame, targets) for frame, targets in sorted(targets_by_frame.items())
+    }
+    return {
+        target: {key: kernels[frames[target]] for key, frames in archive.toc.items() if target in frames}
+        for target in archive.targets
+    }
+
+
+def _read_frame(archive: kpack.Archive, frame: kpack.Entry, targets: set[str]) -> tuple[str, ...]:
+    """Return the kernels of a frame, after checking that its code serves these targets."""
+    with archive.code(frame) as code:
+        for target in sorted(targets):
+            if content := _unfit_content(target, code):
+                raise FormatError(f"its frame {frame.ordinal} is listed for {target}, and holds {content}")
+        # Every target has the same long names, so they share one copy.
+        return tuple(map(sys.intern, kernel_names(code))) if elf_target(code) else ()
 
 
 def _unfit_content(target: str, code: Span) -> str | None:

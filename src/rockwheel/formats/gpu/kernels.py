@@ -1,0 +1,131 @@
+"""Reads the kernels of an AMD GPU code object: their names, and what each one spills or keeps in scratch memory.
+
+LLVM's AMDGPUUsage describes both sources. The symbols are far quicker to read than the metadata.
+"""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgpack  # type: ignore[import-untyped]
+
+from rockwheel.formats.errors import FormatError
+from rockwheel.formats.span import Span
+
+_SECTION_TABLE = "<40xQ12xH"  # This picks the table's offset and its number of rows out of the ELF header.
+_SECTION_ROW = struct.Struct("<4xI16xQQI20x")
+_SHT_NOTE, _SHT_DYNSYM = 7, 11
+_SYMBOL = struct.Struct("<IB19x")  # This is the offset of the name, and the binding with the type.
+_TYPE_MASK, _STT_OBJECT = 0xF, 1
+_DESCRIPTOR_SUFFIX = b".kd"
+_NOTE_HEADER = struct.Struct(
+    "<III"
+)  # This is the size of the owner's name, that of the content, and the type.
+_NT_AMDGPU_METADATA = 32
+_MAX_TABLE_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class Usage:
+    """This says how much of a kernel's data did not fit into the registers, for each thread."""
+
+    vgpr_spills: int
+    """This many vector registers are spilled."""
+    sgpr_spills: int
+    """This many scalar registers are spilled."""
+    scratch_bytes: int
+    """Scratch memory holds the spilled vector registers, the stack, and arrays that are indexed at run time."""
+
+
+class _Section(NamedTuple):
+    kind: int
+    offset: int
+    size: int
+    link: int
+    """For a table of symbols, this is the number of the section with their names."""
+
+
+def kernel_names(code: Span) -> list[str]:
+    """Return the kernels that the loader can find. Each has a symbol `<name>.kd` for its descriptor."""
+    sections = _sections(code)
+    symbols = next((section for section in sections if section.kind == _SHT_DYNSYM), None)
+    if symbols is None:
+        return []
+    if symbols.link >= len(sections) or symbols.size % _SYMBOL.size:
+        raise FormatError("the symbol table of a code object is damaged")
+    strings = _table(code, sections[symbols.link])
+    names = []
+    bytes_left = (
+        _MAX_TABLE_BYTES  # Names may overlap, so a small table could otherwise yield gigabytes of them.
+    )
+    for start, info in _SYMBOL.iter_unpack(_table(code, symbols)):
+        if info & _TYPE_MASK == _STT_OBJECT:
+            end = strings.find(b"\0", start)
+            bytes_left -= end - start
+            if end < 0 or bytes_left < 0:
+                raise FormatError("the symbol names of a code object are damaged")
+            if strings.endswith(_DESCRIPTOR_SUFFIX, start, end):
+                names.append(
+                    strings[start : end - len(_DESCRIPTOR_SUFFIX)].decode("utf-8", "backslashreplace")
+                )
+    return names
+
+
+def kernel_usages(code: Span) -> Iterator[tuple[str, Usage]]:
+    """Yield the name and the usage of each kernel. A link in several parts leaves one note for each part."""
+    for section in _sections(code):
+        if section.kind == _SHT_NOTE:
+            for note in _metadata_notes(code.part(section.offset, section.size)):
+                try:
+                    yield from _parse_metadata(note)
+                except (ValueError, LookupError, TypeError, msgpack.UnpackException) as error:
+                    raise FormatError("the metadata of a code object is damaged") from error
+
+
+def _sections(code: Span) -> list[_Section]:
+    offset, count = code.unpack(_SECTION_TABLE, 0)
+    return list(map(_Section._make, _SECTION_ROW.iter_unpack(code.read(offset, count * _SECTION_ROW.size))))
+
+
+def _table(code: Span, section: _Section) -> bytes:
+    if section.size > _MAX_TABLE_BYTES:
+        raise FormatError(f"the symbols of a code object pass the limit of {_MAX_TABLE_BYTES >> 20} MiB")
+    return code.read(section.offset, section.size)
+
+
+def _metadata_notes(notes: Span) -> Iterator[Span]:
+    """Yield the content of each note with metadata. A note's name and content are padded to four bytes."""
+    offset = 0
+    while offset < notes.size:
+        name_size, size, kind = notes.unpack(_NOTE_HEADER.format, offset)
+        offset += _NOTE_HEADER.size + name_size + -name_size % 4
+        if kind == _NT_AMDGPU_METADATA:
+            yield notes.part(offset, size)
+        offset += size + -size % 4
+
+
+def _parse_metadata(note: Span) -> Iterator[tuple[str, Usage]]:
+    """Unpack one kernel at a time, since the descriptions of all their arguments would take much memory."""
+    unpacker = msgpack.Unpacker(max_buffer_size=_MAX_TABLE_BYTES, unicode_errors="backslashreplace")
+    for _, block in note.blocks(_MAX_TABLE_BYTES):
+        unpacker.feed(block)
+    for _ in range(unpacker.read_map_header()):
+        if unpacker.unpack() != "amdhsa.kernels":
+            unpacker.skip()
+            continue
+        for _ in range(unpacker.read_array_header()):
+            fields = {
+                ".vgpr_spill_count": 0,
+                ".sgpr_spill_count": 0,
+            } | unpacker.unpack()  # They are optional.
+            match fields:
+                case {
+                    ".name": str(name),
+                    ".vgpr_spill_count": int(vgpr_spills),
+                    ".sgpr_spill_count": int(sgpr_spills),
+                    ".private_segment_fixed_size": int(scratch_bytes),
+                }:
+                    yield name, Usage(vgpr_spills, sgpr_spills, scratch_bytes)
+                case _:
+                    raise ValueError("a kernel lacks its name or its size of scratch memory")
