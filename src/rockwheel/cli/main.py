@@ -22,6 +22,7 @@ from rockwheel.system.host import Host
 # Each command is a module of cli.commands with `add_arguments`, `run` and `show`. Only the one in use is imported.
 COMMANDS = {
     "build": "build wheels, verify them and publish them",
+    "rebuild": "build a wheel again from its record, and compare the bytes",
     "sample": "write an editable copy of the sample",
     "verify": "check any Windows wheel, or find why an import fails (--installed ENV)",
     "test": "install wheels into a clean environment and run their tests",
