@@ -46,13 +46,17 @@ def test_nothing_in_a_read_only_checkout_is_touched_and_no_users_file_is_lost(sa
     assert git(copy, "log", "-1", "--format=%H") == git(sample.tree, "rev-parse", "HEAD")
 
 
-def test_a_tree_that_was_patched_and_hipified_in_place_gives_the_same_wheel_and_reverts(sample):
+def test_a_tree_that_was_patched_and_hipified_in_place_gives_the_same_files_and_reverts(sample):
+    def installed_files(run):
+        """Leave out the metadata, whose build record names the changes in the tree."""
+        return {name: content for name, content in members(run.wheel).items() if ".dist-info/" not in name}
+
     pristine = tree_bytes(sample.tree)
-    expected = sample.build().wheel.read_bytes()
+    expected = installed_files(sample.build())
     rockwheel("patch", sample.tree)
     subprocess.run([sys.executable, "tools/amd_build/build_amd.py"], cwd=sample.tree, check=True)
     run = sample.build()
-    assert (run.wheel.read_bytes(), compiled(run)) == (expected, set())
+    assert (installed_files(run), compiled(run)) == (expected, set())
     assert set(run.patches.values()) == {"present"}
     assert sample.build("--skip-patch", "install-libomp", code=1).steps["configure"] == "failed"
     git(sample.tree, "clean", "-fdx")

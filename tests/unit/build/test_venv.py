@@ -36,7 +36,7 @@ def layout(tmp_path):
     return layout
 
 
-def prepare(layout, host, requires, siblings=()):
+def prepare(layout, host, requires, siblings=(), pins=None):
     """Prepare the environment offline, and return the name and version of each package in it."""
     folder = layout.work.parent
     recipe = SimpleNamespace(needs=["demo"], requirements=[], build_requires=[])
@@ -49,7 +49,7 @@ def prepare(layout, host, requires, siblings=()):
     )
     backend = SimpleNamespace(name="backend:outer.hooks", path=["."])
     call = BackendCall(backend, layout, {"also": "late"}, SimpleNamespace(whole=dict(os.environ)))
-    prepare_build_venv(requirements, toolchain, call, host.with_variables({"PIP_NO_INDEX": "1"}))
+    prepare_build_venv(requirements, toolchain, call, host.with_variables({"PIP_NO_INDEX": "1"}), pins)
     return {path.stem for path in layout.venv(host).site.glob("[a-z]*.py")}
 
 
@@ -66,6 +66,14 @@ def test_it_holds_what_the_tree_the_backend_and_the_siblings_require(tmp_path, l
     (layout.source / "backend.py").unlink()
     with pytest.raises(ToolError, match="cannot be used"):
         prepare(*arguments)
+
+
+def test_a_rebuild_gets_the_recorded_versions_and_no_further_package(layout, host):
+    assert prepare(layout, host, ("tool",)) == {"tool_2", "late_1"}
+    assert prepare(layout, host, ("tool",), pins={"tool": "1", "dep": "1", "late": "7"}) == {
+        "tool_1",
+        "late_1",
+    }
 
 
 @pytest.mark.parametrize(("specifier", "version"), [(">=1", "1.2.99"), (">9", "99")])
