@@ -17,6 +17,7 @@ from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.verification.distributions.distribution import Distribution
 from rockwheel.verification.distributions.scan import Binary, Member
 from rockwheel.verification.gpu.code import all_targets
+from rockwheel.verification.gpu.kernel_changes import KernelChanges, compare_kernels
 from rockwheel.verification.run_checks import read_wheel, run_checks
 from rockwheel.verification.wheel_set import Expectations, WheelSet
 
@@ -114,6 +115,7 @@ class WheelDiff:
     files: FileChanges
     binaries: list[BinaryChanges]
     gpu_targets: Delta
+    kernels: KernelChanges
     requirements: Delta
     errors: Delta
     """Each error that `verify` finds is spelled as `code:subject`."""
@@ -139,6 +141,7 @@ def compare(old_path: Path, new_path: Path) -> WheelDiff:
         files=_file_changes(_members(old.wheel), _members(new.wheel)),
         binaries=_binary_changes(old.wheel, new.wheel),
         gpu_targets=Delta.between(all_targets(old), all_targets(new)),
+        kernels=compare_kernels(old.wheel, new.wheel),
         requirements=Delta.between(
             map(str, old.wheel.metadata.requires), map(str, new.wheel.metadata.requires)
         ),

@@ -9,6 +9,7 @@ from rockwheel.cli.console import Terminal, short
 from rockwheel.cli.escapes import one_line
 from rockwheel.cli.paths import expand
 from rockwheel.cli.render import show_table
+from rockwheel.cli.render_kernels import kernel_sections
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
 from rockwheel.formats.wheels.build_record import BUILD_RECORD_NAME
@@ -110,6 +111,8 @@ def _show_wheels(terminal: Terminal, diff: WheelDiff) -> None:
     _show_section(terminal, "Errors", _with_signs(diff.errors))
     _show_section(terminal, "GPU targets", _with_signs(diff.gpu_targets))
     _show_section(terminal, "Requirements", _with_signs(_requirement_changes(diff)))
+    for heading, lines in kernel_sections(diff.kernels).items():
+        _show_section(terminal, heading, lines)
     for binary in diff.binaries:
         _show_section(terminal, binary.path, _binary_lines(binary))
     _show_files(terminal, diff.files)
