@@ -71,7 +71,7 @@ def release(tmp_path_factory):
     pick = commit(tree, "Fix", {"torch/picked.py": "# picked\n"})
     git(tree, "switch", "main")
     git(tree, "remote", "add", "origin", f"https://me:{PASSWORD}@github.com/example/pytorch.git")
-    recipe = 'format = 1\nname = "torch"\npreloads = ["amdhip64"]\n'
+    recipe = 'format = 1\nname = "torch"\ncmake-variables = ["BUILD_*", "USE_*", "CMAKE_*", "MINE_*"]\n'
     write_tree(
         folder, {"patches/1-note.patch": NOTE.format("note"), "mine.toml": recipe, "tree/notes.txt": "unused"}
     )

@@ -17,7 +17,7 @@ _PATH_SEPARATOR = re.compile(r"\\|(?<=\S)/")
 # A pinned plan gives this label to a project that makes its own version.
 _TIME_LABEL = re.compile(r"\+\d{14}")
 _NETWORK_URL = re.compile(r"(?:https?|git|ssh)://(?:\w[\w.-]*@)?[\w\[][^\s]*")
-_SCP_ADDRESS = re.compile(r"(?:\w[\w.-]*@)?\w[\w.-]+:[\w~/][\w./~-]*")
+_SCP_ADDRESS = re.compile(r"(?:\w[\w.-]*@)?\w[\w.-]+:(?!//)[\w~/][\w./~-]*")
 _GITHUB = re.compile(r"(?:https?://|(?:ssh://)?git@)github\.com[:/](?P<name>[\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
 
