@@ -71,7 +71,7 @@ def find_repins(served: Collection[Path]) -> list[Repin]:
         if hotfixes:
             repins.append(Repin(wheel, hotfixes))
     outdated_projects = {set_key(repin.companion).project for repin in repins}
-    return [repin for repin in repins if not _pins(repin.companion).keys() & outdated_projects]
+    return [repin for repin in repins if not exact_pins(repin.companion).keys() & outdated_projects]
 
 
 def _latest_builds(wheels: Collection[Path]) -> dict[SetKey, Path]:
@@ -86,7 +86,7 @@ def _latest_builds(wheels: Collection[Path]) -> dict[SetKey, Path]:
 
 def _hotfixes_for(wheel: Path, latest_builds: Mapping[SetKey, Path]) -> list[Path]:
     """Return the later builds of the versions that this wheel pins."""
-    pins = _pins(wheel)
+    pins = exact_pins(wheel)
     hotfixes = []
     for first_build, latest in latest_builds.items():
         pinned = pins.get(first_build.project)
@@ -99,7 +99,7 @@ def _hotfixes_for(wheel: Path, latest_builds: Mapping[SetKey, Path]) -> list[Pat
     return hotfixes
 
 
-def _pins(wheel: Path) -> dict[str, Version]:
+def exact_pins(wheel: Path) -> dict[str, Version]:
     """Return the exact version that the wheel requires of each other project that it pins."""
     pins = {}
     for requirement in read_metadata(wheel).requires:

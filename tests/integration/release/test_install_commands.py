@@ -1,4 +1,4 @@
-"""Real pip and real uv get our bytes from the commands that `index` prints, whatever AMD's index holds."""
+"""Real pip and real uv get our bytes from `index`'s commands, whatever AMD's index holds, and obey a yank."""
 
 import os
 import shlex
@@ -31,17 +31,10 @@ def publish(host, folder, maker, label, *, vision=True):
         make_wheel(folder, files, name="torchvision", version=f"0.29+{label}", tag=TAG, requires=pins)
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
-@pytest.mark.parametrize(
-    "label", [f"rocm{SDK}", f"20260701091700.rocm{SDK}"], ids=["same-version", "nightly"]
-)
-def test_users_get_our_wheels_and_then_our_hotfix(host, tmp_path, installer, label):
-    amd, out = tmp_path / "amd", tmp_path / "out"
-    for amd_label in (f"rocm{SDK}", "99.rocm7.15.0"):
-        publish(host, amd, "amd", amd_label)
-    for name in ("rocm", "rocm_bootstrap", "rocm_sdk_device_gfx1201"):
-        make_wheel(amd, {}, name=name, version=SDK, tag="py3-none-any", extras=["libraries"])
-    assert not write_index(host, amd).refused
+@pytest.fixture(params=["pip", "uv"])
+def install(request, tmp_path):
+    """Provide a function that runs pip's commands in a new environment, with pip or with uv."""
+    installer = request.param
     venv.create(tmp_path / "env")
     python = tmp_path / "env/bin/python"
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))}
@@ -57,7 +50,7 @@ def test_users_get_our_wheels_and_then_our_hotfix(host, tmp_path, installer, lab
         "UV_NO_CACHE": "1",
     }
 
-    def install(*commands):
+    def run(*commands):
         """Run the commands, and return who made the installed files."""
         for command in commands:
             words = shlex.split(command if installer == "pip" else f"uv {command}")
@@ -65,7 +58,22 @@ def test_users_get_our_wheels_and_then_our_hotfix(host, tmp_path, installer, lab
                 [sys.executable, "-m", *words], env=variables, capture_output=True, text=True
             )
             assert done.returncode == 0, done.stdout + done.stderr
+            print(done.stderr)
         return [file.read_text() for file in sorted((tmp_path / "env/lib").rglob("maker.txt"))]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "label", [f"rocm{SDK}", f"20260701091700.rocm{SDK}"], ids=["same-version", "nightly"]
+)
+def test_users_get_our_wheels_and_then_our_hotfix(host, tmp_path, install, label):
+    amd, out = tmp_path / "amd", tmp_path / "out"
+    for amd_label in (f"rocm{SDK}", "99.rocm7.15.0"):
+        publish(host, amd, "amd", amd_label)
+    for name in ("rocm", "rocm_bootstrap", "rocm_sdk_device_gfx1201"):
+        make_wheel(amd, {}, name=name, version=SDK, tag="py3-none-any", extras=["libraries"])
+    assert not write_index(host, amd).refused
 
     with serving(tmp_path) as server:
         amd_index, our_index = f"{server}/amd/simple/", f"{server}/out/simple/"
@@ -82,3 +90,23 @@ def test_users_get_our_wheels_and_then_our_hotfix(host, tmp_path, installer, lab
         assert install(*served_commands) == ["ours", "ours", "ours"]
         publish(host, out, "hotfix", f"{label}.post2", vision=False)
         assert install(*printed_commands(), "pip check") == ["hotfix", "hotfix", "ours"]
+
+
+@pytest.mark.parametrize("reason", [None, 'It <hangs> & "größer"'], ids=["bare", "reason"])
+def test_a_yanked_version_is_installed_only_when_it_is_pinned(host, tmp_path, install, capsys, reason):
+    out = tmp_path / "out"
+    for maker, day in (("good", 1), ("bad", 2)):
+        publish(host, out, maker, f"2026070{day}091700.rocm{SDK}", vision=False)
+    bad = f"2.14.0a0+20260702091700.rocm{SDK}"
+    rockwheel("index", out, "--yank", bad, *(["--reason", reason] if reason else []))
+    write_index(host, out)
+    with serving(out) as server:
+        pip = f"pip install --pre --force-reinstall --no-deps --index-url {server}/simple/"
+        newest = f"{pip} torch amd-torch-device-gfx12-0"
+        assert install(newest) == ["good", "good"]
+        if reason:
+            assert install(f"{pip} torch=={bad} amd-torch-device-gfx12-0=={bad}") == ["bad", "bad"]
+            assert reason in capsys.readouterr().out
+        else:
+            rockwheel("index", out, "--unyank", bad)
+            assert install(newest) == ["bad", "bad"]

@@ -214,5 +214,5 @@ def test_the_index_escapes_html_and_refuses_what_it_cannot_read(tmp_path):
     make_wheel(tmp_path, {"demo-1.0.dist-info/METADATA": metadata})
     rockwheel("index", tmp_path)
     assert 'data-requires-python="&gt;=3.10,&lt;4&quot;"' in (tmp_path / "simple/demo/index.html").read_text()
-    (tmp_path / "simple/published.json").write_text('{"format": 3, "files": {}}')
+    (tmp_path / "simple/published.json").write_text('{"format": 4, "files": {}}')
     assert "newer rockwheel" in rockwheel("index", tmp_path, code=2).message

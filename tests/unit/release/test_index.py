@@ -172,7 +172,17 @@ def test_a_version_1_index_opens_and_its_copies_are_verified(host, tmp_path):
     assert (served(tmp_path), broken.exists()) == ([allowed.name], True)
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"format": 3, "files": {}}', '{"format": 1, "files": {"a": 7}}'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "[]",
+        '{"format": 4, "files": {}}',
+        '{"format": 1, "files": {"a": 7}}',
+        '{"files": {}, "yanked": {"demo": ""}}',
+        '{"files": {}, "order": ["a"]}',
+    ],
+)
 def test_a_damaged_or_newer_record_is_refused_and_left_alone(host, tmp_path, text):
     make_wheel(tmp_path, {})
     (tmp_path / "simple").mkdir()
@@ -283,8 +293,33 @@ def test_a_format_1_record_gains_its_order_and_keeps_the_rest(host, tmp_path):
     result = write_index(host, tmp_path, keep=1)
     assert (result.retired, result.refused) == ([copies[1].name], [])
     record = json.loads((tmp_path / "simple/published.json").read_bytes())
-    assert (record["format"], record["files"]) == (2, stored["files"])
+    assert (record["format"], record["files"]) == (3, stored["files"])
     assert record["order"] == [retired.name, *files]
+
+
+def test_a_format_2_record_keeps_all_that_it_had_and_its_builds_are_shown(host, tmp_path):
+    gone, retired = (f"demo-1.0+2026070{day}091700.rocm7.13.0-cp312-cp312-win_amd64.whl" for day in (1, 2))
+    wheel = make_wheel(tmp_path, NEEDS_A_DLL, version="1.0+20260703091700.rocm7.14.0")
+    write_index(host, tmp_path, allow=[Allowance("missing-dll", "user.dll", "why")])
+    path = tmp_path / "simple/published.json"
+    record = json.loads(path.read_bytes())
+    stored = {
+        "format": 2,
+        "files": {gone: "0", retired: "1"} | record["files"],
+        "verified": record["verified"],
+        "retired": [retired],
+        "order": [gone, retired, wheel.name],
+        "promoted": [gone],
+    }
+    path.write_text(json.dumps(stored))
+    # The allowance is not given again, so this also shows that the migration verifies nothing anew.
+    assert rockwheel("index", tmp_path).json["indexes"][0]["files"] == [wheel.name]
+    record = json.loads(path.read_bytes())
+    assert {key: record[key] for key in stored} == stored | {"format": 3}
+    assert record["builds"][wheel.name]["changes"] == [{"subject": "SDK", "old": "7.13.0", "new": "7.14.0"}]
+    assert re.findall("<time>(.+?)<", (tmp_path / "index.html").read_text("utf-8")) == [
+        f"2026-07-0{day}" for day in (3, 2, 1)
+    ]
 
 
 @pytest.mark.parametrize("page", ["index.html", "numpy/index.html", "numpy/numpy-2.0-py3-none-any.whl"])

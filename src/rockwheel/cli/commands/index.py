@@ -14,8 +14,10 @@ from rockwheel.core.report import Report
 from rockwheel.release.index import write_index
 from rockwheel.release.index.folders import folders_to_index
 from rockwheel.release.index.install_commands import Installation, installations
+from rockwheel.release.index.page.write import write_install_pages
+from rockwheel.release.index.record import Pin
 from rockwheel.release.index.result import IndexResult
-from rockwheel.release.wheel_sets import set_key
+from rockwheel.release.index.yanks import read_yank_flags
 from rockwheel.system.host import Host
 
 
@@ -24,10 +26,13 @@ class IndexSummary:
     """One entry under `indexes` in the JSON report. The lists of strings hold file names."""
 
     path: Path
+    page: Path | None
+    """This is None if the user's own files have the names that the page can take."""
     files: list[str]
     added: list[str]
     repaired: list[str]
     retired: list[str]
+    yanked: list[str]
     install: list[Installation]
 
 
@@ -38,29 +43,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="let a published name get other bytes, and serve retired wheels again",
     )
-    add_settings(parser, ("keep", "allow"))
+    parser.add_argument(
+        "--yank",
+        action="append",
+        default=[],
+        metavar="VERSION",
+        help="make installers pass over VERSION or PROJECT==VERSION, and its device wheels",
+    )
+    parser.add_argument("--reason", metavar="TEXT", help="tell users why --yank was needed")
+    parser.add_argument("--unyank", action="append", default=[], metavar="VERSION", help="take a yank back")
+    add_settings(parser, ("keep", "allow", "index_url"))
 
 
 def run(arguments: argparse.Namespace, host: Host) -> Report:
     settings = read_settings(arguments, host).settings
+    output = arguments.folder.resolve()
+    folders = folders_to_index(output)
+    yanks = read_yank_flags(host.progress, folders, arguments.yank, arguments.unyank, arguments.reason)
     indexes = [
-        write_index(host, folder, replace=arguments.replace, keep=settings.keep, allow=settings.allowances)
-        for folder in folders_to_index(arguments.folder.resolve())
+        write_index(
+            host,
+            folder,
+            replace=arguments.replace,
+            keep=settings.keep,
+            allow=settings.allowances,
+            yanks=yanks,
+            rocm_index=settings.index_url,
+        )
+        for folder in folders
     ]
+    pages = write_install_pages(host, output, folders)
     return Report(
         error=as_one([error for index in indexes for error in index.unreadable]),
         findings=tuple(finding for index in indexes for finding in index.refused),
-        details={"indexes": [_summarize(index) for index in indexes]},
+        details={
+            "indexes": [_summarize(index, pages[index.path.parent]) for index in indexes],
+            "page": pages[output],
+        },
     )
 
 
-def _summarize(index: IndexResult) -> IndexSummary:
-    install = installations(index.main_wheels, f"{index.path.as_uri()}/")
-    return IndexSummary(index.path, index.files, index.added, index.repaired, index.retired, install)
+def _summarize(index: IndexResult, page: Path | None) -> IndexSummary:
+    install = installations(index.installable, f"{index.path.as_uri()}/")
+    return IndexSummary(
+        index.path, page, index.files, index.added, index.repaired, index.retired, index.yanked, install
+    )
 
 
 def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> None:
-    """Print a table of the indexes, then what each one retired and how to install from it."""
+    """Print a table of the indexes, then what each one retired or has yanked, and how to install from it."""
     indexes: list[IndexSummary] = report.details["indexes"]
     rows = []
     for index in indexes:
@@ -68,10 +99,8 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         rows.append((short(str(index.path)), *counts))
     show_table(terminal, ("Index", "Wheels", "New", "Repaired", "Retired"), rows)
     for index in indexes:
-        if index.retired:
-            retired_sets = {set_key(Path(name)) for name in index.retired}
-            pins = sorted({f"{key.project}=={key.version}" for key in retired_sets})
-            terminal.say(one_line(f"Retired from {short(str(index.path))}: {', '.join(pins)}"))
+        _show_versions(terminal, f"Retired from {short(str(index.path))}", index.retired)
+        _show_versions(terminal, f"Yanked in {short(str(index.path))}", index.yanked)
         _show_install_commands(terminal, index.install)
     if any(index.install for index in indexes):
         terminal.say(
@@ -79,7 +108,18 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
             "On another machine, replace the file: URL by the address at which you serve that folder.",
             "dim",
         )
+    if report.details["page"]:
+        terminal.say(
+            "\n" + one_line(f"Your users can pick their commands on {short(str(report.details['page']))}")
+        )
     show_findings(terminal, report.findings or ())
+
+
+def _show_versions(terminal: Terminal, label: str, file_names: list[str]) -> None:
+    """Print the versions that these wheels belong to, if there are any."""
+    pins = sorted({Pin.of(Path(name)) for name in file_names})
+    if pins:
+        terminal.say(one_line(f"{label}: {', '.join(map(str, pins))}"))
 
 
 def _show_install_commands(terminal: Terminal, installations: list[Installation]) -> None:

@@ -3,7 +3,14 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from rockwheel.release.index.record import IndexRecord
 from rockwheel.release.wheel_sets import required_wheels, set_key
+
+
+def installable_wheels(record: IndexRecord, served: Iterable[Path]) -> list[Path]:
+    """Return the served main wheels that are not yanked and need none that is, in the order of publishing."""
+    main_wheels = record.in_publishing_order(served)
+    return without_sets_and_dependents(main_wheels, record.yanked_among(main_wheels))
 
 
 def without_sets_and_dependents(wheels: Collection[Path], unwanted: Iterable[Path]) -> list[Path]:

@@ -18,16 +18,25 @@ def folders_to_index(output: Path) -> list[Path]:
     for folder in (output, output.parent):
         if folder.name == INDEX_FOLDER and (folder / RECORD_NAME).exists():
             raise UsageError(f"{folder} is an index itself.", f"Give the folder above it, {folder.parent}.")
-    # A hidden folder holds a run's unfinished work.
-    subfolders = sorted(path for path in output.glob("[!.]*") if path.is_dir() and path.name != INDEX_FOLDER)
     folders = [
         folder
-        for folder in (output, *subfolders)
+        for folder in _with_subfolders(output)
         if any(wheels_in(folder)) or (folder / INDEX_FOLDER / RECORD_NAME).exists()
     ]
     if not folders:
         raise UsageError(f"{output} holds no wheel.", "Give the output folder of a build.")
     return folders
+
+
+def indexed_folders(output: Path) -> list[Path]:
+    """Return those of the output folder and its subfolders that have an index."""
+    return [folder for folder in _with_subfolders(output) if (folder / INDEX_FOLDER / RECORD_NAME).exists()]
+
+
+def _with_subfolders(output: Path) -> list[Path]:
+    # A hidden folder holds a run's unfinished work.
+    subfolders = sorted(path for path in output.glob("[!.]*") if path.is_dir() and path.name != INDEX_FOLDER)
+    return [output, *subfolders]
 
 
 def check_is_own_index(root: Path) -> None:

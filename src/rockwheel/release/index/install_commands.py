@@ -6,7 +6,8 @@ index alone. The second finds them installed, and takes only what they require f
 where `rocm` and its kin are placeholders.
 """
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +17,13 @@ from packaging.version import Version
 
 from rockwheel.config.recipes import load_recipes, main_recipe
 from rockwheel.formats.wheels.device_wheels import is_device_project
-from rockwheel.formats.wheels.wheel import read_metadata
+from rockwheel.formats.wheels.wheel import Metadata, read_metadata
 from rockwheel.release.wheel_sets import required_wheels, set_key, suits_python
 
 ROCM_INDEX = "%ROCM_INDEX%"
 """The commands run in Windows' cmd, where the user has set this variable to AMD's index."""
+# An extra's name comes from a wheel and goes into a command line.
+_DEVICE_EXTRA = re.compile(r"device-gfx[0-9a-z-]+")
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,60 @@ class Installation:
     commands: list[str]
 
 
+@dataclass(frozen=True)
+class Choice:
+    """The newest wheels that can be installed together on one Python."""
+
+    tags: frozenset[Tag]
+    """This is empty if the wheels suit any Python."""
+    wheels: Mapping[Path, Metadata]
+    """PyTorch's wheel comes first."""
+
+    def commands(self, target: str | None, index_url: str, rocm_index: str = ROCM_INDEX) -> list[str]:
+        """Return the command that installs the wheels, and the one that installs what they require."""
+        own_pins = []
+        requirements = []
+        for wheel, metadata in self.wheels.items():
+            project, version, _ = set_key(wheel)
+            devices = device_projects(metadata)
+            if devices and target not in devices:
+                continue
+            own_pins += [f'"{name}=={version}"' for name in (project, *devices.get(target or "", ()))]
+            # A fat wheel for several targets has this extra too, for the SDK's kernels.
+            extra = f"device-{target}"
+            has_extra = extra in metadata.extras and _DEVICE_EXTRA.fullmatch(extra)
+            requirements.append(
+                f'"{project}[{extra}]=={version}"' if has_extra else f'"{project}=={version}"'
+            )
+        return [
+            # Without --force-reinstall, AMD's wheel of the same version would stay if it is installed already.
+            f'pip install --force-reinstall --no-deps --index-url "{index_url}" {" ".join(own_pins)}',
+            f"pip install --pre --index-url {rocm_index} {' '.join(requirements)}",
+        ]
+
+
 def installations(main_wheels: Sequence[Path], index_url: str) -> list[Installation]:
     """Return the commands for each Python and GPU. `main_wheels` are in the order of publishing."""
     results = []
-    for tags in _pythons(main_wheels):
-        python = min((tag.abi for tag in tags), default="any")
-        wheels = _newest_that_agree([wheel for wheel in main_wheels if suits_python(wheel, tags)])
-        targets = sorted({target for wheel in wheels for target in _device_projects(wheel)})
+    for choice in newest_for_each_python(main_wheels):
+        python = min((tag.abi for tag in choice.tags), default="any")
+        targets = sorted(
+            {target for metadata in choice.wheels.values() for target in device_projects(metadata)}
+        )
         if not targets:
-            results.append(Installation(python, None, _commands(wheels, None, index_url)))
+            results.append(Installation(python, None, choice.commands(None, index_url)))
         for target in targets:
-            results.append(Installation(python, target, _commands(wheels, target, index_url)))
+            results.append(Installation(python, target, choice.commands(target, index_url)))
     return results
+
+
+def newest_for_each_python(main_wheels: Sequence[Path]) -> list[Choice]:
+    """Choose the wheels for each Python. `main_wheels` are in the order of publishing."""
+    choices = []
+    for tags in _pythons(main_wheels):
+        wheels = _newest_that_agree([wheel for wheel in main_wheels if suits_python(wheel, tags)])
+        choices.append(Choice(tags, {wheel: read_metadata(wheel) for wheel in wheels}))
+    return choices
 
 
 def _pythons(wheels: Sequence[Path]) -> list[frozenset[Tag]]:
@@ -86,33 +131,12 @@ def _agree(wheels: Collection[Path]) -> bool:
     return True
 
 
-def _device_projects(wheel: Path) -> dict[str, list[str]]:
+def device_projects(metadata: Metadata) -> dict[str, list[str]]:
     """Map each GPU target of a host wheel to the device wheels that its extra brings."""
-    metadata = read_metadata(wheel)
     devices = [requirement for requirement in metadata.requires if is_device_project(requirement.name)]
     projects: dict[str, list[str]] = {}
-    for extra in metadata.extras:
+    for extra in filter(_DEVICE_EXTRA.fullmatch, metadata.extras):
         for device in devices:
-            if extra.startswith("device-gfx") and device.marker and device.marker.evaluate({"extra": extra}):
+            if device.marker and device.marker.evaluate({"extra": extra}):
                 projects.setdefault(extra.removeprefix("device-"), []).append(canonicalize_name(device.name))
     return projects
-
-
-def _commands(wheels: Sequence[Path], target: str | None, index_url: str) -> list[str]:
-    """Return the command that installs the wheels, and the one that installs what they require."""
-    own_pins = []
-    requirements = []
-    for wheel in wheels:
-        project, version, _ = set_key(wheel)
-        devices = _device_projects(wheel)
-        if not devices:
-            own_pins.append(f'"{project}=={version}"')
-            requirements.append(f'"{project}=={version}"')
-        elif target in devices:
-            own_pins += [f'"{name}=={version}"' for name in (project, *devices[target])]
-            requirements.append(f'"{project}[device-{target}]=={version}"')
-    return [
-        # Without --force-reinstall, AMD's wheel of the same version would stay if it is installed already.
-        f'pip install --force-reinstall --no-deps --index-url "{index_url}" {" ".join(own_pins)}',
-        f"pip install --pre --index-url {ROCM_INDEX} {' '.join(requirements)}",
-    ]

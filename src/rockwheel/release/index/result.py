@@ -16,11 +16,13 @@ class IndexResult:
     path: Path
     files: list[str] = field(default_factory=list)
     """The index serves these wheels now."""
-    main_wheels: list[Path] = field(default_factory=list)
-    """These are the served wheels other than device wheels, in the order of publishing."""
+    installable: list[Path] = field(default_factory=list)
+    """Install commands may name these main wheels, which are in the order of publishing."""
     added: list[str] = field(default_factory=list)
     repaired: list[str] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)
+    yanked: list[str] = field(default_factory=list)
+    """These served wheels are yanked, by this run or by an earlier one."""
     refused: list[Finding] = field(default_factory=list)
     unreadable: list[UsageError] = field(default_factory=list)
 

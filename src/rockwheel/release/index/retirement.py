@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.tags import Tag
 
 from rockwheel.core.versions import is_release, with_build_number
+from rockwheel.release.index.dependents import installable_wheels
 from rockwheel.release.index.record import IndexRecord
 from rockwheel.release.wheel_sets import SetKey, required_wheels, set_key
 
@@ -15,7 +16,8 @@ def wheels_to_retire(record: IndexRecord, served: Collection[Path], keep: int) -
     """Return the served wheels that `--keep` retires.
 
     Every release stays. So do the `keep` other sets of each project and Python that were published last,
-    and every set that one of those requires.
+    and every set that one of those requires. A set that a yank spoils does not count, so it pushes out no
+    good one. It stays until `keep` good ones have followed it.
     """
     promoted_sets = {_first_build(set_key(Path(name))) for name in record.promoted}
     retained: list[Path] = []
@@ -26,8 +28,11 @@ def wheels_to_retire(record: IndexRecord, served: Collection[Path], keep: int) -
             retained.append(wheel)
         else:
             other_builds[key.project, key.tags].append(wheel)
+    installable = set(installable_wheels(record, served))
     for builds in other_builds.values():
-        retained += builds[-keep:]
+        good_builds = [wheel for wheel in builds if wheel in installable]
+        first_retained = builds.index(good_builds[-keep]) if len(good_builds) >= keep else 0
+        retained += builds[first_retained:]
 
     retained_sets = set()
     while retained:

@@ -1,4 +1,4 @@
-"""Writes the pages of an index, which follow PEP 503 and link to PEP 658 metadata."""
+"""Writes the pages of an index, which follow PEP 503 and PEP 592, and link to PEP 658 metadata."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -25,14 +25,17 @@ def is_own_page(page: Path) -> bool:
     return page.read_bytes().replace(b"\r\n", b"\n").startswith(_PAGE_START.encode())
 
 
-def write_pages(root: Path, served: Mapping[Path, str], foreign_folders: Collection[Path]) -> None:
-    """Write a page for each project, and then the root page. `served` has the SHA-256 of each wheel.
+def write_pages(
+    root: Path, served: Mapping[Path, str], yanked: Mapping[Path, str], foreign_folders: Collection[Path]
+) -> None:
+    """Write a page for each project, and then the root page.
 
+    `served` has the SHA-256 of each wheel, and `yanked` the reason for each that is yanked.
     A project that has no wheel left gets an empty page. The foreign folders are linked to and left alone.
     """
     links: dict[Path, list[str]] = {page.parent: [] for page in root.glob(f"*/{PAGE_NAME}")}
     for wheel, sha256 in sorted(served.items()):
-        links.setdefault(wheel.parent, []).append(_wheel_link(wheel, sha256))
+        links.setdefault(wheel.parent, []).append(_wheel_link(wheel, sha256, yanked.get(wheel)))
     project_links = []
     for folder in sorted(links):
         if folder not in foreign_folders:
@@ -42,7 +45,7 @@ def write_pages(root: Path, served: Mapping[Path, str], foreign_folders: Collect
     _write_page(root, project_links)
 
 
-def _wheel_link(wheel: Path, sha256: str) -> str:
+def _wheel_link(wheel: Path, sha256: str, yank_reason: str | None) -> str:
     """Write the wheel's metadata file, and return the link that gives the hashes of both."""
     metadata = read_metadata(wheel)
     write_if_changed(metadata_path(wheel), metadata.raw)
@@ -54,6 +57,8 @@ def _wheel_link(wheel: Path, sha256: str) -> str:
     }
     for specifier in metadata.fields.get("requires-python", ()):
         attributes["data-requires-python"] = specifier
+    if yank_reason is not None:
+        attributes["data-yanked"] = yank_reason
     return _link(wheel.name, attributes)
 
 
@@ -64,4 +69,5 @@ def _link(text: str, attributes: Mapping[str, str]) -> str:
 
 def _write_page(folder: Path, links: list[str]) -> None:
     lines = [f"{_PAGE_START}{escape(folder.name)}</title></head><body>", *links, "</body></html>\n"]
-    write_if_changed(folder / PAGE_NAME, "\n".join(lines).encode())
+    # pip takes the encoding from the server and not from the page, and ASCII is right in all of them.
+    write_if_changed(folder / PAGE_NAME, "\n".join(lines).encode("ascii", "xmlcharrefreplace"))

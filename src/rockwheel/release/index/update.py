@@ -1,5 +1,6 @@
 """Takes the wheels of an output folder into its pip index, which verifies them and keeps copies of its own."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -8,20 +9,23 @@ from rockwheel.core.versions import age_without_hash
 from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.release.hotfix import Repin, find_repins, repin_wheel
 from rockwheel.release.index.checks import Hashes, SetChecks
-from rockwheel.release.index.dependents import without_sets_and_dependents
+from rockwheel.release.index.dependents import installable_wheels, without_sets_and_dependents
 from rockwheel.release.index.folders import (
     check_is_own_index,
     foreign_folder_error,
     foreign_project_folders,
     targets_in_name,
 )
-from rockwheel.release.index.record import IndexRecord
+from rockwheel.release.index.history import update_history
+from rockwheel.release.index.record import PUBLIC_ROCM_INDEX, IndexRecord, Pin
 from rockwheel.release.index.result import IndexResult, already_published, breaks_companion, withdrawn
 from rockwheel.release.index.retirement import wheels_to_retire
 from rockwheel.release.index.simple_pages import metadata_path, write_pages
+from rockwheel.release.index.yanks import YankChanges
 from rockwheel.release.output import copy_verified, lock_output
 from rockwheel.release.replacement import INDEX_FOLDER, index_copy
 from rockwheel.release.reports import public_bytes, read_report, report_path
+from rockwheel.release.test_records import read_records, records_folder, write_records
 from rockwheel.release.wheel_sets import group_into_sets, is_device_wheel, set_key
 from rockwheel.system.files import remove, replacing, scratch_folder, sha256, write_if_changed
 from rockwheel.system.host import Host
@@ -34,22 +38,32 @@ def write_index(
     replace: bool = False,
     keep: int | None = None,
     allow: Sequence[Allowance] = (),
+    yanks: YankChanges | None = None,
+    rocm_index: str | None = None,
 ) -> IndexResult:
-    """Bring the index in `folder/simple` up to date with the wheels in the folder."""
+    """Bring the index in `folder/simple` up to date with the wheels in the folder.
+
+    `rocm_index` is the address of the SDK's index, which is remembered for the page if it is a public one.
+    """
     with lock_output(host, folder):
         check_is_own_index(folder / INDEX_FOLDER)
-        return _IndexUpdate(host, folder, allow, replace).run(keep)
+        record = IndexRecord.load(folder / INDEX_FOLDER)
+        if rocm_index:
+            record.rocm_index = rocm_index if re.fullmatch(PUBLIC_ROCM_INDEX, rocm_index) else None
+        return _IndexUpdate(host, folder, record, allow, replace).run(keep, yanks or YankChanges())
 
 
 class _IndexUpdate:
     """One run on one index. The caller holds the output folder's lock."""
 
-    def __init__(self, host: Host, folder: Path, allow: Sequence[Allowance], may_replace: bool) -> None:
+    def __init__(
+        self, host: Host, folder: Path, record: IndexRecord, allow: Sequence[Allowance], may_replace: bool
+    ) -> None:
         self._progress = host.progress
         self._folder = folder
         self._may_replace = may_replace
         self._root = folder / INDEX_FOLDER
-        self._record = IndexRecord.load(self._root)
+        self._record = record
         self._result = IndexResult(self._root)
         self._checks = SetChecks(host.progress, self._record, self._result, targets_in_name(folder), allow)
         self._foreign_folders = foreign_project_folders(folder, self._record)
@@ -57,10 +71,11 @@ class _IndexUpdate:
         self._intact_copies: Hashes = {}
         """These are the index's own copies of wheels that have the hash in its record."""
 
-    def run(self, keep: int | None) -> IndexResult:
+    def run(self, keep: int | None, yanks: YankChanges) -> IndexResult:
         """Admit the new wheels, retire old ones, and write the record and the pages."""
         record, result = self._record, self._result
         candidates = self._candidates()
+        yanks.apply(record, self._folder)
         # From here on, even a run that is killed leaves a folder that the next run knows as rockwheel's.
         record.save(self._root)
         damaged_copies = self._examine_copies()
@@ -69,19 +84,37 @@ class _IndexUpdate:
         served = self._repin_companions(self._servable_copies())
         self._report_damage(damaged_copies)
         self._note_order(served)
+        self._warn_of_missing_copies(damaged_copies)
+        for copy in record.in_publishing_order(served):
+            self._serve_test_records(copy)
+        update_history(self._progress, record, served, result.added)
 
         retired = wheels_to_retire(record, served, keep) if keep else set()
         result.retired = sorted(copy.name for copy in retired)
         record.retired.update(result.retired)
         served = {copy: digest for copy, digest in served.items() if copy not in retired}
+        record.served = {copy.name for copy in record.in_publishing_order(served)}
         record.verified = {self._checks.fingerprint(hashes) for hashes in _split_by_set(served)}
         record.save(self._root)
-        write_pages(self._root, served, self._foreign_folders)
+        yanked = record.yanked_among(served)
+        write_pages(self._root, served, yanked, self._foreign_folders)
         # Files go only now, so that no page ever links to one that is gone.
         self._remove_copies_except(self._intact_copies.keys() - retired)
         result.files = sorted(copy.name for copy in served)
-        result.main_wheels = record.in_publishing_order(served)
+        result.yanked = sorted(copy.name for copy in yanked)
+        result.installable = installable_wheels(record, served)
+        if yanks.yank:
+            self._warn_of_dependents(served)
         return result
+
+    def _warn_of_dependents(self, served: Hashes) -> None:
+        """Name the versions that are not yanked, but through which an installer still gets a yanked one."""
+        spoiled = set(self._record.in_publishing_order(served)) - set(self._result.installable)
+        for pin in sorted({Pin.of(wheel) for wheel in spoiled} - self._record.yanked.keys()):
+            self._progress.warn(
+                f"{pin} requires a yanked version. The install commands avoid it, but whoever asks for "
+                f'{pin.project} alone may still get both. To stop that, add --yank "{pin}".'
+            )
 
     def _candidates(self) -> list[Path]:
         """Return the output folder's wheels, except retired ones unless --replace brings them back."""
@@ -167,6 +200,13 @@ class _IndexUpdate:
             if report.made_by == "promote":
                 self._record.promoted.add(copy.name)
 
+    def _serve_test_records(self, copy: Path) -> None:
+        """Add the output folder's test records to those beside a copy. They may arrive after the wheel has left."""
+        stored = read_records(self._folder / copy.name, self._record.files)
+        for file in stored.unreadable:
+            self._progress.warn(f"{file} is damaged or comes from a newer rockwheel, so it is left out.")
+        write_records(copy, stored.records)
+
     def _servable_copies(self) -> Hashes:
         """Return the intact copies whose sets have a host wheel and pass their checks."""
         servable: Hashes = {}
@@ -188,7 +228,7 @@ class _IndexUpdate:
         served = dict(servable)
         attempted: set[Path] = set()
         while True:
-            repins = [repin for repin in find_repins(served) if repin.companion not in attempted]
+            repins = [repin for repin in self._due_repins(served) if repin.companion not in attempted]
             if not repins:
                 return served
             repin = repins[0]
@@ -200,6 +240,16 @@ class _IndexUpdate:
             self._result.refused.append(breaks_companion(repin))
             held_back = [hotfix for hotfix in repin.hotfixes if hotfix.name not in self._record.order]
             served = {copy: served[copy] for copy in without_sets_and_dependents(served, held_back)}
+
+    def _due_repins(self, served: Hashes) -> list[Repin]:
+        """Return the repins that neither bring back a yanked build, nor lead to one, nor take its version."""
+        record = self._record
+        repins = find_repins(served.keys() - record.yanked_among(served).keys())
+        return [
+            repin
+            for repin in repins
+            if Pin(set_key(repin.companion).project, repin.version) not in record.yanked
+        ]
 
     def _admit_repinned(self, repin: Repin, served: Hashes) -> Hashes | None:
         """Relabel a companion's set and admit it. Return its new copies, or None if it was refused."""
@@ -220,6 +270,16 @@ class _IndexUpdate:
         result.added = [name for name in result.added if name not in result.repaired]
         result.refused += [withdrawn(copy) for copy in damaged_copies if copy not in self._intact_copies]
 
+    def _warn_of_missing_copies(self, damaged_copies: Sequence[Path]) -> None:
+        """Name the served versions whose wheels someone has deleted, or has not fetched to this machine."""
+        present = {copy.name for copy in (*self._intact_copies, *damaged_copies)}
+        pins = sorted({Pin.of(Path(name)) for name in self._record.served - present})
+        if pins:
+            self._progress.warn(
+                f"Wheels of {', '.join(map(str, pins))} are missing from {self._root}, so its pages no longer "
+                "link to them. To go on serving them, put them back and run `rockwheel index` again."
+            )
+
     def _note_order(self, served: Hashes) -> None:
         """Append the sets that are served for the first time to the order of publishing."""
         arrival = {name: position for position, name in enumerate(self._result.added)}
@@ -236,11 +296,15 @@ class _IndexUpdate:
         """Delete the damaged, superseded and retired copies, and the files that describe a wheel that is gone."""
         for copy in set(self._all_copies()).difference(remaining):
             remove(copy)
-        descriptions = {path for copy in remaining for path in (metadata_path(copy), report_path(copy))}
+        descriptions = {
+            path
+            for copy in remaining
+            for path in (metadata_path(copy), report_path(copy), records_folder(copy))
+        }
         for project_folder in self._project_folders():
-            for file in (*project_folder.glob("*.whl.metadata"), *project_folder.glob("*.report.json")):
-                if file not in descriptions:
-                    remove(file)
+            for pattern in ("*.whl.metadata", "*.report.json", "*.tests"):
+                for path in set(project_folder.glob(pattern)) - descriptions:
+                    remove(path)
 
 
 def _sets_oldest_first(wheels: Sequence[Path]) -> list[list[Path]]:

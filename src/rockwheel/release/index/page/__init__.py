@@ -1,0 +1,1 @@
+"""Writes the page beside `simple/`, from which people take their install commands."""
