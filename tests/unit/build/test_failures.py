@@ -116,6 +116,47 @@ def test_an_exception_is_shown_whole_and_its_source_gives_no_cause(tmp_path):
     assert error.message.splitlines()[1:] == [*frame, *exception]
 
 
+MANY_ERRORS = [
+    "FAILED: [code=1] my dir/a.cpp.obj ",
+    "clang-cl a.cpp",
+    "In file included from a.cpp:1:",
+    r"C:\src\lib\..\x.h(3,9): error: unknown type name 'T'",
+    "    3 | error: quoted",
+    "a.cpp(7,1): warning: unused",
+    "a.cpp(9,1): error: expected ';'",
+    "fatal error: too many errors emitted, stopping now [-ferror-limit=]",
+    "[2/9] Building b.hip.obj",
+    "FAILED: [code=1] b.hip.obj ",
+    "clang++ b.hip",
+    *["C:/src/x.h:3:9: error: unknown type name 'T'", "1 error generated when compiling for gfx1201."] * 2,
+    "FAILED: [code=1] bin/c.dll lib/c.lib ",
+    "cmake -E vs_link_dll",
+    'LINK: command "lld-link /out:c.dll" failed (exit code 1) with the following output:',
+    "lld-link: error: undefined symbol: f",
+    ">>> referenced by c.obj",
+    "lld-link: error: undefined symbol: g",
+    "FAILED: [code=137] d.obj ",
+    "clang-cl d.cpp",
+    "ninja: build stopped: cannot make progress due to previous errors.",
+]
+
+
+def test_keeping_going_reports_each_distinct_error_once(tmp_path):
+    assert "expected ';'" not in explained(tmp_path, *MANY_ERRORS).message
+    error = explain_failure(tmp_path / "build.log", 1, keep_going=True)
+    assert [(each.file, each.line, each.summary, each.outputs) for each in error.compile_errors] == [
+        ("C:/src/x.h", 3, "unknown type name 'T'", ("my dir/a.cpp.obj", "b.hip.obj")),
+        ("a.cpp", 9, "expected ';'", ("my dir/a.cpp.obj",)),
+        (None, None, "lld-link: error: undefined symbol: f", ("bin/c.dll",)),
+        (None, None, "lld-link: error: undefined symbol: g", ("bin/c.dll",)),
+        (None, None, "FAILED: [code=137] d.obj", ("d.obj",)),
+    ]
+    assert "with 5 distinct errors" in error.message
+    assert "Error 1, in my dir/a.cpp.obj and 1 more:\nIn file included from" in error.message
+    assert error.message.count("unknown type name") == 1
+    assert "out of memory" in error.message
+
+
 def test_any_failure_on_a_full_disk_is_blamed_on_the_disk(tmp_path, monkeypatch):
     error = explained(tmp_path, "CMake Error: cannot say why")
     assert blame_full_disk(error, tmp_path) is error

@@ -93,6 +93,7 @@ class RunningBackend:
     progress: Progress
     must_run_cmake: bool
     """This is true for scikit-build-core. A setup.py may do without CMake, and so skip any phase."""
+    keep_going: bool
     reached: str | None = None
     """This is the phase at which the backend is paused, `FINISHED` once it has ended, and None while it works."""
     _last_phase: str | None = None
@@ -138,7 +139,7 @@ class RunningBackend:
             self._show_and_log(mask(self.paths.translate(line)))
         exit_code = self.process.wait()
         if exit_code:
-            raise explain_failure(Path(self.log.name), exit_code)
+            raise explain_failure(Path(self.log.name), exit_code, keep_going=self.keep_going)
         return FINISHED
 
     def _show_and_log(self, line: str) -> None:
@@ -203,7 +204,9 @@ def start_backend(
         command = [python, "-u", driver.__file__, *driver_arguments, *hook_script]
         environment.update(hook.variables)
         with host.runner.start(command, cwd=layout.source, env=environment, own_group=True) as process:
-            backend = RunningBackend(process, log, paths, host.progress, must_run_cmake=uses_scikit_build)
+            backend = RunningBackend(
+                process, log, paths, host.progress, must_run_cmake=uses_scikit_build, keep_going=keep_going
+            )
             yield backend
             if backend.reached is None:
                 backend.run_until(FINISHED)
