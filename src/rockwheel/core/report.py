@@ -95,6 +95,8 @@ class PatchResult:
     upstream: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     commit: str | None = None
+    upstreamed: bool = False
+    """This is true if the tree has the patch's change without rockwheel's help, so that it can be dropped."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from rockwheel.config.projects import PatchSet
@@ -11,6 +12,8 @@ from rockwheel.source.patches.engine import SKIP_HAS_NO_EFFECT, Patch, PatchOutc
 from rockwheel.source.patches.folders import PatchFolder
 from rockwheel.source.patches.pattern_patch import load_patches
 from rockwheel.source.patches.picks import load_pick
+from rockwheel.source.patches.upstreamed import mark_upstreamed
+from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.state import STATE_FOLDER, private_folder
 
@@ -48,6 +51,7 @@ def apply_patches(
         if names.count(name) > 1:
             raise UsageError(f"Two patches are named {name}.", "Rename or remove one of the files.")
     outcome = patch_tree(tree, patches, skip=skip, check=check)
+    outcome = replace(outcome, results=mark_upstreamed(Git(host.runner, tree), patches, outcome.results))
     for name in outcome.lost:
         host.progress.warn(
             f"The patch {name}, which an earlier run applied, is no longer in {tree}. If you still need it, "
