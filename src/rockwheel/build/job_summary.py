@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from rockwheel.build.backend.build_log import CompileError
+from rockwheel.build.backend.diagnosis import BuildFailedError
 from rockwheel.build.facts import BuildFacts, Installed
 from rockwheel.build.job_run import JobRun, JobStatus
+from rockwheel.build.nightly.last_green import LastGreen, compare_with_last_green
 from rockwheel.core.errors import RockwheelError
 from rockwheel.core.report import as_json
 from rockwheel.core.secrets import mask_environment
@@ -35,6 +38,10 @@ class JobSummary:
     installed: Installed | None = None
     symbols: Path | None = None
     compile_commands: Path | None = None
+    commit: str | None = None
+    last_green: LastGreen | None = None
+    """A job that has failed or was refused has this, if an earlier build is on record."""
+    compile_errors: tuple[CompileError, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         """Return the job's row in the report, in which the facts' keys stand beside the others."""
@@ -46,6 +53,10 @@ class JobSummary:
 def summarize(run: JobRun) -> JobSummary:
     """Return the summary of a job that has run."""
     job, outcome = run.job, run.outcome
+    compile_errors = outcome.error.compile_errors if isinstance(outcome.error, BuildFailedError) else ()
+    last_green = None
+    if outcome.status in ("failed", "refused"):
+        last_green = compare_with_last_green(run, compile_errors[0].outputs[0] if compile_errors else None)
     return JobSummary(
         project=job.project.recipe.name,
         arch=job.arch.label,
@@ -61,4 +72,7 @@ def summarize(run: JobRun) -> JobSummary:
         installed=outcome.installed,
         symbols=outcome.symbols,
         compile_commands=outcome.compile_commands,
+        commit=job.project.commit,
+        last_green=last_green,
+        compile_errors=compile_errors,
     )

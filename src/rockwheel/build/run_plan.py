@@ -7,6 +7,8 @@ from pathlib import Path
 from rockwheel import data
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.job_summary import JobSummary, summarize
+from rockwheel.build.nightly.last_green import remember_green
+from rockwheel.build.nightly.python_support import unsupported_python
 from rockwheel.build.planning.configs import BuildConfig, BuiltWheel
 from rockwheel.build.planning.extension_paths import check_extension_paths
 from rockwheel.build.planning.host_check import examine_for_build, refusal
@@ -28,7 +30,7 @@ def run_plan(plan: Plan) -> Report:
     if plan.host.windows and not plan.goal.until:
         for job in jobs:
             check_extension_paths(job)
-    host_warnings = _check_host(plan)
+    host_warnings = check_host(plan)
     plan_run = _PlanRun(plan)
     try:
         for config in plan.configs:
@@ -41,7 +43,7 @@ def run_plan(plan: Plan) -> Report:
     return plan_run.report(host_warnings)
 
 
-def _check_host(plan: Plan) -> list[HostCheck]:
+def check_host(plan: Plan) -> list[HostCheck]:
     """Refuse a machine that is not ready to build. Show and return the warnings about it."""
     checks = examine_for_build(plan)
     error = refusal(checks)
@@ -64,6 +66,7 @@ class _PlanRun:
     """These runs decide the exit code. An optional project that has failed is not among them."""
     interruption: RockwheelError | None = None
     shown_notes: set[str] = field(default_factory=set)
+    started_projects: set[str] = field(default_factory=set)
 
     def build_projects(self, config: BuildConfig) -> None:
         """Build each project for one configuration, against the wheels of the projects before it."""
@@ -126,10 +129,16 @@ class _PlanRun:
                 progress.note(note)
 
         # A project's jobs share a work folder, so --clean empties it only for the first.
-        ran_before = any(earlier.project == name and earlier.status != "skipped" for earlier in self.jobs)
-        run = JobRun(job, self.plan.host, clean=self.plan.settings.clean and not ran_before)
+        run = JobRun(
+            job, self.plan.host, clean=self.plan.settings.clean and name not in self.started_projects
+        )
         self.counted_runs.append(run)  # Its steps are reported even if it is interrupted.
-        wheels = run_job(run)
+        run.outcome.error = unsupported_python(job)
+        wheels = [] if run.outcome.error else run_job(run)
+        if run.outcome.steps:
+            self.started_projects.add(name)
+        if wheels:
+            remember_green(run)
         progress.end_job()
         self.jobs.append(summarize(run))
         if job.project.optional and not wheels:

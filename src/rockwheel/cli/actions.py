@@ -9,9 +9,12 @@ from rockwheel.cli.escapes import printable
 from rockwheel.cli.grouping import is_valid_device_wheel, summarized
 from rockwheel.cli.markdown import escape, findings_table, table, wheel_section
 from rockwheel.cli.render import JOB_HEADINGS, job_row
+from rockwheel.cli.render_failure import HOW_TO_BISECT, explain_jobs, upstreamed_note
 from rockwheel.core.findings import Finding
 from rockwheel.core.report import Report, WheelReport
 from rockwheel.core.secrets import mask
+
+_LONGEST_ERROR = 30_000  # GitHub drops a whole summary that exceeds 1 MiB.
 
 
 class ActionsTerminal(Terminal):
@@ -37,6 +40,8 @@ class ActionsTerminal(Terminal):
             _annotate(wheel.findings, f" in {Path(wheel.path).name}")
         if report.error:
             _workflow_command("error", mask(f"{report.error.message}\n{report.error.fix}"), "rockwheel")
+        if note := upstreamed_note(report.patches or ()):
+            _workflow_command("notice", note, "rockwheel")
         self._append_to_summary(_summary(report, wheels))
 
     def _append_to_summary(self, markdown: str) -> None:
@@ -50,10 +55,19 @@ class ActionsTerminal(Terminal):
 
 
 def _summary(report: Report, wheels: Sequence[WheelReport]) -> str:
-    """Return the step summary: the jobs, the error, the findings of no wheel, and a section for each wheel."""
-    parts = [table(JOB_HEADINGS, map(job_row, report.details.get("jobs", ())))]
-    if report.error:
-        parts.append(f"**Error:** {escape(mask(report.error.message))}")
+    """Return the step summary: the jobs, their history and errors, the findings, and a section for each wheel."""
+    jobs = report.details.get("jobs", ())
+    parts = [table(JOB_HEADINGS, map(job_row, jobs))]
+    for explanation in explain_jobs(jobs):
+        parts.append(escape(explanation.sentences))
+        parts.append("\n".join(f"- {escape(change)}" for change in explanation.changes))
+        if explanation.bisect:
+            parts.append(f"{HOW_TO_BISECT}<br>{escape(explanation.bisect)}")
+    errors = [error for error in (report.error, *(job.error for job in jobs)) if error]
+    for message in dict.fromkeys(mask(error.message) for error in errors):
+        ending = " ... The step's log has the rest." if len(message) > _LONGEST_ERROR else ""
+        parts.append(f"**Error:** {escape(message[:_LONGEST_ERROR])}{ending}")
+    parts.append(escape(upstreamed_note(report.patches or ())))
     parts.append(findings_table(report.findings or ()))
     parts += map(wheel_section, wheels)
     return "\n\n".join(filter(None, parts))
