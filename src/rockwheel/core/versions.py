@@ -108,6 +108,36 @@ def compose_version(
     return str(with_build_number(version, build_number) if build_number > 1 else version)
 
 
+def extension_suffix(sdk_suffix: str, torch_version: str | None) -> str:
+    """Return an extension's suffix: that of its SDK, with the torch that it is built against before it.
+
+    `+rocm7.14.0.stable` becomes `+torch2.14.rocm7.14.0.stable`. Whatever else tells two builds of torch for
+    one SDK apart follows `torch2.14`, and is spelled so that the later one sorts higher.
+    """
+    public, plus, sdk_label = sdk_suffix.partition("+")
+    if not (torch_version and plus):
+        return sdk_suffix
+    torch = Version(torch_version)
+    parts = [f"torch{torch.major}.{torch.minor}"]
+    if torch.micro:
+        parts.append(str(torch.micro))
+    # As words, `a`, `b`, `dev` and `rc` sort below `rocm`, and `t` and `v` above it.
+    if torch.pre and torch.pre != ("a", 0):  # Every build from PyTorch's own tree is an `a0`.
+        parts += map(str, torch.pre)
+    if torch.dev is not None:
+        parts += ["dev", str(torch.dev)]
+    if stamp := _TIME_STAMP.search(torch.local or ""):
+        parts += ["t", stamp[0]]
+    if build_number(torch) > 1:
+        parts += ["v", str(build_number(torch))]
+    return f"{public}+{'.'.join([*parts, sdk_label])}"
+
+
+def with_suffix(version: str, suffix: str) -> str:
+    """Return a version with this suffix in place of any local label of its own."""
+    return str(_parse(_parse(version).public + suffix))
+
+
 def _with_commit(suffix: str, commit: Commit, amd_labels: bool) -> str:
     """Put the commit at the start of a suffix, or after its time if it starts with one."""
     parts = suffix.lstrip("+").split(".")
