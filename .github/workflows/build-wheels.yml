@@ -138,7 +138,7 @@ jobs:
       ROCKWHEEL_CHERRY_PICK: ${{ inputs.cherry-picks }}
       ROCKWHEEL_BUILD_TRITON: ${{ !inputs.plan && 'false' || '' }}
       # These are all the checks that a runner without a GPU can do. `provenance` runs wherever a tree has install rules.
-      ROCKWHEEL_REQUIRE: import,symbols,preloads,dependencies,gpu-targets,attention-images,device-wheels,binaries,dead-imports,programs
+      ROCKWHEEL_REQUIRE: import,symbols,preloads,dependencies,gpu-targets,kernels,attention-images,device-wheels,binaries,dead-imports,programs
       SCCACHE_DIR: C:/b/objects
       SCCACHE_CACHE_SIZE: 40G
       SCCACHE_IDLE_TIMEOUT: "0"
