@@ -19,6 +19,7 @@ from rockwheel.cli.render import (
     show_sets,
     show_table,
 )
+from rockwheel.cli.render_failure import show_history
 from rockwheel.cli.render_plan import show_plan
 from rockwheel.config.settings import BUILD_SETTINGS
 from rockwheel.core.report import PatchResult, Report
@@ -83,6 +84,7 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         terminal.say()
         show_table(terminal, JOB_HEADINGS, map(job_row, jobs))
         _show_further_errors(terminal, report, jobs)
+    show_history(terminal, report)
 
 
 def _show_patch_names(terminal: Terminal, patches: Sequence[PatchResult]) -> None:
