@@ -63,7 +63,7 @@ def release(tmp_path_factory):
     tree = sample.tree
     git(folder, "init", "extra")
     commit(folder / "extra", "Start", {"extra.txt": "from a submodule"})
-    git(tree, "submodule", "add", folder / "extra", "third_party/extra")
+    git(tree, "submodule", "add", (folder / "extra").as_uri(), "third_party/extra")
     shutil.rmtree(folder / "extra")  # Only the checkout has the submodule now.
     sample.append("CMakeLists.txt", PREFIX_SCRIPT)
     head = commit(tree, "Ship the install prefix", {})

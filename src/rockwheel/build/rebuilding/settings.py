@@ -51,7 +51,7 @@ def check_flags(configured: Configured, record: BuildRecord, recorded: Settings,
             continue
         if name == "env":
             overruled = [
-                f"--env {key}" for key, value in settings.env.items() if recorded.env.get(key) != value
+                f"The variable {key}" for key, value in settings.env.items() if recorded.env.get(key) != value
             ]
         elif name == "arch":
             overruled = [] if settings.arch == (",".join(record.settings.targets),) else ["--arch"]
