@@ -11,7 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -194,11 +194,11 @@ CASES: dict[str, Callable[[str], Results]] = {
 }
 
 
-def run_case(name: str, device: str) -> int:
+def run_case(case: Callable[[str], Results], device: str) -> int:
     """Run one case in this process, and return the process's exit code. A wrong result raises."""
     torch.manual_seed(0)
     try:
-        actual, expected = CASES[name](device)
+        actual, expected = case(device)
     except UnsupportedError as reason:
         print(reason)
         return _CASE_SKIPPED
@@ -226,7 +226,7 @@ def run_on_card(card: str, *arguments: str) -> tuple[int, str]:
         "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL": "1",
     }
     environment.pop("CUDA_VISIBLE_DEVICES", None)
-    command = [sys.executable, "-I", "-X", "faulthandler", "-X", "utf8", __file__, *arguments]
+    command = [sys.executable, "-I", "-X", "faulthandler", "-X", "utf8", sys.argv[0], *arguments]
     try:
         result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, timeout=_TIME_LIMIT)
     except subprocess.TimeoutExpired:
@@ -234,10 +234,10 @@ def run_on_card(card: str, *arguments: str) -> tuple[int, str]:
     return result.returncode, result.stdout.decode(errors="replace").strip()
 
 
-def run_cases(card: str, card_title: str) -> list[str]:
+def run_cases(names: Iterable[str], card: str, card_title: str) -> list[str]:
     """Run every case on one card, and return those that failed. rockwheel reports each `skipped:` line."""
     failures = []
-    for name in CASES:
+    for name in names:
         title = f"{name} on {card_title}"
         exit_code, output = run_on_card(card, "--case", name, "cuda:0")
         if exit_code == _CASE_SKIPPED:
@@ -250,16 +250,17 @@ def run_cases(card: str, card_title: str) -> list[str]:
     return failures
 
 
-def run_on_matching_cards(wheel_targets: set[str]) -> int | str:
+def run_on_matching_cards(names: Collection[str], wheel_targets: set[str]) -> int | str:
     """Run the cases on each visible card that the wheel is for. Return an exit code or a failure's message."""
     matching_cards, silent_cards = {}, []
     for card in visible_cards():
         exit_code, output = run_on_card(card, "--target", "cuda:0")
-        target = output.rpartition("\n")[2]
+        target, _, model = output.rpartition("\n")[2].partition(" ")
         if exit_code:
             silent_cards.append(card)
         elif target in wheel_targets or not wheel_targets:
             matching_cards[card] = target
+            print(f"card: {card} {target} {model}", flush=True)  # rockwheel records this beside the wheel.
     if silent_cards and not matching_cards:
         return f"torch fails when it asks for the target of GPU {', '.join(silent_cards)}."
     if not matching_cards:
@@ -269,20 +270,21 @@ def run_on_matching_cards(wheel_targets: set[str]) -> int | str:
         print(f"skipped: GPU {card}: torch fails when it asks for its target")
     failures = []
     for card, target in matching_cards.items():
-        failures += run_cases(card, f"{target} (GPU {card})" if len(matching_cards) > 1 else target)
+        failures += run_cases(names, card, f"{target} (GPU {card})" if len(matching_cards) > 1 else target)
     return f"These failed: {', '.join(failures)}." if failures else 0
 
 
-def main(arguments: list[str]) -> int | str:
+def main(arguments: list[str], cases: Mapping[str, Callable[[str], Results]]) -> int | str:
+    """Run the cases of this script, or of a companion's that calls this."""
     match arguments:
         case ["--case", name, device]:
-            return run_case(name, device)
+            return run_case(cases[name], device)
         case ["--target", device]:
-            print(target_of(device))
+            print(target_of(device), torch.cuda.get_device_properties(device).name)
             return 0
         case _:
-            return run_on_matching_cards({target.partition(":")[0] for target in arguments})
+            return run_on_matching_cards(cases, {target.partition(":")[0] for target in arguments})
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(sys.argv[1:], CASES))

@@ -1,6 +1,7 @@
 """Installs a wheel and its requirements into a new environment of a Windows Python, for the import check."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -14,7 +15,7 @@ from rockwheel.system.pip import Index
 from rockwheel.system.process import Completed
 from rockwheel.system.uv import Uv, windows_flags
 from rockwheel.toolchain.python import CROSS_DEFAULT, TargetPython
-from rockwheel.toolchain.requirements import SDK_DISTRIBUTION, find_needs, resolve
+from rockwheel.toolchain.requirements import SDK_DISTRIBUTION, Needs, find_needs, resolve
 from rockwheel.toolchain.sdk import Sdk
 from rockwheel.toolchain.virtual_env import Venv
 
@@ -36,8 +37,7 @@ def install_as_a_user_would(
     used in place if it has all that the wheel asks for, since it is gigabytes large.
     """
     uv = Uv(host, index)
-    extras = [f"device-{processor(target)}" for target in targets]
-    needs = find_needs([wheel], python.version, at_hand=siblings, extras=extras)
+    needs = needs_for_targets(wheel, python, siblings, targets)
     pins, unresolved = resolve(uv, needs, python.version)
 
     host.progress.update("installing into a clean environment")
@@ -74,6 +74,36 @@ def install_as_a_user_would(
     if sdk and not missing_sdk_parts:
         venv.inherit_sdk(sdk)
     return [*needs.excluded, *unresolved]
+
+
+def needs_for_targets(
+    wheel: Path, python: TargetPython, siblings: Sequence[Path], targets: Sequence[str]
+) -> Needs:
+    """Return what the wheel requires with the extra `device-T` of each target T."""
+    extras = [f"device-{processor(target)}" for target in targets]
+    return find_needs([wheel], python.version, at_hand=siblings, extras=extras)
+
+
+def add_test_requirements(
+    host: Host, venv: Venv, python: TargetPython, needs: Needs, requirements: Sequence[str], index: Index
+) -> None:
+    """Install a suite's packages beside the wheel, in versions that also meet what the wheel `needs`."""
+    uv = Uv(host, index)
+    host.progress.update("installing the suite's requirements")
+    together = replace(needs, others={**needs.others, **dict.fromkeys(requirements, venv.folder)})
+    pins, unresolved = resolve(uv, together, python.version)
+    if unmet := [finding.subject for finding in unresolved if finding.subject in requirements]:
+        raise HostError(
+            f"The suite needs {', '.join(unmet)}, and no index has that for Windows and Python "
+            f"{python.version} in a version that suits the wheel.",
+            "Name an index that has it with --index-url or --find-links, or change `suite-requirements`.",
+        )
+    flags = [f"--target={venv.site}", "--no-deps", "--only-binary=:all:", *windows_flags(python.version)]
+    _check(
+        uv.fetch("install", *flags, *pins, python=python.executable if host.windows else None),
+        "the suite's requirements",
+        "Check the network, pip's settings and the free space, then run again.",
+    )
 
 
 def check_device_packages(host: Host, sdk: Sdk, targets: Sequence[str], index: Index) -> None:

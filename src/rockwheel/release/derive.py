@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from rockwheel.core.errors import RefusedError, UsageError
+from rockwheel.core.errors import HostError, RefusedError, UsageError
 from rockwheel.core.findings import Allowance, Skipped
 from rockwheel.core.report import Report, WheelReport
 from rockwheel.formats.wheels.wheel import wheels_in
@@ -17,7 +17,10 @@ from rockwheel.release.output import Verified, publish_wheels, symbols_folder
 from rockwheel.release.relabel import Promotion, find_promotion, relabel_wheel
 from rockwheel.release.reports import StoredReport, parse_report, report_or_warning
 from rockwheel.release.split import split_wheel
-from rockwheel.release.wheel_sets import group_into_sets, is_device_wheel, verify_set
+from rockwheel.release.test_inheritance import inherit_records
+from rockwheel.release.test_records import write_records
+from rockwheel.release.test_verdicts import untested_targets
+from rockwheel.release.wheel_sets import group_into_sets, is_device_wheel, set_key, verify_set
 from rockwheel.system.files import scratch_folder, sha256
 from rockwheel.system.host import Host, cores
 
@@ -31,6 +34,15 @@ class _Origin:
 
     wheel: Path
     report: StoredReport | None
+
+
+@dataclass(frozen=True)
+class Untested:
+    """Names a target of a release candidate's wheel that has not passed its tests on a GPU."""
+
+    wheel: str
+    target: str
+    reason: str
 
 
 def split(
@@ -50,9 +62,18 @@ def split(
 
 
 def promote(
-    host: Host, wheels: Sequence[Path], output: Path, allow: Sequence[Allowance], *, overwrite: bool = False
+    host: Host,
+    wheels: Sequence[Path],
+    output: Path,
+    allow: Sequence[Allowance],
+    *,
+    overwrite: bool = False,
+    require_gpu: bool = False,
 ) -> Report:
-    """Relabel the wheels of a release candidate as the release, and publish them in the output folder."""
+    """Relabel the wheels of a release candidate as the release, and publish them in the output folder.
+
+    With `require_gpu`, nothing is published unless every target has passed its tests on a GPU.
+    """
     promotion = find_promotion(wheels)
     with _scratch_folder(host, wheels, output) as scratch:
         origins = {}
@@ -61,7 +82,7 @@ def promote(
             report = report_or_warning(host.progress, wheel)
             new_wheel = relabel_wheel(wheel, scratch, promotion)
             origins[new_wheel] = _Origin(wheel, _promote_report(report, promotion) if report else None)
-        return _verify_and_publish(host, "promote", origins, output, allow, overwrite)
+        return _verify_and_publish(host, "promote", origins, output, allow, overwrite, require_gpu)
 
 
 def _promote_report(report: StoredReport, promotion: Promotion) -> StoredReport:
@@ -101,6 +122,7 @@ def _verify_and_publish(
     output: Path,
     allow: Sequence[Allowance],
     overwrite: bool,
+    require_gpu: bool = False,
 ) -> Report:
     """Verify the new wheels, which are the keys of `origins`, and publish them if every one passes."""
     files = list({*origins, *(origin.wheel for origin in origins.values())})
@@ -109,6 +131,21 @@ def _verify_and_publish(
     reports = _verify(host, origins, allow)
     if not all(report.ok for report in reports.values()):
         return Report(wheels=tuple(reports.values()))
+
+    made_from = {wheel: origin.wheel for wheel, origin in origins.items()}
+    records = inherit_records(host, made_from, hashes, by_split=command == "split", must_read_all=require_gpu)
+    untested: list[Untested] = []
+    if command == "promote":
+        for wheel, inherited in records.items():
+            reasons = untested_targets(_targets_of_set(wheel, reports), inherited)
+            untested += [Untested(made_from[wheel].name, *entry) for entry in reasons.items()]
+            skipped = [
+                Skipped("gpu", f"no GPU has tested {target}: {why}") for target, why in reasons.items()
+            ]
+            reports[wheel] = replace(reports[wheel], skipped=(*reports[wheel].skipped, *skipped))
+    details = {"untested": untested} if command == "promote" else {}
+    if require_gpu and untested:
+        return Report(error=_refusal_of(untested), wheels=(), details=details)
 
     verified = []
     for wheel in reports:
@@ -125,8 +162,24 @@ def _verify_and_publish(
         publish_wheels(host, verified, output, command, replace=overwrite)
     except RefusedError as refusal:
         return Report(findings=refusal.findings, wheels=())
+    for wheel, inherited in records.items():
+        write_records(output / wheel.name, inherited)
     published = (replace(report, path=str(output / report.path)) for report in reports.values())
-    return Report(wheels=tuple(published))
+    return Report(wheels=tuple(published), details=details)
+
+
+def _targets_of_set(wheel: Path, reports: Mapping[Path, WheelReport]) -> list[str]:
+    same_set = (report for other, report in reports.items() if set_key(other) == set_key(wheel))
+    return sorted({target for report in same_set for target in report.gpu_targets})
+
+
+def _refusal_of(untested: Sequence[Untested]) -> HostError:
+    lines = [f"  {entry.target} of {entry.wheel}: {entry.reason}" for entry in untested]
+    return HostError(
+        "\n".join(["The required check `gpu` has not passed for these targets:", *lines]),
+        "Run `rockwheel test` on a card of each, and copy the `.tests` folders that it writes beside these "
+        "wheels. Or leave out --require gpu.",
+    )
 
 
 def _verify(

@@ -7,16 +7,20 @@ loaded by their path, or only on a GPU, and would fail if they were imported by 
 import json
 import logging
 import os
+import re
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.core.errors import HostError
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.secrets import mask
+from rockwheel.core.targets import processor
 from rockwheel.release.clean_install import install_as_a_user_would
+from rockwheel.release.test_records import Card
 from rockwheel.system.files import scratch_folder
 from rockwheel.system.host import Host
 from rockwheel.system.pip import Index
@@ -53,6 +57,39 @@ print("\\nimported")
 """
 
 
+@dataclass(frozen=True)
+class CleanEnvironment:
+    """Holds a new environment that has the wheel installed, and starts programs in it."""
+
+    host: Host
+    launcher: Launcher
+    venv: Venv
+    python: TargetPython
+    unmet_requirements: Sequence[Finding]
+
+
+@dataclass(frozen=True)
+class FoundCard:
+    """Names a card on which a GPU test ran."""
+
+    card: Card
+    number: str | None = None
+    """HIP_VISIBLE_DEVICES selects the card by this, if the test told it."""
+
+
+@dataclass
+class SmokeRun:
+    """Holds what the import and the smoke tests gave."""
+
+    problems: list[Finding | Skipped] = field(default_factory=list)
+    """These failed or could not apply."""
+    passed: list[str] = field(default_factory=list)
+    """This names the import and the scripts that passed."""
+    used_gpu: bool = False
+    """A GPU test ran, whether or not it passed."""
+    cards: list[FoundCard] = field(default_factory=list)
+
+
 def check_import(
     host: Host,
     wheel: Path,
@@ -72,31 +109,74 @@ def check_import(
     The environment is made in `folder` and deleted afterwards. `siblings` are wheels at hand that this one may
     require, and `features` says which build options CMake left on. A check that cannot run raises an error.
     """
-    features = features or {}
-    launcher = _launcher_for_tests(host, recipe, sdk, features)
+    with clean_environment(
+        host, wheel, python=python, folder=folder, index=index, targets=targets, siblings=siblings, sdk=sdk
+    ) as environment:
+        return run_smoke_tests(environment, recipe, log, targets, sdk, features or {}).problems
+
+
+@contextmanager
+def clean_environment(
+    host: Host,
+    wheel: Path,
+    *,
+    python: TargetPython,
+    folder: Path,
+    index: Index,
+    targets: Sequence[str] = (),
+    siblings: Sequence[Path] = (),
+    sdk: Sdk | None = None,
+) -> Iterator[CleanEnvironment]:
+    """Provide an environment in `folder` with the wheel and its requirements, for the time of the block."""
+    launcher = find_launcher(host)
+    if launcher is None:
+        raise HostError("Wine is not installed, so this machine cannot import a Windows wheel.", INSTALL_WINE)
     venv = Venv(folder.absolute(), windows=True)
     with scratch_folder(venv.folder):
         unmet_requirements = install_as_a_user_would(
             host, venv, python, wheel, siblings=siblings, targets=targets, sdk=sdk, index=index
         )
         with ready(host, launcher):
-            tests = _Tests(host, launcher, venv, recipe, log)
-            tests.add_interpreter(python)
-            return [*unmet_requirements, *tests.run_all(targets, features)]
+            environment = CleanEnvironment(host, launcher, venv, python, unmet_requirements)
+            result = _run_python(environment, python.executable, "-c", _MAKE_VENV, venv.folder)
+            if result.code:
+                raise HostError(
+                    f"{python.executable} cannot make a virtual environment: {result.complaint}",
+                    "Install that Python again, or name another with --python.",
+                )
+            yield environment
 
 
-def _launcher_for_tests(
-    host: Host, recipe: Recipe, sdk: Sdk | None, features: Mapping[str, bool]
-) -> Launcher:
-    """Return the host's launcher of Windows programs, with the variables that the smoke tests read."""
-    launcher = find_launcher(host)
-    if launcher is None:
-        raise HostError("Wine is not installed, so this machine cannot import a Windows wheel.", INSTALL_WINE)
+def run_smoke_tests(
+    environment: CleanEnvironment,
+    recipe: Recipe,
+    log: Path,
+    targets: Sequence[str],
+    sdk: Sdk | None,
+    features: Mapping[str, bool],
+) -> SmokeRun:
+    """Import the module, confirm the features that the build left on, and run each smoke test."""
+    host = environment.host
     options_off = [option for option, is_on in features.items() if not is_on]
-    environment = {**launcher.environment, "ROCKWHEEL_FEATURES_OFF": ",".join(options_off)}
+    variables = {**environment.launcher.environment, "ROCKWHEEL_FEATURES_OFF": ",".join(options_off)}
     if host.windows and sdk and any(smoke.gpu for smoke in recipe.smoke):
-        environment |= _compiler_variable(host, sdk)
-    return replace(launcher, environment=environment)
+        variables |= _compiler_variable(host, sdk)
+    launcher = replace(environment.launcher, environment=variables)
+    run = SmokeRun(problems=list(environment.unmet_requirements))
+    tests = _Tests(replace(environment, launcher=launcher), recipe, log, run)
+    run.problems += tests.run_all(targets, features)
+    return run
+
+
+def _run_python(environment: CleanEnvironment, python: Path, *arguments: str | Path) -> Completed:
+    launcher = environment.launcher
+    command = [*launcher.prefix, python, "-I", "-X", "faulthandler", "-X", "utf8", *arguments]
+    result = environment.host.runner.capture(
+        command, cwd=environment.venv.folder, env=launcher.environment, timeout=_SECONDS_ALLOWED
+    )
+    if output := result.output.strip():
+        _LOGGER.debug("%s", output)
+    return result
 
 
 def _compiler_variable(host: Host, sdk: Sdk) -> dict[str, str]:
@@ -125,23 +205,14 @@ def _compiler_variable(host: Host, sdk: Sdk) -> dict[str, str]:
 class _Tests:
     """Runs the import and the smoke tests in an environment that has the wheel installed."""
 
-    host: Host
-    launcher: Launcher
-    venv: Venv
+    environment: CleanEnvironment
     recipe: Recipe
     log: Path
-
-    def add_interpreter(self, python: TargetPython) -> None:
-        """Turn the folder of installed packages into a virtual environment of this Python."""
-        result = self._run_python(python.executable, "-c", _MAKE_VENV, self.venv.folder)
-        if result.code:
-            raise HostError(
-                f"{python.executable} cannot make a virtual environment: {result.complaint}",
-                "Install that Python again, or name another with --python.",
-            )
+    run: SmokeRun
+    """What passes, and on which cards, is noted here."""
 
     def run_all(self, targets: Sequence[str], features: Mapping[str, bool]) -> Iterator[Finding | Skipped]:
-        """Import the module, confirm the features that the build left on, and run each smoke test."""
+        """Yield what fails or cannot apply."""
         module = self.recipe.module
         expressions = {
             feature.option: feature.check
@@ -149,14 +220,15 @@ class _Tests:
             if feature.check and features.get(feature.option)
         }
         arguments = [word for pair in expressions.items() for word in pair]
-        self.host.progress.update(f"import {module}")
-        result = self._run_python(self.venv.python, "-c", _IMPORT_SCRIPT.format(module=module), *arguments)
+        self.environment.host.progress.update(f"import {module}")
+        result = self._run("-c", _IMPORT_SCRIPT.format(module=module), *arguments)
         if result.code or "imported" not in result.text.splitlines():
             yield self._log_failure(module, f"`import {module}`", result)
             # If that finding is allowed, the report must still show what never ran.
             for smoke in self.recipe.smoke:
                 yield Skipped("gpu" if smoke.gpu else "smoke-test", f"{smoke.script.stem} needs the import")
             return
+        self.run.passed.append(CHECK)
         yield from self._feature_results(result, expressions)
         for smoke in self.recipe.smoke:
             yield from self._run_smoke_test(smoke.script, targets, needs_gpu=smoke.gpu)
@@ -176,26 +248,24 @@ class _Tests:
     def _run_smoke_test(
         self, script: Path, targets: Sequence[str], *, needs_gpu: bool
     ) -> Iterator[Finding | Skipped]:
-        """Run one script with the GPU targets as its arguments. It may print `skipped: ` lines for its parts."""
+        """Run one script with the GPU targets as its arguments. It may print `skipped: ` and `card: ` lines."""
         name = script.stem
-        self.host.progress.update(f"smoke test {name}")
-        result = self._run_python(self.venv.python, script, *targets)
+        self.environment.host.progress.update(f"smoke test {name}")
+        result = self._run(script, *targets)
         if needs_gpu and result.code == _NO_MATCHING_GPU:
             yield Skipped("gpu", f"{name} needs a GPU of {', '.join(targets) or 'a target of this wheel'}")
         elif result.code:
             yield self._log_failure(name, f"The smoke test {name}", result)
+        else:
+            self.run.passed.append(name)
+        if needs_gpu and result.code != _NO_MATCHING_GPU:
+            self.run.used_gpu = True
+            self.run.cards += _cards_named_in(result)
         for reason in _lines_after("skipped: ", result):
             yield Skipped("smoke-test", f"{name}: {mask(reason)}")
 
-    def _run_python(self, python: Path, *arguments: str | Path) -> Completed:
-        command = [*self.launcher.prefix, python, "-I", "-X", "faulthandler", "-X", "utf8", *arguments]
-        environment = self.launcher.environment
-        result = self.host.runner.capture(
-            command, cwd=self.venv.folder, env=environment, timeout=_SECONDS_ALLOWED
-        )
-        if output := result.output.strip():
-            _LOGGER.debug("%s", output)
-        return result
+    def _run(self, *arguments: str | Path) -> Completed:
+        return _run_python(self.environment, self.environment.venv.python, *arguments)
 
     def _log_failure(self, subject: str, description: str, result: Completed) -> Finding:
         """Append a failed run's whole output to the log, and return a finding with its most telling line."""
@@ -220,6 +290,13 @@ class _Tests:
     @property
     def _init_file(self) -> str:
         return f"{self.recipe.module}/__init__.py"
+
+
+def _cards_named_in(result: Completed) -> Iterator[FoundCard]:
+    """Yield a card for each line `card: NUMBER TARGET NAME`, where the name may be left out."""
+    for line in _lines_after("card: ", result):
+        if match := re.fullmatch(r"(\S+) +(gfx\S+)(.*)", line.strip()):
+            yield FoundCard(Card(processor(match[2]), mask(match[3].strip())), number=match[1])
 
 
 def _lines_after(prefix: str, result: Completed) -> list[str]:

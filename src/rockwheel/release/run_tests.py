@@ -1,6 +1,5 @@
-"""Runs the import check and the smoke tests on wheels that are already built, for `rockwheel test`."""
+"""Chooses among wheels that are already built, and tests each one, for `rockwheel test`."""
 
-import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,30 +7,39 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from rockwheel.config.recipe_schema import Recipe
 from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.check_options import unmet_requirement
 from rockwheel.core.errors import HostError, RockwheelError, UsageError, as_one
-from rockwheel.core.findings import Finding, Skipped
-from rockwheel.core.report import Report, StepResult, WheelReport
+from rockwheel.core.report import Report, StepResult
+from rockwheel.core.secrets import mask
 from rockwheel.core.targets import processor
 from rockwheel.formats.wheels.wheel import parse_name, read_metadata, wheels_in
-from rockwheel.release.import_check import CHECKS, check_import
 from rockwheel.release.reports import read_report
+from rockwheel.release.suite.junit import write_junit
+from rockwheel.release.suite.results import Result
+from rockwheel.release.suite.run import plan_suites
 from rockwheel.release.wheel_sets import set_key
+from rockwheel.release.wheel_tests import Subject, run_wheel_tests
 from rockwheel.system.host import Host
-from rockwheel.system.state import private_folder
 from rockwheel.toolchain.discover import sdk_pythons
 from rockwheel.toolchain.gpus import find_gpus, parse_arch
 from rockwheel.toolchain.python import TargetPython, find_python, python_version
 from rockwheel.toolchain.sdk import Sdk, find_sdk
 from rockwheel.toolchain.wine import INSTALL_WINE, find_launcher
-from rockwheel.verification.allowances import waive
 
 
-def run_tests(host: Host, settings: Settings, wheels: Sequence[Path]) -> Report:
-    """Test each wheel that has a recipe. Others, such as device wheels, are installed where one needs them."""
+def run_tests(
+    host: Host,
+    settings: Settings,
+    wheels: Sequence[Path],
+    tree: Path | None = None,
+    junit: Path | None = None,
+) -> Report:
+    """Test each wheel that has a recipe. Others, such as device wheels, are installed where one needs them.
+
+    With a `tree`, the project's own tests run too. The results go beside each wheel, and into the `junit` file.
+    """
     recipes = {str(canonicalize_name(name)): recipe for name, recipe in load_recipes(settings.recipe).items()}
     testable = [wheel for wheel in wheels if parse_name(wheel).name in recipes]
     if not testable:
@@ -44,26 +52,50 @@ def run_tests(host: Host, settings: Settings, wheels: Sequence[Path]) -> Report:
     if not find_launcher(host):
         raise HostError("This machine cannot run Windows programs.", INSTALL_WINE)
 
+    selected = _select(host, settings, built_targets)
+    wheel_recipes = {wheel: recipes[parse_name(wheel).name] for wheel in selected}
+    suites = plan_suites(host, settings, tree, wheel_recipes) if tree else {}
+    junit_results: dict[str, Sequence[Result]] = {}
+    if junit:
+        _prepare_junit(junit)
+
     steps, reports, errors = [], [], []
-    for wheel, targets in _select(host, settings, built_targets).items():
+    recorded_runs: list[dict[str, object]] = []
+    for wheel, targets in selected.items():
         host.progress.begin_job(wheel.name)
         host.progress.begin_step("test")
         started, passed = time.monotonic(), False
-        recipe = recipes[parse_name(wheel).name]
         try:
-            report = _test_wheel(host, settings, wheel, recipe, targets, _siblings(wheel, wheels))
-            reports.append(report)
-            passed = report.ok
+            python = find_python(host, _given_python(host, settings, wheel) or _required_python(wheel))
+            sdk = _installed_sdk(host, settings, python)
+            subject = Subject(wheel, wheel_recipes[wheel], python, targets, _siblings(wheel, wheels), sdk)
+            tested = run_wheel_tests(host, settings, subject, suites.get(wheel))
+            reports.append(tested.report)
+            recorded_runs += [{"path": str(wheel), **record.to_json()} for record in tested.records]
+            junit_results |= tested.results
+            passed = tested.report.ok
         except RockwheelError as error:  # One missing Python must not hide the other wheels' results.
             errors.append(error)
+            junit_results[str(wheel)] = [Result("smoke::install", "not_run", mask(error.message))]
         step = StepResult(
             "test", "done" if passed else "failed", round(time.monotonic() - started, 2), wheel.name
         )
         steps.append(step)
         host.progress.end_step(step.name, step.status, step.seconds)
         host.progress.end_job()
+    if junit:
+        write_junit(junit, junit_results)
     failure = as_one(errors) or unmet_requirement(settings.require, reports)
-    return Report(error=failure, steps=tuple(steps), wheels=tuple(reports))
+    return Report(error=failure, steps=tuple(steps), wheels=tuple(reports), details={"tests": recorded_runs})
+
+
+def _prepare_junit(junit: Path) -> None:
+    """Find out before a long run that the file cannot be written, and leave no earlier run's results in it."""
+    if junit.is_dir() or junit.suffix == ".whl":
+        raise UsageError(
+            f"{junit} cannot be the JUnit file.", "Give --junit a file's name, such as junit.xml."
+        )
+    write_junit(junit, {"rockwheel": [Result("smoke::run", "not_run", "The run has not come to its end.")]})
 
 
 def _built_targets(wheel: Path) -> tuple[str, ...]:
@@ -149,40 +181,3 @@ def _installed_sdk(host: Host, settings: Settings, python: TargetPython) -> Sdk 
     with suppress(HostError):
         return find_sdk(host, sdk_pythons(host, python))
     return None
-
-
-def _test_wheel(
-    host: Host,
-    settings: Settings,
-    wheel: Path,
-    recipe: Recipe,
-    targets: Sequence[str],
-    siblings: Sequence[Path],
-) -> WheelReport:
-    """Install one wheel into a clean environment, test it there, and return its report."""
-    python = find_python(host, _given_python(host, settings, wheel) or _required_python(wheel))
-    stored = read_report(wheel)
-    folder = private_folder(settings.work_dir / "test")
-    results = check_import(
-        host,
-        wheel,
-        recipe,
-        python=python,
-        folder=folder / str(os.getpid()),
-        log=folder / f"{wheel.stem}.log",
-        index=settings.index,
-        targets=targets,
-        siblings=siblings,
-        sdk=_installed_sdk(host, settings, python),
-        features=stored.build.features if stored else None,
-    )
-    skipped = [result for result in results if isinstance(result, Skipped)]
-    # A static check that --require names is listed as skipped, so that it is reported as unmet.
-    skipped += [Skipped(name, "`test` only runs a wheel") for name in settings.require if name not in CHECKS]
-    findings = [waive(result, settings.allowances) for result in results if isinstance(result, Finding)]
-    return WheelReport(
-        str(wheel),
-        gpu_targets=stored.wheel.gpu_targets if stored else (),
-        skipped=tuple(skipped),
-        findings=tuple(findings),
-    )

@@ -10,6 +10,7 @@ from rockwheel.data import bundled
 
 SCRIPT = """
 import os, sys
+from types import SimpleNamespace
 from unittest import mock
 sys.dont_write_bytecode = True
 sys.path.insert(0, os.environ["SMOKE"])
@@ -19,7 +20,7 @@ cards = [cards[int(number)] for number in chosen.split(",")] if chosen else card
 
 def properties(device):
     card = cards[int(device[-1])]
-    return os._exit(9) if card == "crashes" else mock.Mock(gcnArchName=card)
+    return os._exit(9) if card == "crashes" else SimpleNamespace(gcnArchName=card, name="AMD Radeon")
 
 def kernel(*arguments):
     if len(cards) > 1:
@@ -44,9 +45,7 @@ torch.cuda.get_device_properties = properties
 import torch_gpu
 
 cases = torch_gpu.CASES | {"crashes": lambda device: os._exit(5), "works": lambda device: (kernel(), torch)}
-torch_gpu.CASES = {name: cases[name] for name in os.environ["CASES"].split()}
-torch_gpu.__file__ = __file__
-sys.exit(torch_gpu.main(sys.argv[1:]))
+sys.exit(torch_gpu.main(sys.argv[1:], {name: cases[name] for name in os.environ["CASES"].split()}))
 """
 
 
@@ -58,7 +57,9 @@ def run(tmp_path):
         inherited = {name: value for name, value in os.environ.items() if "VISIBLE_DEVICES" not in name}
         command = [sys.executable, tmp_path / "cases.py", *targets.split()]
         result = subprocess.run(command, env=inherited | variables, capture_output=True, text=True)
-        return result.returncode, [line for line in result.stdout.splitlines() if line]
+        lines = [line for line in result.stdout.splitlines() if line]
+        run.cards = [line for line in lines if line.startswith("card: ")]
+        return result.returncode, [line for line in lines if line not in run.cards]
 
     return run
 
@@ -75,6 +76,7 @@ def test_each_card_is_tested_alone_beside_the_processors_gpu(run):
         0,
         ["passed: works on gfx1201 (GPU 1)", "passed: works on gfx1201 (GPU 2)"],
     )
+    assert run.cards == ["card: 1 gfx1201 AMD Radeon", "card: 2 gfx1201 AMD Radeon"]
 
 
 @pytest.mark.parametrize("variable", ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"])

@@ -1,0 +1,1 @@
+"""Runs a project's own test suite against its installed wheel, for `rockwheel test --suite`."""
