@@ -10,6 +10,7 @@ from rockwheel.cli.main import COMMANDS, parse_command_line, run_command
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
+from rockwheel.config.suite_schema import KnownFailureList, SuiteKeys
 from rockwheel.core import errors
 from rockwheel.source.patches.schema import PatchFile
 from rockwheel.system.text import read_model
@@ -33,10 +34,11 @@ BROKEN = {"demo/a.dll": dll(imports={"user.dll": ["f"]})}
     ("name", "words"),
     [
         ("docs/commands.md", [*COMMANDS, *(set(Settings.model_fields) - {"format"})]),
-        ("docs/recipes.md", Recipe.model_fields),
+        ("docs/recipes.md", set(Recipe.model_fields) - set(SuiteKeys.model_fields)),
+        ("docs/testing.md", SuiteKeys.model_fields),
         ("docs/patches.md", [path.stem for path in (REPOSITORY / "patches").glob("*.toml")]),
     ],
-    ids=["commands", "recipes", "patches"],
+    ids=["commands", "recipes", "suite", "patches"],
 )
 def test_every_name_is_described(name, words):
     assert [word for word in words if not re.search(f"`{word.replace('_', '-')}[` ]", page(name))] == []
@@ -80,7 +82,9 @@ def test_toml_examples_load(name, tmp_path):
         file.write_text(example, encoding="utf-8")
         if name == "docs/patches.md":
             assert read_model(file, PatchFile).model_fields_set
-        elif name == "docs/recipes.md":
+        elif "[[failure]]" in example:
+            assert read_model(file, KnownFailureList).failure
+        elif name in ("docs/recipes.md", "docs/testing.md", "docs/extensions.md"):
             assert load_recipes([file]) != load_recipes()
         else:
             assert read_model(file, Settings).model_fields_set
