@@ -86,12 +86,25 @@ def test_a_bundle_that_claims_far_more_than_code_shrinks_by_is_refused():
         read(content)
 
 
-def test_an_object_too_large_for_memory_is_read_from_a_file(monkeypatch):
-    monkeypatch.setattr("rockwheel.formats.gpu.zstd_stream.MAX_BYTES_IN_MEMORY", 10)
-    assert read(packed(["gfx1100", "gfx1201"], (3, "zstd"))) == {"gfx1100", "gfx1201"}
+@pytest.fixture
+def streamed(monkeypatch):
+    """Has small bundles and objects read in the way of those that are too large for memory."""
+    for module in ("bundles", "zstd_stream"):
+        monkeypatch.setattr(f"rockwheel.formats.gpu.{module}.MAX_BYTES_IN_MEMORY", 100)
 
 
-def test_compressed_entries_may_share_an_object_but_not_overlap():
+@pytest.mark.parametrize("body", [b"small", bytes(200)], ids=["in memory", "in a file"])
+def test_a_large_bundle_is_read_object_by_object(streamed, body):
+    plain = bundle(["gfx1100", "gfx1201"], body=body) + b"padding"
+    content = bytearray(compressed(plain, 3, "zstd"))
+    assert read(content) == {"gfx1100", "gfx1201"}
+    for wrong_size in (len(plain) - 1, len(plain) + 1):
+        content[16:24] = wrong_size.to_bytes(8, "little")
+        with pytest.raises(FormatError, match="cut short, or larger"):
+            read(content)
+
+
+def test_a_large_bundles_entries_may_share_an_object_but_not_overlap(streamed):
     content = bytearray(bundle(["gfx90a:xnack+", "gfx90a:xnack-"], code=code_object("gfx90a")))
     first, second = (
         content.index(b"hipv4-amdgcn-amd-amdhsa--gfx90a:xnack" + sign) - 24 for sign in (b"+", b"-")

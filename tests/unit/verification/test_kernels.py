@@ -110,7 +110,7 @@ def test_a_constructor_of_another_shape_is_listed_as_skipped_and_the_others_are_
 
 def test_a_damaged_symbol_table_is_damaged_code(verify):
     code = bytearray(object_with("gfx1201", ["add"]))
-    struct.pack_into("<Q", code, len(code) - 32, 1)  # This cuts the table of names to one byte.
+    struct.pack_into("<Q", code, len(code) - 32, 1 << 20)  # The table of names now runs past the object.
     report = verify(files((["add"], plain_bundle({"gfx1201": bytes(code)}))))
     assert summary(report) == ["error bad-binary hip.dll"]
 

@@ -12,7 +12,7 @@ from zlib_ng import zlib_ng
 
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.gpu.zstd_stream import ZstdStream
-from rockwheel.formats.span import Span, spooled
+from rockwheel.formats.span import MAX_BYTES_IN_MEMORY, Span, spooled
 
 MAX_BUNDLES = 50_000
 
@@ -145,11 +145,19 @@ class _CompressedBundle:
     def objects(self) -> Iterator[CodeObject]:
         """Yield the GPU objects, and raise FormatError unless the bundle has the size that its header states."""
         if self._method == _ZLIB:
-            with spooled(self._blocks()) as plain:
-                yield from _read_plain_bundle(Span.of(plain))[0]
+            with spooled(self._blocks()) as file:
+                yield from _read_plain_bundle(Span.of(file))[0]
             return
-        # A bundle for twenty targets may have hundreds of megabytes, so only one object is held at a time.
         stream = ZstdStream(self._payload.part(0, self.size() - self._header_size), _WRONG_SIZE)
+        if self.unpacked_size <= MAX_BYTES_IN_MEMORY:  # zstd is quickest when it fills one buffer.
+            with stream.part(self.unpacked_size) as plain:
+                yield from _read_plain_bundle(plain)[0]
+        else:
+            yield from self._streamed_objects(stream)
+        stream.expect_end()
+
+    def _streamed_objects(self, stream: ZstdStream) -> Iterator[CodeObject]:
+        """Hold one object at a time, since a bundle for twenty targets may have hundreds of megabytes."""
         entries, _ = _read_header(lambda _offset, size: stream.read(size), self.unpacked_size)
         targets_by_place = defaultdict(list)
         for entry in entries:
@@ -161,7 +169,6 @@ class _CompressedBundle:
             with stream.part(size) as content:
                 yield from (CodeObject(target, content) for target in targets)
         stream.skip_to(self.unpacked_size)
-        stream.expect_end()
 
     def _blocks(self) -> Iterator[bytes]:
         """Yield the plain bundle in small steps until the stream ends, and learn the size from where it did."""

@@ -16,9 +16,7 @@ from rockwheel.formats.span import Span
 _SECTION_TABLE = "<40xQ12xH"  # This picks the table's offset and its number of rows out of the ELF header.
 _SECTION_ROW = struct.Struct("<4xI16xQQI20x")
 _SHT_NOTE, _SHT_DYNSYM = 7, 11
-_SYMBOL = struct.Struct("<IB19x")  # This is the offset of the name, and the binding with the type.
-_TYPE_MASK, _STT_OBJECT = 0xF, 1
-_DESCRIPTOR_SUFFIX = b".kd"
+_DESCRIPTOR_SUFFIX = ".kd"
 _NOTE_HEADER = struct.Struct(
     "<III"
 )  # This is the size of the owner's name, that of the content, and the type.
@@ -52,24 +50,12 @@ def kernel_names(code: Span) -> list[str]:
     symbols = next((section for section in sections if section.kind == _SHT_DYNSYM), None)
     if symbols is None:
         return []
-    if symbols.link >= len(sections) or symbols.size % _SYMBOL.size:
+    if symbols.link >= len(sections) or sections[symbols.link].size > _MAX_TABLE_BYTES:
         raise FormatError("the symbol table of a code object is damaged")
-    strings = _table(code, sections[symbols.link])
-    names = []
-    bytes_left = (
-        _MAX_TABLE_BYTES  # Names may overlap, so a small table could otherwise yield gigabytes of them.
-    )
-    for start, info in _SYMBOL.iter_unpack(_table(code, symbols)):
-        if info & _TYPE_MASK == _STT_OBJECT:
-            end = strings.find(b"\0", start)
-            bytes_left -= end - start
-            if end < 0 or bytes_left < 0:
-                raise FormatError("the symbol names of a code object are damaged")
-            if strings.endswith(_DESCRIPTOR_SUFFIX, start, end):
-                names.append(
-                    strings[start : end - len(_DESCRIPTOR_SUFFIX)].decode("utf-8", "backslashreplace")
-                )
-    return names
+    # lld, which links all AMD GPU code, writes each name out in full. So the table of names is enough.
+    table = sections[symbols.link]
+    names = code.read(table.offset, table.size).decode("utf-8", "backslashreplace").split("\0")
+    return [name.removesuffix(_DESCRIPTOR_SUFFIX) for name in names if name.endswith(_DESCRIPTOR_SUFFIX)]
 
 
 def kernel_usages(code: Span) -> Iterator[tuple[str, Usage]]:
@@ -86,12 +72,6 @@ def kernel_usages(code: Span) -> Iterator[tuple[str, Usage]]:
 def _sections(code: Span) -> list[_Section]:
     offset, count = code.unpack(_SECTION_TABLE, 0)
     return list(map(_Section._make, _SECTION_ROW.iter_unpack(code.read(offset, count * _SECTION_ROW.size))))
-
-
-def _table(code: Span, section: _Section) -> bytes:
-    if section.size > _MAX_TABLE_BYTES:
-        raise FormatError(f"the symbols of a code object pass the limit of {_MAX_TABLE_BYTES >> 20} MiB")
-    return code.read(section.offset, section.size)
 
 
 def _metadata_notes(notes: Span) -> Iterator[Span]:

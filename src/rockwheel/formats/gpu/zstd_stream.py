@@ -11,13 +11,14 @@ from rockwheel.formats.errors import FormatError
 from rockwheel.formats.span import MAX_BYTES_IN_MEMORY, Span, spooled
 
 _BLOCK = 1 << 20
+_INPUT_BLOCK = 4 << 20  # zstd needs no window of its own if it is given a whole frame at once.
 
 
 class _SpanReader:
     """Gives a span the `read` method that zstandard calls, which may return a block of any size."""
 
     def __init__(self, span: Span) -> None:
-        self._blocks = span.blocks(_BLOCK)
+        self._blocks = span.blocks(_INPUT_BLOCK)
 
     def read(self, _size: int) -> bytes:
         _offset, block = next(self._blocks, (0, b""))
