@@ -11,6 +11,7 @@ from rockwheel.verification.gpu.kernel_changes import KernelChanges, compare_ker
 from rockwheel.verification.run_checks import read_wheel
 from support.binaries import compressed
 from support.kernels import registering_dll, source
+from support.runs import rockwheel
 from support.split_sets import BINARY, fat_torch
 from support.wheels import make_wheel
 
@@ -97,3 +98,22 @@ def test_split_wheels(host, tmp_path):
     hosts, devices = compare_kernels(old_host, new_host), compare_kernels(old_device, new_device)
     assert [kernel.name for kernel in (*hosts.added, *hosts.removed)] == ["fresh", "heavy", "gone"]
     assert [kernel.symbol for kernel in devices.worse] == ["sort", "topk", FILL, "scan"]
+
+
+def test_the_command_gives_text_and_json(tmp_path):
+    old, new = (
+        make_wheel(tmp_path / name, {"demo/hip.dll": binary(gfx1201=kernels)})
+        for name, kernels in (("old", OLD), ("new", NEW))
+    )
+    printed = rockwheel("diff", old, new, as_json=False).stdout
+    assert "scratch memory: 4\n  sort: scratch bytes 8 -> 520 on gfx1201\n" in printed
+    assert "Kernels removed: 1\n  gone on gfx1201\n" in printed
+    kernels = rockwheel("diff", old, new).json["diff"]["kernels"]
+    assert [len(kernels[key]) for key in ("worse", "added", "removed", "unreadable")] == [4, 2, 1, 0]
+    assert kernels["worse"][2] == {
+        "name": "void at::fill<float>(float*)",
+        "symbol": FILL,
+        "target": "gfx1201",
+        "old": {"vgpr_spills": 0, "sgpr_spills": 0, "scratch_bytes": 0},
+        "new": {"vgpr_spills": 4, "sgpr_spills": 0, "scratch_bytes": 16},
+    }

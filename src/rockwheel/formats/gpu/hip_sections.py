@@ -19,12 +19,12 @@ from rockwheel.formats.gpu.kpack_binary import (
     section_named,
 )
 from rockwheel.formats.gpu.registrations import Registered, read_registered_kernels
+from rockwheel.formats.gpu.zstd_stream import UNPACKING_THREADS
 from rockwheel.formats.pe.image import Image
 from rockwheel.formats.span import Span
 
 _KPACK_GROUP = re.compile(rb"/([\w.-]+)_(?:@GFXARCH@|gfx[\w:+-]+)\.kpack")
 _KPACK_PATH = re.compile(r"(?:^|/)\.kpack/([^/]+)_(gfx[\w:+-]+)\.kpack$")
-_THREADS = 2  # Each holds zstd's window, which clang lets grow to 128 MiB.
 
 
 class AbsentKernels(NamedTuple):
@@ -77,13 +77,14 @@ def read_gpu_code(image: Image) -> GpuCode:
         return GpuCode(
             split=True, kpack_group=group, registered=registered, unread_sources=registered.count(None)
         )
-    kernels_by_address = defaultdict(list)  # With -fgpu-rdc, the source files share one bundle.
+    # With -fgpu-rdc, the source files share one bundle.
+    kernels_by_address: dict[int, list[str]] = defaultdict(list)
     for wrapper, kernels in zip(wrappers, registered, strict=True):
         kernels_by_address[wrapper.points_at].extend(kernels or ())
     bundles = fat_bundles(image)
     if any(wrapper.magic == FAT_MAGIC and wrapper.points_at not in bundles for wrapper in wrappers):
         raise FormatError("it registers GPU code at a place that holds no offload bundle")
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(UNPACKING_THREADS) as pool:
         wanted = [kernels_by_address[address] for address in bundles]
         summaries = list(pool.map(_summarize, bundles.values(), wanted))
     faults = [summary.faults.items() for summary in summaries if summary.faults]

@@ -88,8 +88,7 @@ def _metadata_notes(notes: Span) -> Iterator[Span]:
 def _parse_metadata(note: Span) -> Iterator[tuple[str, Usage]]:
     """Unpack one kernel at a time, since the descriptions of all their arguments would take much memory."""
     unpacker = msgpack.Unpacker(max_buffer_size=_MAX_TABLE_BYTES, unicode_errors="backslashreplace")
-    for _, block in note.blocks(_MAX_TABLE_BYTES):
-        unpacker.feed(block)
+    unpacker.feed(note.read_up_to(0, _MAX_TABLE_BYTES))  # A longer note ends early, and so counts as damaged.
     for _ in range(unpacker.read_map_header()):
         if unpacker.unpack() != "amdhsa.kernels":
             unpacker.skip()

@@ -41,7 +41,7 @@ Toc = Mapping[str, Mapping[str, Entry]]
 
 @dataclass(frozen=True)
 class Archive:
-    """An open archive. Its frames are read from the file on demand."""
+    """An open archive. Its frames are read from the file on demand, by any thread."""
 
     targets: tuple[str, ...]
     toc: Toc
@@ -107,7 +107,7 @@ def write_archive(file: IO[bytes], group: str, family: str, toc: Toc, frames: Se
 
 def read_archive(file: IO[bytes]) -> Archive:
     """Read and validate an archive's table of contents. The file must stay open while the archive is used."""
-    whole = Span.of(file)
+    whole = Span.of(file).for_threads()
     if whole.read_up_to(0, len(_MAGIC)) != _MAGIC:
         raise FormatError("it does not start with KPAK" if whole.size else "it is empty")
     _, version, toc_offset = whole.unpack(_HEADER, 0)

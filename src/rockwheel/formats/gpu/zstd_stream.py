@@ -10,6 +10,9 @@ import zstandard
 from rockwheel.formats.errors import FormatError
 from rockwheel.formats.span import MAX_BYTES_IN_MEMORY, Span, spooled
 
+UNPACKING_THREADS = 2
+"""Only this many streams of a file are read at once. Each holds a window, which clang lets grow to 128 MiB."""
+
 _BLOCK = 1 << 20
 _INPUT_BLOCK = 4 << 20  # zstd needs no window of its own if it is given a whole frame at once.
 

@@ -23,6 +23,7 @@ MAX_UNPACKED_BYTES = 64 << 30
 MAX_DIRECTORY_BYTES = 128 << 20
 
 _BLOCK = 1 << 20
+_DEFLATED_BLOCK = 1 << 18  # This inflates to about one block, so that little input is left over and copied.
 _READ_AHEAD_FROM = 64 << 20
 _BLOCKS_READ_AHEAD = 4
 _LONGEST_DATA_DESCRIPTOR = 24
@@ -145,7 +146,7 @@ class MemberReader:
         """Yield the member's content, and raise FormatError if its size or checksum turns out wrong."""
         member = self._member
         is_stored = member.compress_type == zipfile.ZIP_STORED
-        blocks = self._stored_blocks() if is_stored else self._inflated_blocks()
+        blocks = self._stored_blocks(_BLOCK) if is_stored else self._inflated_blocks()
         if member.file_size >= _READ_AHEAD_FROM:
             blocks = _read_ahead(blocks)
         size = crc = 0
@@ -158,16 +159,16 @@ class MemberReader:
         if (size, crc) != (member.file_size, member.CRC):
             raise _damaged(member, "its size or checksum is wrong")
 
-    def _stored_blocks(self) -> Iterator[bytes]:
+    def _stored_blocks(self, size: int) -> Iterator[bytes]:
         """Yield the member's bytes as they lie in the archive."""
-        for remaining in range(self._member.compress_size, 0, -_BLOCK):
-            yield self._read(min(remaining, _BLOCK))
+        for remaining in range(self._member.compress_size, 0, -size):
+            yield self._read(min(remaining, size))
 
     def _inflated_blocks(self) -> Iterator[bytes]:
         """Yield the inflated content in blocks of bounded size, however well it was compressed."""
         inflater = zlib_ng.decompressobj(wbits=-zlib_ng.MAX_WBITS)
         try:
-            for compressed in self._stored_blocks():
+            for compressed in self._stored_blocks(_DEFLATED_BLOCK):
                 if inflater.eof:
                     raise _damaged(self._member, "more data follows the end of its deflate stream")
                 while not inflater.eof:

@@ -9,6 +9,7 @@ A reader here returns the FormatError for a damaged part and does not raise it, 
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import IO, TypeVar
 from weakref import WeakKeyDictionary
@@ -20,6 +21,7 @@ from rockwheel.formats.gpu.code_objects import elf_target, mismatch
 from rockwheel.formats.gpu.kernels import kernel_names
 from rockwheel.formats.gpu.kpack_binary import SPLIT_MAGIC, Marker, read_marker, read_wrappers
 from rockwheel.formats.gpu.split_manifest import MANIFEST_NAME, SplitManifest
+from rockwheel.formats.gpu.zstd_stream import UNPACKING_THREADS
 from rockwheel.formats.pe.image import Image
 from rockwheel.formats.span import Span
 from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
@@ -124,14 +126,15 @@ def _read_keys(file: IO[bytes]) -> ArchiveKeys:
     """Return an archive's keys by target. Raise FormatError if a frame holds other code than it is listed for."""
     archive = kpack.read_archive(file)
     targets_by_frame = defaultdict(set)
-    for frames in archive.toc.values():
-        for target, frame in frames.items():
+    for entries in archive.toc.values():
+        for target, frame in entries.items():
             targets_by_frame[frame].add(target)
-    kernels = {
-        frame: _read_frame(archive, frame, targets) for frame, targets in sorted(targets_by_frame.items())
-    }
+    frames = sorted(targets_by_frame)
+    with ThreadPoolExecutor(UNPACKING_THREADS) as pool:
+        names = pool.map(lambda frame: _read_frame(archive, frame, targets_by_frame[frame]), frames)
+        kernels = dict(zip(frames, names, strict=True))
     return {
-        target: {key: kernels[frames[target]] for key, frames in archive.toc.items() if target in frames}
+        target: {key: kernels[entries[target]] for key, entries in archive.toc.items() if target in entries}
         for target in archive.targets
     }
 
