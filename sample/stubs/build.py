@@ -102,8 +102,12 @@ def build_msvc(tools: Tools, msvc: Path, runtimes: Path) -> None:
         tools.import_library(dll, names, tools.scratch / f"{dll}.lib").name
         for dll, names in TABLE["crt-imports"].items()
     ]
-    tools.run("llvm-lib", tools.compile(msvc / "startup.c"), *imports, f"/out:{msvc / 'lib/msvcrt.lib'}")
-    tools.run("llvm-lib", "/llvmlibempty", f"/out:{msvc / 'lib/oldnames.lib'}")
+    objects = [tools.compile(msvc / name) for name in ("startup.c", "program.c")]
+    tools.run("llvm-lib", *objects, *imports, f"/out:{msvc / 'lib/msvcrt.lib'}")
+    copy(msvc / "lib/msvcrt.lib", msvc / "lib/msvcrtd.lib")  # CMake's probes link the debug runtime.
+    tools.run("llvm-lib", "/llvmlibempty", "/out:empty.lib")
+    for name in TABLE["empty-libraries"]:
+        copy(tools.scratch / "empty.lib", msvc / f"lib/{name}.lib")
 
 
 def build_sdk(tools: Tools, sdk: Path, runtimes: Path, runtime: str) -> None:

@@ -136,7 +136,7 @@ def with_first_line(source: bytes, code: str) -> bytes:
     # The source is not parsed, since it may be for a newer Python than the one that runs rockwheel.
     with suppress(SyntaxError, tokenize.TokenError):  # The import check will report that.
         for statement in _statements(source):
-            is_docstring = all(token.type == tokenize.STRING for token in statement)
+            is_docstring = all(token.type == tokenize.STRING or token.string in "()" for token in statement)
             if not is_docstring and [token.string for token in statement[:2]] != ["from", "__future__"]:
                 position = statement[0].start[0] - 1
                 break

@@ -25,14 +25,9 @@ def build(
     `sample` is the folder of the user's copy of the sample, an empty string for the bundled sample, or None
     for a real build. `default_root` is searched for checkouts if --root-checkout-dir is not given.
     """
-    settings = configured.settings
-    host = with_winsysroot(replace(host, may_fetch=not dry_run), settings.winsysroot)
-    if sample is not None:
-        settings, host = use_sample(configured, host, Path(sample).resolve() if sample else None)
-    elif not settings.root_checkout_dir:
-        settings = settings.model_copy(update={"root_checkout_dir": default_root})
-    if settings.install_rocm and not dry_run:
-        _install_sdk(settings, host)
+    settings, host = complete_settings(
+        host, configured, sample=sample, default_root=default_root, dry_run=dry_run
+    )
 
     # A developer who installs wants no wheel file, unless they say where to put it.
     publish = not settings.install or "output_dir" in configured.origins
@@ -40,6 +35,21 @@ def build(
     if dry_run:
         return describe_plan(plan, configured.described())
     return run_plan(plan)
+
+
+def complete_settings(
+    host: Host, configured: Configured, *, sample: str | None, default_root: Path | None, dry_run: bool
+) -> tuple[Settings, Host]:
+    """Return the settings and the host to plan with, and install the SDK if asked. The arguments are `build`'s."""
+    settings = configured.settings
+    host = with_winsysroot(replace(host, may_fetch=not dry_run), settings.winsysroot)
+    if sample is not None:
+        settings, host = use_sample(configured, host, Path(sample).resolve() if sample else None)
+    elif not (settings.root_checkout_dir or settings.project):
+        settings = settings.model_copy(update={"root_checkout_dir": default_root})
+    if settings.install_rocm and not dry_run:
+        _install_sdk(settings, host)
+    return settings, host
 
 
 def _install_sdk(settings: Settings, host: Host) -> None:

@@ -40,6 +40,8 @@ def _add_flag(add_argument: Callable[..., Any], name: str) -> None:
         add_argument(flag, action=argparse.BooleanOptionalAction, help=described.help)
     elif get_origin(value_type) is Literal:
         add_argument(flag, choices=get_args(value_type), help=described.help)
+    elif name == "project":  # A shell's pattern, such as `sdists/*.tar.gz`, gives several at once.
+        add_argument(flag, action="extend", nargs="+", metavar=described.metavar, help=described.help)
     else:
         action = "append" if get_origin(value_type) in (tuple, dict) else "store"
         add_argument(flag, action=action, metavar=described.metavar, help=described.help)

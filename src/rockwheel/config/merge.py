@@ -21,7 +21,7 @@ from rockwheel.system.host import Host, default_settings_file
 from rockwheel.system.text import absolute, canonical_key, explain, read_model
 
 # The settings of a pair exclude each other, so a stronger source that sets one also overrules the other.
-_RIVALS = (("arch", "pytorch_rocm_arch"), ("use_ccache", "use_sccache"))
+_RIVALS = (("arch", "pytorch_rocm_arch"), ("use_ccache", "use_sccache"), ("torch", "pytorch_dir"))
 # These settings take a URL or a path.
 _URL_OR_PATH = ("aotriton", "find_links")
 
@@ -133,8 +133,17 @@ def _from_file(file: Path | None) -> _Layer:
         value = getattr(settings, name)
         if name in _URL_OR_PATH and value and "://" not in value:
             value = str((file.parent / value.replace("\\", "/")).resolve())
+        if name == "torch" and value:
+            value = _torch_beside(file, value)
         layer[name] = _Given(value, str(file))
     return layer
+
+
+def _torch_beside(file: Path, value: str) -> str:
+    """Return a file's value of `torch` as an absolute path, unless it is a version."""
+    path = file.parent / Path(value.replace("\\", "/")).expanduser()
+    is_version = re.match(r"(torch\s*==\s*)?\d+\.", value) and not path.exists()
+    return value if is_version else str(absolute(path))
 
 
 def _from_environment(host: Host) -> _Layer:

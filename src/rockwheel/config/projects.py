@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from rockwheel.config.extensions import Extension, read_extensions
 from rockwheel.config.merge import flag_of
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.config.recipes import build_order, check_tree, load_recipes, main_recipe
@@ -58,9 +60,9 @@ class PatchSet:
     lint: bool = False
 
 
-def patch_set(settings: Settings, recipe: Recipe) -> PatchSet:
-    """Return a project's patches. The patch options apply to the main project alone."""
-    if not recipe.main:
+def patch_set(settings: Settings, recipe: Recipe, *, is_only_extension: bool = False) -> PatchSet:
+    """Return a project's patches. The patch options apply to the main project, or else to a lone extension."""
+    if not (recipe.main or is_only_extension):
         return PatchSet(recipe.patches, (), recipe.patch_dirs, recipe.cherry_picks, recipe.lint)
     return PatchSet(
         names=recipe.patches,
@@ -82,6 +84,8 @@ class Project:
     commit_time: int | None
     optional: bool
     """An optional project was merely found under --root-checkout-dir, and the others can do without it."""
+    extension: Extension | None = field(default=None, kw_only=True)
+    """This is set for a project that --project names."""
 
     def wheel_version(self, base_version: str, sdk_version: str, settings: Settings) -> str:
         """Return the whole version of this project's wheel, with its build number."""
@@ -110,22 +114,45 @@ class Project:
 
 def choose_projects(settings: Settings, host: Host) -> list[Project]:
     """Return the projects that have a tree and are not switched off, in build order."""
-    recipes = load_recipes(settings.recipe)
+    extensions = {extension.recipe.name: extension for extension in read_extensions(settings, host)}
+    recipes = load_recipes(settings.recipe, named_projects=extensions)
     if settings.recipe:
         _warn_of_lost_variables(recipes, host.progress)
+    recipes = {name: recipe for name, recipe in recipes.items() if canonicalize_name(name) not in extensions}
     trees = _find_trees(settings, recipes)
+    for name, extension in extensions.items():
+        recipes[name], trees[name] = extension.recipe, extension.tree
+    main = main_recipe(recipes)
+    if not trees:
+        root = settings.root_checkout_dir
+        cause = f"{root} holds no checkout" if root else "No tree is given"
+        flag = flag_of(main.tree_setting or "root_checkout_dir")
+        raise UsageError(
+            f"{cause}, so there is nothing to build.", f"Give {flag} DIR or --project DIR, or try --sample."
+        )
+    has_lone_extension = len(extensions) == 1 and main.name not in trees
+    has_patch_options = settings.cherry_pick or settings.patch_dir or settings.skip_patch
+    if has_patch_options and main.name not in trees and not has_lone_extension:
+        raise UsageError(
+            f"The patch options apply to {main.title}, which this run does not build, or to a single --project.",
+            "To patch another project, use the keys `cherry-picks` and `patch-dirs` in its recipe.",
+        )
+
     pinned_projects = {pinned for name in trees for pinned in recipes[name].pins}
     projects = []
     for name in build_order(recipes, trees):
-        optional = name in pinned_projects and not _is_requested(settings, recipes[name])
+        recipe, is_extension = recipes[name], name in extensions
+        optional = name in pinned_projects and not (is_extension or _is_requested(settings, recipe))
+        patches = patch_set(settings, recipe, is_only_extension=is_extension and has_lone_extension)
         with left_out_on_failure(name, optional, host.progress):
-            projects.append(_read_project(settings, host, recipes[name], trees[name], optional))
-    main = main_recipe(recipes)
-    if (settings.cherry_pick or settings.patch_dir or settings.skip_patch) and main.name not in trees:
-        raise UsageError(
-            f"The patch options apply to {main.title}, which this run does not build.",
-            "To patch another project, use the keys `cherry-picks` and `patch-dirs` in its recipe.",
-        )
+            _check_source(settings, recipe, trees[name])
+            extension_of_name = extensions.get(name)
+            # An sdist may hold a .git folder, but its files are what counts.
+            is_sdist = extension_of_name is not None and extension_of_name.sdist is not None
+            commit, time = (None, None) if is_sdist else _read_commit(host, trees[name])
+            projects.append(
+                Project(recipe, trees[name], patches, commit, time, optional, extension=extension_of_name)
+            )
     return projects
 
 
@@ -144,12 +171,9 @@ def _find_trees(settings: Settings, recipes: Mapping[str, Recipe]) -> dict[str, 
                 f"{flag_of(recipe.switch_setting)} needs a source tree.",
                 f"Give {flag_of(recipe.tree_setting)}, or a --root-checkout-dir that holds {recipe.folder}.",
             )
-        if tree and switch is not False:
+        is_replaced = recipe.main and settings.torch
+        if tree and switch is not False and not is_replaced:
             trees[recipe.name] = tree
-    if not trees:
-        cause = f"{root} holds no checkout" if root else "No tree is given"
-        flag = flag_of(main_recipe(recipes).tree_setting or "root_checkout_dir")
-        raise UsageError(f"{cause}, so there is nothing to build.", f"Give {flag} DIR, or try --sample.")
     return trees
 
 
@@ -168,17 +192,21 @@ def _is_requested(settings: Settings, recipe: Recipe) -> bool:
     return bool(_switch(settings, recipe) or _named_tree(settings, recipe))
 
 
-def _read_project(settings: Settings, host: Host, recipe: Recipe, tree: Path, optional: bool) -> Project:
-    """Check that the tree is the recipe's project, and read its commit."""
+def _check_source(settings: Settings, recipe: Recipe, tree: Path) -> None:
+    """Refuse a tree that is not the recipe's project, or that is the work folder."""
     check_tree(recipe, tree)
     if tree.resolve() == settings.work_dir.resolve():
         raise UsageError(f"The work folder is the source tree {tree} itself.", "Choose another --work-dir.")
-    commit, commit_time = Git(host.runner, tree).head() or (None, None)
-    if not commit and (tree / ".git").exists():
+
+
+def _read_commit(host: Host, tree: Path) -> tuple[str | None, int | None]:
+    """Return the hash and the time of a tree's commit, or None for both if it has none."""
+    head = Git(host.runner, tree).head()
+    if not head and (tree / ".git").exists():
         host.progress.warn(
             f"git cannot read the commit of {tree}, so the wheel and its report will name none."
         )
-    return Project(recipe, tree, patch_set(settings, recipe), commit, commit_time, optional)
+    return head or (None, None)
 
 
 def _warn_of_lost_variables(recipes: Mapping[str, Recipe], progress: Progress) -> None:

@@ -122,7 +122,8 @@ class Recipe(SuiteKeys):
     format: Literal[1]
     name: Annotated[str, AfterValidator(_check_project_name)]
     title: str = ""
-    module: str
+    module: str = ""
+    """The import check imports this. By default, the wheel's files decide."""
     main: bool = False
     """The patch options and `checkout --ref` mean this project, and its tree pins the others."""
 
@@ -166,6 +167,8 @@ class Recipe(SuiteKeys):
     cmake_variables: tuple[str, ...] = ()
     """The build's environment variables that match one of these patterns also go to CMake with -D."""
     cmake_defines: dict[_CMakeName, str] = {}
+    config_settings: dict[str, str] = {}
+    """The build backend gets these PEP 517 settings."""
     feature: tuple[Feature, ...] = ()
     setuptools_cmake_dir: TreePath | None = None
 
@@ -181,8 +184,8 @@ class Recipe(SuiteKeys):
 
     @property
     def variables(self) -> dict[str, str]:
-        """Return every value that the recipe gives to the environment or to CMake, with its fields unfilled."""
-        return self.default_environment | self.environment | self.cmake_defines
+        """Return every value that the recipe gives to the environment, CMake or the backend, with its fields unfilled."""
+        return self.default_environment | self.environment | self.cmake_defines | self.config_settings
 
     @classmethod
     def prepare_table(cls, table: dict[str, Any]) -> dict[str, Any]:

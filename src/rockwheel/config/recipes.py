@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from rockwheel import data
 from rockwheel.config.recipe_schema import Recipe
@@ -16,14 +18,27 @@ from rockwheel.system.text import canonical_key, read_model, read_toml, validate
 _BUILT_IN_KEYS = ("main", "tree-setting", "switch-setting")
 
 
-def load_recipes(files: Sequence[Path] = ()) -> dict[str, Recipe]:
-    """Return the built-in recipes and those in `files`, by the names of their projects."""
+def load_recipes(
+    files: Sequence[Path] = (), named_projects: Collection[str] | None = ()
+) -> dict[str, Recipe]:
+    """Return the built-in recipes and those in `files`, by the names of their projects.
+
+    A recipe with a new name must say where its tree is, unless `named_projects`, the normalised names of
+    the projects of --project, has that name. None lifts that rule, for a command that reads no tree.
+    """
     recipes = {}
     for path in sorted(data.bundled("recipes").glob("*.toml")):
         recipe = read_model(path, Recipe)
         recipes[recipe.name] = recipe
     for path in files:
         recipe = _read_user_recipe(path, recipes)
+        has_tree = recipe.source or recipe.folder
+        if not (has_tree or named_projects is None or canonicalize_name(recipe.name) in named_projects):
+            raise UsageError(
+                f"{path} adds the project '{recipe.name}' but does not say where its tree is.",
+                f"{did_you_mean(recipe.name, [*recipes, *named_projects])}"
+                "Add `source = 'FOLDER'`, or give a tree of that name with --project.",
+            )
         recipes[recipe.name] = recipe
     return recipes
 
@@ -41,14 +56,9 @@ def _read_user_recipe(path: Path, known_recipes: Mapping[str, Recipe]) -> Recipe
     base = known_recipes.get(str(table.get("name")).strip().lower())
     inherited = {}
     if base:
-        inherited = {canonical_key(key): value for key, value in base if key != "format"}
+        inherited = {canonical_key(key): getattr(base, key) for key in base.model_fields_set - {"format"}}
         table["name"] = base.name
     recipe = validate(inherited | table, Recipe, path)
-    if not (base or recipe.source or recipe.folder):
-        raise UsageError(
-            f"{path} adds the project '{recipe.name}' but does not say where its tree is.",
-            f"{did_you_mean(recipe.name, known_recipes)}Add `source = 'FOLDER'`.",
-        )
     _remember_users_values(recipe, base)
     return recipe
 

@@ -158,6 +158,12 @@ class Settings(_ProjectSettings):
     root_checkout_dir: Annotated[
         LocalPath | None, About("a folder with a tree for each project, as `checkout` makes it", "DIR")
     ] = None
+    project: Annotated[
+        Paths, About("an extension's folder or sdist, which needs no recipe", "DIR_OR_SDIST")
+    ] = ()
+    torch: Annotated[
+        Text, About("build against this torch, and not one of this run", "WHEEL|DIR|ENV|VERSION")
+    ] = None
     recipe: Annotated[Paths, About("a recipe that adds a project or changes a built-in one", "FILE")] = ()
 
     arch: Annotated[Words, About("a target, family, card, comma list or native; repeats", "A")] = ()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rockwheel import data
+from rockwheel.config.extensions import TORCH, read_extensions
 from rockwheel.config.merge import Configured, flag_of
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.config.recipes import load_recipes
@@ -63,11 +64,12 @@ def use_sample(configured: Configured, host: Host, folder: Path | None) -> tuple
     """Return the settings and the host that build the sample in `folder`, or else rockwheel's own copy."""
     settings, recipes = configured.settings, list(load_recipes().values())
     _check_flags(configured, host, recipes)
+    with_torch = _needs_the_samples_torch(settings, host, recipes)
     folder = folder or _shared_copy(host, settings.work_dir)
     stubs = find_stubs(host)
 
     changes: dict[str, object] = {"sdk_site": stubs.site, "root_checkout_dir": None}
-    changes |= _tree_settings(settings, recipes, folder)
+    changes |= _tree_settings(settings, recipes, folder, with_torch)
     if settings.version_suffix:
         changes["version_suffix"] = _marked_as_sample(settings.version_suffix)
     if not host.variable(libuv.VARIABLE):
@@ -105,6 +107,19 @@ def _check_flags(configured: Configured, host: Host, recipes: Sequence[Recipe]) 
         parse_arch(host, text)  # A typing error should not cost the download of LLVM.
 
 
+def _needs_the_samples_torch(settings: Settings, host: Host, recipes: Sequence[Recipe]) -> bool:
+    """Return whether to build the sample's torch. Beside --project, that is done only for a project that needs one."""
+    if settings.torch:
+        return False
+    if not settings.project:
+        return True
+    companions = [
+        recipe for recipe in recipes if recipe.switch_setting and getattr(settings, recipe.switch_setting)
+    ]
+    extensions = [extension.recipe for extension in read_extensions(settings, host)]
+    return any(TORCH in recipe.needs for recipe in (*companions, *extensions))
+
+
 def _shared_copy(host: Host, work_dir: Path) -> Path:
     """Return the copy of the sample in the work folder, and write it if it is not there."""
     samples = private_folder(work_dir / "samples")
@@ -115,14 +130,16 @@ def _shared_copy(host: Host, work_dir: Path) -> Path:
     return folder
 
 
-def _tree_settings(settings: Settings, recipes: Sequence[Recipe], folder: Path) -> dict[str, Path | None]:
+def _tree_settings(
+    settings: Settings, recipes: Sequence[Recipe], folder: Path, with_torch: bool
+) -> dict[str, Path | None]:
     """Point each built-in project at the sample's tree for it. A companion gets one only if it was asked for."""
     trees: dict[str, Path | None] = {}
     for recipe in recipes:
         if not recipe.tree_setting:
             continue
         if recipe.main:
-            trees[recipe.tree_setting] = folder
+            trees[recipe.tree_setting] = folder if with_torch else None
         elif recipe.switch_setting and recipe.folder and getattr(settings, recipe.switch_setting):
             trees[recipe.tree_setting] = folder / "companions" / recipe.folder
         else:

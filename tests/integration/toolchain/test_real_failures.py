@@ -165,5 +165,5 @@ def test_a_manifest_that_stays_dirty_is_named(tmp_path):
 
 
 def test_a_missing_system_library_is_named(build):
-    error = build('#pragma comment(lib, "kernel32.lib")\n')
+    error = build('#pragma comment(lib, "libcmt.lib")\n')
     assert "headers or libraries" in error.message.partition("Cause:")[2]

@@ -68,9 +68,8 @@ def tool_variables(
         variables |= sdk_environment(toolchain.sdk)
         variables["CC"] = variables["CXX"] = str(toolchain.llvm.tool("clang-cl"))
         # The backend also passes these with -D. External projects, such as aotriton, see only the environment.
-        launcher = [_launcher_python(host, venv).as_posix(), "-I", "-S", layout.launcher.as_posix()]
         for language in LANGUAGES:
-            variables[f"CMAKE_{language}_COMPILER_LAUNCHER"] = ";".join(launcher)
+            variables[f"CMAKE_{language}_COMPILER_LAUNCHER"] = ";".join(launcher_command(host, layout))
         variables["PYTORCH_ROCM_ARCH"] = ";".join(targets)
         variables["CMAKE_GENERATOR"] = "Ninja"
         variables["CMAKE_EXPORT_COMPILE_COMMANDS"] = "ON"
@@ -80,6 +79,11 @@ def tool_variables(
     path += [folder for folder in toolchain.path if folder]
     variables["PATH"] = os.pathsep.join(dict.fromkeys(path))
     return variables
+
+
+def launcher_command(host: Host, layout: Layout) -> list[str]:
+    """Return the words that go before a compiler's command, to send it through the launcher."""
+    return [_launcher_python(host, layout.venv(host)).as_posix(), "-I", "-S", layout.launcher.as_posix()]
 
 
 def _launcher_python(host: Host, venv: Venv) -> Path:

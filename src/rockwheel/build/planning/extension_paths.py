@@ -29,7 +29,5 @@ def check_extension_paths(job: Job) -> None:
 
 def _builds_hip_extension(job: Job) -> bool:
     """Return whether the project has GPU code and compiles it with PyTorch's `BuildExtension`."""
-    recipe, setup_script = job.project.recipe, job.project.source / "setup.py"
-    if not (recipe.rocm and recipe.gpu_code and recipe.needs and setup_script.is_file()):
-        return False
-    return b"BuildExtension" in setup_script.read_bytes()
+    recipe = job.project.recipe
+    return bool(recipe.rocm and recipe.gpu_code and recipe.needs and job.project.uses_build_extension)

@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name
 
+from rockwheel.config.extensions import TORCH
 from rockwheel.config.projects import Project
 from rockwheel.config.recipe_schema import Download
 from rockwheel.config.recipes import expand
@@ -78,20 +79,25 @@ def earlier_wheels(project: str, tag: str, folder: Path) -> list[Path]:
         if name.name == canonicalize_name(project) and name.tags & usable_tags
     ]
     if not candidates:
+        flag = "--torch a wheel, a folder, an environment or a version. Or give " if project == TORCH else ""
         raise UsageError(
             f"This run needs {project} but does not build it, and {folder} has no {project} wheel for {tag}.",
-            f"Give {project}'s source tree too, or copy its wheel into that folder.",
+            f"Give {flag}{project}'s source tree too, or copy its wheel into that folder.",
         )
-    newest = max(candidates, key=lambda wheel: names[wheel].version)
-    main = names[newest]
+    return with_device_wheels(max(candidates, key=lambda wheel: names[wheel].version))
 
-    wheels = [newest]
-    for wheel, name in names.items():
+
+def with_device_wheels(main_wheel: Path) -> list[Path]:
+    """Return a wheel, followed by the device wheels that lie beside it."""
+    main = parse_name(main_wheel)
+    wheels = [main_wheel]
+    for wheel in wheels_in(main_wheel.parent):
+        name = parse_name(wheel)
         is_device_wheel = name.name != main.name and host_project(name.name) == main.name
         if is_device_wheel and (name.version, name.tags) == (main.version, main.tags):
             wheels.append(wheel)
     for wheel in wheels:
-        _check_unchanged(wheel, project)
+        _check_unchanged(wheel, main.name)
     return wheels
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from rockwheel import data
 from rockwheel.build.backend.session import BackendCall
+from rockwheel.build.extension_wheel import ExtensionSpec
 from rockwheel.build.planning.install_target import InstallTarget
 from rockwheel.build.planning.patched_project import PatchedProject
 from rockwheel.build.planning.payload import Payload
@@ -72,6 +73,8 @@ class WheelSpec:
     split: bool
     compressed: bool
     """A wheel that is only installed is not compressed, since that would waste time."""
+    extension: ExtensionSpec | None = None
+    """A wheel of --project also gets a label and a loader of the SDK's DLLs."""
 
     @property
     def packer(self) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from rockwheel.build.planning.cross_check import check_cross_build
 from rockwheel.build.planning.inputs import fetch_downloads
 from rockwheel.config.projects import Backend, Project, read_backend
+from rockwheel.config.settings import Settings
 from rockwheel.pytorch.patching import apply_patch_set
 from rockwheel.source.patches.engine import PatchOutcome
 from rockwheel.system.host import Host
@@ -24,15 +25,24 @@ class PatchedProject(Project):
     base_version: str | None
     """This is None for a project that works out its own version."""
     downloads: Mapping[str, Path]
+    uses_build_extension: bool
+    """This is true if its setup.py compiles through PyTorch's `BuildExtension`."""
+    can_stop: bool
+    """This is true if --until, --cmake-target or --shard, as far as the run has them, apply to the project."""
 
     @property
-    def can_stop(self) -> bool:
-        """Return whether --until applies: the project has a CMake folder, and needs no wheel to configure."""
-        has_cmake_folder = self.backend.has_install_rules or bool(self.recipe.setuptools_cmake_dir)
-        return has_cmake_folder and not self.recipe.needs
+    def starts_afresh(self) -> bool:
+        """Return whether each build must first lose what the last one wrote into the copy of the tree.
+
+        An unknown setup.py may compile or pack whatever it finds there, such as the HIP copy of a deleted file.
+        """
+        keeps_cmake_folder = self.backend.has_install_rules or self.recipe.setuptools_cmake_dir
+        return self.extension is not None and not keeps_cmake_folder
 
 
-def read_patched(host: Host, project: Project, modules: Mapping[str, str]) -> PatchedProject:
+def read_patched(
+    host: Host, project: Project, modules: Mapping[str, str], settings: Settings
+) -> PatchedProject:
     """Patch a project in memory, read what it says of itself, and fetch its downloads.
 
     `modules` maps the name of each project in the run to its top module.
@@ -47,16 +57,31 @@ def read_patched(host: Host, project: Project, modules: Mapping[str, str]) -> Pa
     with _patched_file(tree, "pyproject.toml", patched) as file:
         backend = read_backend(file)
 
+    with _patched_file(tree, "setup.py", patched) as file:
+        script = file.read_bytes() if file.is_file() else b""
+
     is_cross_setuptools_build = not host.windows and not backend.has_install_rules
     if is_cross_setuptools_build and host.may_fetch:
-        with _patched_file(tree, "setup.py", patched) as file:
-            script = file.read_bytes() if file.is_file() else b""
-        needed_modules = [modules.get(name, name) for name in recipe.needs]
+        needed_modules = [modules.get(name) or name for name in recipe.needs]
         check_cross_build(recipe.name, tree / "setup.py", script, needed_modules)
 
-    downloads = fetch_downloads(host, project)
+    # An extension's setup.py may leave the import to a module beside it.
+    imported_elsewhere = project.extension is not None and project.extension.uses_build_extension
+    uses_build_extension = not backend.has_install_rules and (
+        b"BuildExtension" in script or imported_elsewhere
+    )
+    has_cmake_folder = backend.has_install_rules or bool(recipe.setuptools_cmake_dir)
+    only_shards = bool(settings.shard) and not settings.cmake_target
+    shards_itself = only_shards and uses_build_extension and project.extension is not None
+    needs_wheel_of_this_run = any(name in modules for name in recipe.needs)
     return PatchedProject(
-        **vars(project), patched=patched, backend=backend, base_version=base_version, downloads=downloads
+        **vars(project),
+        patched=patched,
+        backend=backend,
+        base_version=base_version,
+        downloads=fetch_downloads(host, project),
+        uses_build_extension=uses_build_extension,
+        can_stop=(has_cmake_folder or shards_itself) and not needs_wheel_of_this_run,
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from rockwheel.build.backend.session import BackendCall
+from rockwheel.build.extension_wheel import ExtensionSpec
 from rockwheel.build.planning.configs import BuildConfig, BuiltWheel, choose_configs
 from rockwheel.build.planning.install_target import find_install_target
 from rockwheel.build.planning.job import Checks, Goal, Job, WheelSpec
@@ -16,7 +17,7 @@ from rockwheel.build.work_folder.layout import SOURCE, Layout
 from rockwheel.build.work_folder.venv import Requirements
 from rockwheel.config.projects import Project, choose_projects, left_out
 from rockwheel.config.settings import Settings
-from rockwheel.core.errors import HostError, RockwheelError, UsageError, did_you_mean
+from rockwheel.core.errors import RockwheelError, UsageError, did_you_mean
 from rockwheel.core.findings import Allowance
 from rockwheel.core.shards import Shard, parse_shard
 from rockwheel.formats.wheels.zip_writer import EARLIEST
@@ -25,6 +26,7 @@ from rockwheel.system.host import Host
 from rockwheel.system.snapshot import fingerprint
 from rockwheel.toolchain.compiler_cache import CompilerCache, find_compiler_cache
 from rockwheel.toolchain.host_facts import default_jobs
+from rockwheel.toolchain.requirements import SDK_DISTRIBUTION
 
 _CHOSEN_LABEL = Allowance("bad-metadata", "version-label", "--version-suffix chose the label")
 _CHECKS_OF_GPU_CODE = ("gpu-targets", "attention-images")
@@ -41,8 +43,8 @@ class Plan:
     failed_companions: Mapping[str, RockwheelError]
     """These projects were asked for and could not be planned. The others still build."""
     configs: tuple[BuildConfig, ...]
-    missing_pythons: Mapping[str, HostError]
-    """These Pythons were asked for, and this host lacks them. The others still build."""
+    missing_pythons: Mapping[str, RockwheelError]
+    """These Pythons were asked for, and they or their SDK or torch are missing. The others still build."""
     goal: Goal
     parallel_compiles: int
     compiler_cache: CompilerCache | None
@@ -58,11 +60,14 @@ class Plan:
         values = RecipeValues(
             settings, self.host, project, config, layout, version, built, self.prebuilt_aotriton
         )
-        wheel = self._wheel_spec(config, project, built)
+        wheel = self._wheel_spec(config, project, built, values.extension_spec())
         checks = self._checks(config, project, built)
         environment = values.environment(wheel.epoch, self.parallel_compiles, self.compiler_cache)
         wheels_to_build_against = checks.siblings if recipe.needs else ()
-        checkouts = [other.source for other in self.projects]
+        foreign_folders = [settings.work_dir, settings.output_dir, config.output]
+        foreign_folders += [other.source for other in self.projects]
+        if project.extension:  # Developers keep their virtual environments in the project's folder.
+            foreign_folders += [file.parent for file in sorted(project.source.glob("*/pyvenv.cfg"))]
         return Job(
             project=project,
             arch=config.arch,
@@ -79,7 +84,7 @@ class Plan:
             checks=checks,
             goal=self.goal,
             output=config.output,
-            foreign_folders=(settings.work_dir, settings.output_dir, config.output, *checkouts),
+            foreign_folders=tuple(foreign_folders),
             settings=settings,
             dependency_versions={
                 name: built[name].version for name in (*recipe.needs, *recipe.pins) if name in built
@@ -100,21 +105,29 @@ class Plan:
         return jobs
 
     def _wheel_spec(
-        self, config: BuildConfig, project: PatchedProject, built: Mapping[str, BuiltWheel]
+        self,
+        config: BuildConfig,
+        project: PatchedProject,
+        built: Mapping[str, BuiltWheel],
+        extension: ExtensionSpec | None,
     ) -> WheelSpec:
         """Decide the wheel's tag, date and pins, and whether it is split and compressed."""
         epoch = self.settings.source_date_epoch
         if epoch is None:
             epoch = EARLIEST if project.commit_time is None else project.commit_time
         needed = [name for name in built if name in project.recipe.needs]
+        pins = [f"{canonicalize_name(name)}=={built[name].version}" for name in needed]
+        if extension:
+            pins.append(f"{SDK_DISTRIBUTION}[libraries]=={extension.sdk_version}")
         return WheelSpec(
             tag=config.toolchain.python.tag,
             epoch=epoch,
-            pins=tuple(f"{canonicalize_name(name)}=={built[name].version}" for name in needed),
+            pins=tuple(pins),
             targets=config.arch.targets,
             sdk=config.toolchain.sdk,
             split=self.settings.split and project.recipe.rocm and project.recipe.split,
             compressed=self.goal.publish,
+            extension=extension,
         )
 
     def _checks(
@@ -169,7 +182,7 @@ class Plan:
 def make_plan(settings: Settings, host: Host, *, publish: bool) -> Plan:
     """Find the trees, Pythons and tools that the settings ask for, and refuse wrong usage."""
     chosen = choose_projects(settings, host)
-    projects, failed_companions = _read_projects(chosen, host)
+    projects, failed_companions = _read_projects(chosen, host, settings)
     _check_named_dlls(settings, chosen)
     goal = _choose_goal(settings, projects, publish)
     needed = {name for project in projects for name in project.recipe.needs}
@@ -193,7 +206,7 @@ def make_plan(settings: Settings, host: Host, *, publish: bool) -> Plan:
 
 
 def _read_projects(
-    chosen: Sequence[Project], host: Host
+    chosen: Sequence[Project], host: Host, settings: Settings
 ) -> tuple[list[PatchedProject], dict[str, RockwheelError]]:
     """Return the projects that can be built, and the error of each companion that cannot.
 
@@ -207,7 +220,7 @@ def _read_projects(
     for project in chosen:
         name = project.recipe.name
         try:
-            projects.append(read_patched(host, project, modules))
+            projects.append(read_patched(host, project, modules, settings))
         except RockwheelError as error:
             if project.optional:
                 host.progress.warn(left_out(name, error.message))

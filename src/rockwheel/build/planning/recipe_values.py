@@ -8,26 +8,35 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from rockwheel.build.backend import torch_extension
+from rockwheel.build.extension_wheel import ExtensionSpec
 from rockwheel.build.planning.cmake_arguments import forwarded_variables, scikit_build_settings
 from rockwheel.build.planning.configs import BuildConfig, BuiltWheel
 from rockwheel.build.planning.environment import (
     NINJA_STATUS,
     Environment,
     compose_environment,
+    launcher_command,
     matching_variables,
     tool_variables,
 )
+from rockwheel.build.planning.extension_variables import build_extension_variables, extension_variables
 from rockwheel.build.planning.patched_project import PatchedProject
 from rockwheel.build.planning.payload import Payload, Staging
 from rockwheel.build.work_folder.layout import Layout
+from rockwheel.config.extensions import TORCH
 from rockwheel.config.recipe_schema import StagedFile
 from rockwheel.config.recipes import expand
 from rockwheel.config.settings import Settings
+from rockwheel.core.versions import extension_suffix
 from rockwheel.formats.sources import rocm_init
 from rockwheel.pytorch import cmake_probe, features, flash_attention
 from rockwheel.system.host import Host
 from rockwheel.toolchain import libuv
 from rockwheel.toolchain.compiler_cache import CompilerCache
+
+_ANY_VERSION = "1"
+"""This stands in for an extension's own version, which only its build reveals."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,12 @@ class RecipeValues:
         targets = self.config.arch.targets if recipe.rocm else None
         composed = {"PYTHONUTF8": "1", "SOURCE_DATE_EPOCH": str(epoch)}
         composed |= tool_variables(self.host, self.config.toolchain, layout, targets)
+        if self.project.extension and targets is not None:
+            composed |= extension_variables(self.config.toolchain, layout, targets)
+            if self.project.uses_build_extension:
+                composed |= build_extension_variables(
+                    self.config.toolchain, launcher_command(self.host, layout)
+                )
         if not self.project.backend.has_install_rules and (recipe.feature or recipe.cmake_defines):
             # PyTorch's setup.py passes only CMAKE_* and its kin with -D. The probe reads the rest from here.
             composed |= cmake_probe.probe_definitions(layout.work)
@@ -73,6 +88,8 @@ class RecipeValues:
         neutral = {"MAX_JOBS": str(compilers), "CMAKE_BUILD_PARALLEL_LEVEL": str(compilers)}
         if compiler_cache and recipe.rocm:
             neutral |= compiler_cache.environment(layout.work)
+        if self.settings.shard and self.project.uses_build_extension:
+            neutral[torch_extension.SHARD] = self.settings.shard
         # An older ninja stops at a placeholder that it does not know.
         if any(requirement.startswith("ninja>=1.13") for requirement in recipe.build_requires):
             neutral["NINJA_STATUS"] = NINJA_STATUS
@@ -90,12 +107,33 @@ class RecipeValues:
         return environment.with_debug_symbols() if self.settings.debug else environment
 
     def config_settings(self, environment: Environment) -> dict[str, str]:
-        """Return the job's PEP 517 settings. Only scikit-build-core gets any."""
+        """Return the job's PEP 517 settings. Only scikit-build-core gets any besides the recipe's."""
+        from_recipe = self._expand_all(self.project.recipe.config_settings)
         if not self.project.backend.has_install_rules:
-            return {}
+            return from_recipe
         forwarded = forwarded_variables(self.project.recipe, environment.cache_key_variables)
         definitions = self._cmake_defines() | forwarded
-        return scikit_build_settings(self.layout, self.config.toolchain.python.tag, definitions)
+        return from_recipe | scikit_build_settings(self.layout, self.config.toolchain.python.tag, definitions)
+
+    def extension_spec(self) -> ExtensionSpec | None:
+        """Return what a wheel of --project gets besides the backend's files, or None for any other wheel."""
+        recipe, sdk = self.project.recipe, self.config.toolchain.sdk
+        if not (self.project.extension and recipe.rocm):
+            return None
+        suffix = self.project.wheel_version(_ANY_VERSION, sdk.version, self.settings).removeprefix(
+            _ANY_VERSION
+        )
+        torch = self.built.get(TORCH) if TORCH in recipe.needs else None
+        if torch and not self.settings.version_suffix:
+            suffix = extension_suffix(suffix, torch.version)
+        return ExtensionSpec(
+            version_suffix=suffix,
+            sdk_version=sdk.version,
+            sdk_libraries=self._sdk_libraries,
+            preloads=tuple(self._preloads()),
+            imports_torch=torch is not None,
+            module=recipe.module,
+        )
 
     @cached_property
     def _has_flash_attention(self) -> bool:
@@ -105,7 +143,7 @@ class RecipeValues:
     @cached_property
     def _fields(self) -> dict[str, str]:
         """Return the value of each `{field}` for this job. A folder that the job lacks is an empty text."""
-        recipe, toolchain = self.project.recipe, self.config.toolchain
+        recipe, toolchain, targets = self.project.recipe, self.config.toolchain, self.config.arch.targets
         uses_prebuilt_aotriton = self._has_flash_attention and self.aotriton
         fields = {
             "version": self.version or "",
@@ -121,6 +159,13 @@ class RecipeValues:
             "build": str(self.layout.cmake),
             "aotriton": flash_attention.staged_prefix(self.layout.work) if uses_prebuilt_aotriton else "",
             "sep": os.sep,
+            "targets": ";".join(targets),
+            "targets_with_commas": ",".join(targets),
+            "targets_with_spaces": " ".join(targets),
+            "sdk_root": toolchain.sdk.root.as_posix(),
+            "sdk_bin": toolchain.sdk.bin.as_posix(),
+            "sdk_cmake": toolchain.sdk.cmake.as_posix(),
+            "llvm_bin": toolchain.llvm.bin.as_posix(),
         }
         for name in recipe.needs:
             if name in self.built:
@@ -132,12 +177,15 @@ class RecipeValues:
     def _preloads(self) -> list[str]:
         """Return the recipe's preloads that this SDK knows, since an unknown name would make the import fail."""
         preloads = self.project.recipe.preloads
+        return [name for name in preloads if self._sdk_libraries is None or name in self._sdk_libraries]
+
+    @cached_property
+    def _sdk_libraries(self) -> tuple[str, ...] | None:
+        """Return the short names of the SDK's libraries, or None if it does not list them."""
         table = self.config.toolchain.sdk.site / "rocm_sdk" / rocm_init.SDK_TABLE_NAME
         # In a dry run, the SDK may not be installed yet.
-        if not preloads or not table.is_file():
-            return list(preloads)
-        libraries = rocm_init.parse_sdk_libraries(table.read_bytes())
-        return [name for name in preloads if libraries is None or name in libraries]
+        libraries = rocm_init.parse_sdk_libraries(table.read_bytes()) if table.is_file() else None
+        return None if libraries is None else tuple(libraries)
 
     def _libuv_folder(self) -> str:
         """Return libuv's folder, or an empty text for a build without torch.distributed, which alone needs it."""

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from rockwheel.build.backend.driver import LISTED, LISTING
 from rockwheel.build.backend.session import RunningBackend
+from rockwheel.build.extension_wheel import fit_extension
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.planning.job import Job
 from rockwheel.build.recording.describe import complete_record
@@ -158,6 +159,10 @@ def _write_whole_wheel(run: JobRun, output: _BackendOutput, earlier_wheel: Earli
         contents[wheel_file] = re.sub(rb"(?m)^Tag: \S+", b"Tag: " + tag.encode(), wheel_fields)
     metadata = _with_pins(output.packed_files[f"{dist_info}/METADATA"].read_bytes(), spec.pins)
     contents[f"{dist_info}/METADATA"] = with_device_packages(metadata, spec.targets, spec.sdk.device_targets)
+
+    if spec.extension:
+        version, contents = fit_extension(spec.extension, name, version, contents)
+        dist_info = f"{dist_info.partition('-')[0]}-{version}.dist-info"
 
     members = measure(contents, cores())
     record = complete_record(run, version, members)

@@ -29,7 +29,9 @@ def run_preflight(run: JobRun) -> None:
     _check_work_folder_path(job.layout.work)
     if not job.goal.until:
         _check_import_can_run(job.checks, job.title, run.host)
-    _check_submodules(job.project.source)
+    extension = job.project.extension
+    if not (extension and extension.sdist):  # An sdist leaves out the submodules that its build does not use.
+        _check_submodules(job.project.source)
     if job.goal.publish:
         _check_writable(job.output)
     if job.goal.install:

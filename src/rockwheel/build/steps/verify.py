@@ -7,6 +7,7 @@ from pathlib import Path
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.planning.job import Checks, Job
 from rockwheel.build.work_folder.state import Checked, WheelRecord
+from rockwheel.config.extensions import with_module
 from rockwheel.core.findings import Finding, Skipped
 from rockwheel.core.report import WheelReport
 from rockwheel.release.import_check import CHECK, check_import
@@ -65,7 +66,7 @@ def _check_import(run: JobRun, record: WheelRecord) -> list[Finding | Skipped]:
     results = check_import(
         run.host,
         wheel,
-        checks.recipe,
+        with_module(checks.recipe, wheel),
         python=checks.toolchain.python,
         folder=layout.work / "clean",
         log=layout.log,
@@ -113,10 +114,28 @@ def _check_statically(job: Job, record: WheelRecord) -> list[WheelReport]:
     reason = f"{call.backend.name} packs whole folders, so there are no install rules to check"
     skipped = [Skipped(_PROVENANCE, reason) if skip.check == _PROVENANCE else skip for skip in report.skipped]
     report = replace(report, skipped=tuple(skipped))
+    if job.project.extension and not report.gpu_targets:
+        report = replace(report, findings=tuple(_as_fallback(finding, job) for finding in report.findings))
     if not (split_wheels and report.ok):
         return [report]
     main, *devices = (_with_provenance(part, report) for part in check_wheels(split_wheels, general))
     return [replace(main, required=report.required), *devices]
+
+
+def _as_fallback(finding: Finding, job: Job) -> Finding:
+    """Give the finding that an extension has no GPU code at all its usual cause and fix."""
+    if (finding.code, finding.cause, finding.severity) != ("missing-gpu-target", "no code", "error"):
+        return finding
+    if job.project.backend.has_install_rules:
+        switch = "its CMakeLists.txt, and pass it as in --env CMAKE_ARGS=-DUSE_HIP=ON"
+    else:
+        switch = "its setup.py, and pass it as in --env USE_HIP=1"
+    return replace(
+        finding,
+        message=f"{finding.message} The project has fallen back to the CPU.",
+        fix=f"Find the project's switch for HIP in {switch}. {job.layout.log} may say why it chose the CPU. "
+        "A project without kernels needs `gpu-code = false` in a recipe.",
+    )
 
 
 def _with_provenance(part: WheelReport, whole: WheelReport) -> WheelReport:

@@ -52,6 +52,7 @@ def inputs_digest(run: JobRun) -> str:
             "tree": [state.source.digest(), project.commit],
             "recipe": [project.recipe.model_dump(), job.payload.files],
             "settings": [variables, job.call.config_settings, job.wheel.packer, job.wheel.split],
+            "extension": job.wheel.extension,
             "allowed before the compile": [
                 rule for rule in job.checks.allow if rule.code in JUDGED_BEFORE_THE_COMPILE
             ],
