@@ -1,6 +1,6 @@
 import pytest
 
-from rockwheel.formats.pe.demangle import plain_name, readable
+from rockwheel.formats.pe.demangle import kernel_label, plain_name, readable
 
 
 @pytest.mark.parametrize(
@@ -16,3 +16,16 @@ from rockwheel.formats.pe.demangle import plain_name, readable
 )
 def test_cpp_names(symbol, text, name):
     assert (readable(symbol), plain_name(symbol)) == (text, name)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "label"),
+    [
+        ("_Z4fillIfEvPT_", "fill<float>(float*)"),
+        ("_Z4fillIFviEEvPFvvE" + "y" * 9, "fill<void (int)>(...)"),
+        ("k" * 201, "k" * 200 + "..."),
+    ],
+    ids=["short", "many parameters", "long name"],
+)
+def test_a_kernels_label_fits_a_line(symbol, label):
+    assert kernel_label(symbol) == label

@@ -61,8 +61,9 @@ class GpuCode:
 class _BundleSummary(NamedTuple):
     """This holds what the objects of one bundle have shown."""
 
-    faults: dict[str, str | None]
-    """This maps each label to what its object holds instead, or to None if the label is right."""
+    targets: list[str]
+    """These targets have valid code."""
+    mislabelled: list[tuple[str, str]]
     absent: list[AbsentKernels]
 
 
@@ -85,12 +86,13 @@ def read_gpu_code(image: Image) -> GpuCode:
     if any(wrapper.magic == FAT_MAGIC and wrapper.points_at not in bundles for wrapper in wrappers):
         raise FormatError("it registers GPU code at a place that holds no offload bundle")
     with ThreadPoolExecutor(UNPACKING_THREADS) as pool:
-        wanted = [kernels_by_address[address] for address in bundles]
-        summaries = list(pool.map(_summarize, bundles.values(), wanted))
-    faults = [summary.faults.items() for summary in summaries if summary.faults]
-    mislabelled = ((label, fault) for of_bundle in faults for label, fault in of_bundle if fault)
+        kernels_by_bundle = [kernels_by_address[address] for address in bundles]
+        summaries = list(pool.map(_summarize, bundles.values(), kernels_by_bundle))
+    mislabelled = (fault for summary in summaries for fault in summary.mislabelled)
     return GpuCode(
-        bundles=tuple(tuple(label for label, fault in of_bundle if not fault) for of_bundle in faults),
+        bundles=tuple(
+            tuple(summary.targets) for summary in summaries if summary.targets or summary.mislabelled
+        ),
         mislabelled=tuple(dict.fromkeys(mislabelled)),
         absent=tuple(absent for summary in summaries for absent in summary.absent if absent.names),
         unread_sources=registered.count(None),
@@ -112,15 +114,19 @@ def fat_bundles(image: Image) -> dict[int, Bundle]:
 
 def absent_kernels(target: str, registered: Sequence[str], present: Iterable[str]) -> AbsentKernels:
     """Return the registered kernels that are not among those present in the target's code, in their order."""
-    known = set(present)
-    return AbsentKernels(target, tuple(name for name in registered if name not in known))
+    present_names = set(present)
+    return AbsentKernels(target, tuple(name for name in registered if name not in present_names))
 
 
 def _summarize(bundle: Bundle, registered: Sequence[str]) -> _BundleSummary:
-    summary = _BundleSummary({}, [])
+    """Unpack a bundle, and compare each of its objects with its label and with the registered kernels."""
+    summary = _BundleSummary(targets=[], mislabelled=[], absent=[])
     for code in bundle.objects:
-        fault = summary.faults[code.target] = mismatch(code.target, code.content)
-        if registered and not fault and code.target != SPIRV_TARGET:
+        if fault := mismatch(code.target, code.content):
+            summary.mislabelled.append((code.target, fault))
+            continue
+        summary.targets.append(code.target)
+        if registered and code.target != SPIRV_TARGET:
             summary.absent.append(absent_kernels(code.target, registered, kernel_names(code.content)))
     return summary
 

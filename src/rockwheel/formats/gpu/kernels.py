@@ -29,9 +29,9 @@ class Usage:
     """This says how much of a kernel's data did not fit into the registers, for each thread."""
 
     vgpr_spills: int
-    """This many vector registers are spilled."""
+    """The kernel stores a vector register to make room at this many places."""
     sgpr_spills: int
-    """This many scalar registers are spilled."""
+    """It does so with a scalar register at this many places."""
     scratch_bytes: int
     """Scratch memory holds the spilled vector registers, the stack, and arrays that are indexed at run time."""
 

@@ -9,6 +9,7 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from rockwheel.formats.errors import FormatError
@@ -29,6 +30,8 @@ _REGISTER_CONTENT = (
 )
 
 _BLOCK = 1 << 20
+_LOAD_BYTES = 6
+_FUNCTION_ROW_BYTES = 12
 # Each pattern ends in a 32-bit distance from the next instruction.
 _LOAD_FIRST_ARGUMENT = re.compile(rb"\x8d\x0d(?=(....))", re.DOTALL)  # lea rcx, without its prefix
 _LOAD_ADDRESS = re.compile(rb"([\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d])(....)", re.DOTALL)
@@ -56,13 +59,13 @@ class _Code(NamedTuple):
 
 def read_registered_kernels(image: Image, wrappers: Sequence[Wrapper]) -> tuple[Registered, ...]:
     """Return the names of the kernels that are registered with each wrapper."""
-    found: dict[int, Registered] = {}
+    kernels_by_wrapper = {}
     if wrappers and image.machine == "x64":
-        try:
-            found = _Constructors(image).read({wrapper.address for wrapper in wrappers})
-        except FormatError:  # Windows may load the binary all the same, so this is no fault of its own.
-            found = {}
-    return tuple(found.get(wrapper.address) for wrapper in wrappers)
+        with suppress(
+            FormatError
+        ):  # Windows may load the binary all the same, so this is no fault of its own.
+            kernels_by_wrapper = _Constructors(image).read({wrapper.address for wrapper in wrappers})
+    return tuple(kernels_by_wrapper.get(wrapper.address) for wrapper in wrappers)
 
 
 class _Constructors:
@@ -77,7 +80,7 @@ class _Constructors:
         address, size = image.table(Table.EXCEPTIONS)
         stored = image.section_at(address).stored
         rows = image.read_up_to(address, min(size, stored.size))
-        fields = memoryview(rows[: len(rows) // 12 * 12]).cast("I")
+        fields = memoryview(rows[: len(rows) - len(rows) % _FUNCTION_ROW_BYTES]).cast("I")
         self._starts, self._ends = fields[0::3], fields[1::3]
         # Functions may overlap, so a small file could otherwise be read over and over.
         self._bytes_left = 2 * sum(section.stored.size for section in image.sections if section.executable)
@@ -86,19 +89,25 @@ class _Constructors:
         """Map the address of each wrapper whose constructor is found to the kernels that it registers."""
         if _REGISTER_BINARY not in self._imports.values():
             return {}
-        found = {}
+        kernels_by_wrapper = {}
+        for block in self._code_blocks():
+            for match in _LOAD_FIRST_ARGUMENT.finditer(block.content):
+                loaded = block.target(match, 1)
+                if loaded in wrappers:
+                    kernels_by_wrapper[loaded] = self._read_constructor(block.address + match.end(1))
+        return kernels_by_wrapper
+
+    def _code_blocks(self) -> Iterator[_Code]:
         for section in self._image.sections:
-            for offset, content in section.stored.blocks(_BLOCK, overlap=5) if section.executable else ():
-                block = _Code(section.address + offset, content)
-                for match in _LOAD_FIRST_ARGUMENT.finditer(content):
-                    if (wrapper := block.target(match, 1)) in wrappers:
-                        found[wrapper] = self._read_constructor(block.address + match.end(1))
-        return found
+            if section.executable:
+                for offset, content in section.stored.blocks(_BLOCK, overlap=_LOAD_BYTES - 1):
+                    yield _Code(section.address + offset, content)
 
     def _read_constructor(self, address: int) -> Registered:
         """Read on from where a wrapper is loaded, and then in the functions that are called from there."""
         constructor = self._rest_of_function(address)
-        if (kernels := self._kernels_registered_by(constructor)) is not None:
+        kernels = self._kernels_registered_by(constructor)
+        if kernels is not None:
             return kernels
         for match in _CALL.finditer(constructor.content):
             callee = self._behind_jump(constructor.target(match, 1))
@@ -149,10 +158,10 @@ class _Constructors:
     def _operand(self, address: int, opcode: bytes) -> int | None:
         """Return the address that the instruction here names, or None unless it has this opcode."""
         try:
-            found, distance = self._image.unpack(f"<{len(opcode)}si", address)
+            actual_opcode, distance = self._image.unpack(f"<{len(opcode)}si", address)
         except FormatError:  # Bytes that only looked like a call have led out of the image.
             return None
-        return address + len(opcode) + 4 + distance if found == opcode else None
+        return address + len(opcode) + 4 + distance if actual_opcode == opcode else None
 
     def _starts_function(self, address: int) -> bool:
         row = bisect_right(self._starts, address) - 1

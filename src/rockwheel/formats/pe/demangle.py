@@ -10,6 +10,7 @@ _MAX_LENGTH = 4096
 _KEYWORDS = re.compile(r"\b(?:(?:public|protected|private): |(?:class|struct|enum|union|__cdecl) )")
 _INNERMOST_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _ANONYMOUS = "(anonymous namespace)::"
+_LONGEST_WHOLE_SIGNATURE = 80
 _LONGEST_LABEL = 200
 # Overloads share this start of the mangled name, in Microsoft's scheme or in Itanium's.
 _MANGLED_PREFIX = re.compile(r"\?[^@]+@|_ZN?K?\d+[^\W\d]")
@@ -34,9 +35,21 @@ def plain_name(symbol: str) -> str:
 
 
 def kernel_label(symbol: str) -> str:
-    """Return a kernel's signature for a line of text. A long one is cut, since some of PyTorch's fill a page."""
+    """Return a kernel's signature for a line of text. A long one loses its parameters, and then its end."""
     label = readable(symbol).removeprefix("void ").replace(_ANONYMOUS, "")
+    if len(label) > _LONGEST_WHOLE_SIGNATURE:
+        label = _without_parameters(label)
     return label if len(label) <= _LONGEST_LABEL else f"{label[:_LONGEST_LABEL]}..."
+
+
+def _without_parameters(signature: str) -> str:
+    """Put `(...)` for the last pair of parentheses, which may hold others."""
+    depth = 0
+    for parenthesis in reversed(list(re.finditer("[()]", signature))):
+        depth += 1 if parenthesis[0] == ")" else -1
+        if depth == 0:
+            return f"{signature[: parenthesis.start()]}(...)"
+    return signature
 
 
 def overloads(symbol: str, candidates: Iterable[str | int]) -> list[str]:

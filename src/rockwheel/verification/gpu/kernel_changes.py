@@ -7,7 +7,7 @@ records here are part of the JSON of `rockwheel diff`, so the names of their fie
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO
 
@@ -15,7 +15,7 @@ from rockwheel.formats.errors import FormatError
 from rockwheel.formats.gpu import kpack
 from rockwheel.formats.gpu.bundles import CodeObject
 from rockwheel.formats.gpu.code_objects import elf_target
-from rockwheel.formats.gpu.hip_sections import fat_bundles, kpack_archive
+from rockwheel.formats.gpu.hip_sections import GpuCode, fat_bundles, kpack_archive
 from rockwheel.formats.gpu.kernels import Usage, kernel_usages
 from rockwheel.formats.pe.demangle import readable
 from rockwheel.formats.pe.image import Image
@@ -71,11 +71,9 @@ def compare_kernels(old: Distribution, new: Distribution) -> KernelChanges:
     if _hashes(old) == _hashes(new):
         return KernelChanges(unreadable=sorted(unreadable))
     old_files, new_files = _read_files(old), _read_files(new)
-    unreadable |= {path for path, usages in (*old_files.items(), *new_files.items()) if usages is None}
-    before, after = (
-        _joined(usages for path, usages in files.items() if usages and path not in unreadable)
-        for files in (old_files, new_files)
-    )
+    for files in (old_files, new_files):
+        unreadable.update(path for path, usages in files.items() if usages is None)
+    before, after = _joined(old_files, unreadable), _joined(new_files, unreadable)
     return KernelChanges(
         added=_only_in(after, before, _targets(old)),
         removed=_only_in(before, after, _targets(new)),
@@ -104,8 +102,8 @@ def _read_files(wheel: Distribution) -> dict[str, _Usages | None]:
     files: dict[str, _Usages | None] = {}
     for path in _files_with_kernels(wheel):
         is_archive = kpack_archive(path) is not None
-        if not is_archive and (gpu := wheel.binary(path).gpu).split:
-            files[path] = {_stable(symbol): {} for symbols in gpu.registered for symbol in symbols or ()}
+        if not is_archive and wheel.binary(path).gpu.split:
+            files[path] = _registered_only(wheel.binary(path).gpu)
             continue
         with wheel.open(path) as file:
             try:
@@ -113,6 +111,11 @@ def _read_files(wheel: Distribution) -> dict[str, _Usages | None]:
             except FormatError:
                 files[path] = None
     return files
+
+
+def _registered_only(gpu: GpuCode) -> _Usages:
+    """Return the kernels that a split binary registers. They have no target, since their code is elsewhere."""
+    return {_stable(symbol): {} for symbols in gpu.registered for symbol in symbols or ()}
 
 
 def _bundled_objects(file: IO[bytes]) -> Iterator[CodeObject]:
@@ -134,33 +137,39 @@ def _read_usages(objects: Iterable[CodeObject]) -> _Usages:
     for code in objects:
         if elf_target(code.content):
             for symbol, usage in kernel_usages(code.content):
-                _note(usages[_stable(symbol)], code.target, distinct.setdefault(usage, usage))
+                _record_worst(usages[_stable(symbol)], code.target, distinct.setdefault(usage, usage))
     return usages
 
 
 def _stable(symbol: str) -> str:
+    """Return the part of a symbol that stays the same from build to build."""
     return sys.intern(_COMPILE_HASH.sub("", symbol) if "intern" in symbol else symbol)
 
 
-def _joined(files: Iterable[_Usages]) -> _Usages:
+def _joined(files: Mapping[str, _Usages | None], left_out: Container[str]) -> _Usages:
+    """Merge the files' kernels. The result takes over their tables, which are large."""
     joined: _Usages = {}
-    for usages in files:
+    for path, usages in files.items():
+        if usages is None or path in left_out:
+            continue
         for symbol, by_target in usages.items():
-            if joined.setdefault(symbol, by_target) is not by_target:
+            if symbol in joined:
                 for target, usage in by_target.items():
-                    _note(joined[symbol], target, usage)
+                    _record_worst(joined[symbol], target, usage)
+            else:
+                joined[symbol] = by_target
     return joined
 
 
-def _note(by_target: dict[str, Usage], target: str, usage: Usage) -> None:
+def _record_worst(by_target: dict[str, Usage], target: str, usage: Usage) -> None:
     """Record a kernel's usage on a target. Where several source files have the kernel, the worst counts."""
     by_target[target] = max(by_target[target], usage, key=_cost) if target in by_target else usage
 
 
-def _only_in(one: _Usages, other: _Usages, other_targets: set[str]) -> list[Kernel]:
+def _only_in(side: _Usages, other: _Usages, other_targets: set[str]) -> list[Kernel]:
     """Return the kernels that the other side lacks, wholly or for a target that both sides have code for."""
     kernels = []
-    for symbol, by_target in one.items():
+    for symbol, by_target in side.items():
         targets = set(by_target)
         if symbol in other:
             targets = (targets & other_targets) - other[symbol].keys()
