@@ -144,12 +144,22 @@ def _work_folder() -> str:
 
 def _compile(command: list[str], cache: str | None, is_kernel: bool) -> int:
     """Make the command's object, and return the exit code."""
-    if not is_kernel or _is_clang_cl(command[0]):  # clang-cl ignores /Fo in a device pass.
+    if not is_kernel:
         return _run_compiler(command, cache, is_kernel)
+    if _is_clang_cl(command[0]):
+        return _compile_kernel_with_clang_cl(command, cache)
     sys.path.append(_work_folder() + MODULES)
     from rockwheel.build.backend.kernel_passes import compile_kernel
 
     return compile_kernel(command, _work_folder(), lambda one_pass: _run_compiler(one_pass, cache, is_kernel))
+
+
+def _compile_kernel_with_clang_cl(command: list[str], cache: str | None) -> int:
+    """Compile a kernel file whole, since clang-cl ignores /Fo in a device pass that is run alone."""
+    if sum("--offload-arch=" in word for word in command) < 2:
+        return _run_compiler(command, cache, is_kernel=True)
+    # With /Fo, each target's code would overwrite the last one's. No cache knows this other spelling.
+    return _run([f"-clang:-o{word[3:]}" if word.startswith(("/Fo", "-Fo")) else word for word in command])
 
 
 def _run_compiler(command: list[str], cache: str | None, is_kernel: bool) -> int:
