@@ -110,7 +110,10 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         )
     if report.details["page"]:
         terminal.say(
-            "\n" + one_line(f"Your users can pick their commands on {short(str(report.details['page']))}")
+            "\n"
+            + one_line(
+                f"Your users can take their commands from the page {short(str(report.details['page']))}"
+            )
         )
     show_findings(terminal, report.findings or ())
 

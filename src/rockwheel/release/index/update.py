@@ -1,7 +1,7 @@
 """Takes the wheels of an output folder into its pip index, which verifies them and keeps copies of its own."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rockwheel.core.findings import Allowance
@@ -9,25 +9,20 @@ from rockwheel.core.versions import age_without_hash
 from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.release.hotfix import Repin, find_repins, repin_wheel
 from rockwheel.release.index.checks import Hashes, SetChecks
+from rockwheel.release.index.copies import Copies
 from rockwheel.release.index.dependents import installable_wheels, without_sets_and_dependents
-from rockwheel.release.index.folders import (
-    check_is_own_index,
-    foreign_folder_error,
-    foreign_project_folders,
-    targets_in_name,
-)
+from rockwheel.release.index.folders import check_is_own_index, foreign_folder_error, targets_in_name
 from rockwheel.release.index.history import update_history
 from rockwheel.release.index.record import PUBLIC_ROCM_INDEX, IndexRecord, Pin
 from rockwheel.release.index.result import IndexResult, already_published, breaks_companion, withdrawn
 from rockwheel.release.index.retirement import wheels_to_retire
-from rockwheel.release.index.simple_pages import metadata_path, write_pages
+from rockwheel.release.index.simple_pages import write_pages
 from rockwheel.release.index.yanks import YankChanges
-from rockwheel.release.output import copy_verified, lock_output
+from rockwheel.release.output import lock_output
 from rockwheel.release.replacement import INDEX_FOLDER, index_copy
-from rockwheel.release.reports import public_bytes, read_report, report_path
-from rockwheel.release.test_records import read_records, records_folder, write_records
+from rockwheel.release.reports import report_path
 from rockwheel.release.wheel_sets import group_into_sets, is_device_wheel, set_key
-from rockwheel.system.files import remove, replacing, scratch_folder, sha256, write_if_changed
+from rockwheel.system.files import remove, scratch_folder, sha256
 from rockwheel.system.host import Host
 
 
@@ -66,10 +61,7 @@ class _IndexUpdate:
         self._record = record
         self._result = IndexResult(self._root)
         self._checks = SetChecks(host.progress, self._record, self._result, targets_in_name(folder), allow)
-        self._foreign_folders = foreign_project_folders(folder, self._record)
-        """Another tool wrote the pages in these project folders of the index, so they are left alone."""
-        self._intact_copies: Hashes = {}
-        """These are the index's own copies of wheels that have the hash in its record."""
+        self._copies = Copies(host.progress, folder, record, self._result)
 
     def run(self, keep: int | None, yanks: YankChanges) -> IndexResult:
         """Admit the new wheels, retire old ones, and write the record and the pages."""
@@ -78,7 +70,7 @@ class _IndexUpdate:
         yanks.apply(record, self._folder)
         # From here on, even a run that is killed leaves a folder that the next run knows as rockwheel's.
         record.save(self._root)
-        damaged_copies = self._examine_copies()
+        damaged_copies = self._copies.examine()
         for wheels in _sets_oldest_first(candidates):
             self._admit(wheels, candidates)
         served = self._repin_companions(self._servable_copies())
@@ -86,7 +78,7 @@ class _IndexUpdate:
         self._note_order(served)
         self._warn_of_missing_copies(damaged_copies)
         for copy in record.in_publishing_order(served):
-            self._serve_test_records(copy)
+            self._copies.add_test_records(copy)
         update_history(self._progress, record, served, result.added)
 
         retired = wheels_to_retire(record, served, keep) if keep else set()
@@ -97,9 +89,9 @@ class _IndexUpdate:
         record.verified = {self._checks.fingerprint(hashes) for hashes in _split_by_set(served)}
         record.save(self._root)
         yanked = record.yanked_among(served)
-        write_pages(self._root, served, yanked, self._foreign_folders)
+        write_pages(self._root, served, yanked, self._copies.foreign_folders)
         # Files go only now, so that no page ever links to one that is gone.
-        self._remove_copies_except(self._intact_copies.keys() - retired)
+        self._copies.remove_except(self._copies.intact.keys() - retired)
         result.files = sorted(copy.name for copy in served)
         result.yanked = sorted(copy.name for copy in yanked)
         result.installable = installable_wheels(record, served)
@@ -123,29 +115,9 @@ class _IndexUpdate:
             self._progress.warn(f"{misnamed} does not have the name of a wheel, so it is left out.")
         for wheel in wheels:
             project_folder = index_copy(self._folder, wheel).parent
-            if project_folder in self._foreign_folders:
+            if project_folder in self._copies.foreign_folders:
                 raise foreign_folder_error(project_folder)
         return [wheel for wheel in wheels if self._may_replace or wheel.name not in self._record.retired]
-
-    def _project_folders(self) -> list[Path]:
-        return [path for path in sorted(self._root.glob("*/")) if path not in self._foreign_folders]
-
-    def _all_copies(self) -> Iterator[Path]:
-        for project_folder in self._project_folders():
-            yield from (copy for copy in wheels_in(project_folder) if copy == index_copy(self._folder, copy))
-
-    def _examine_copies(self) -> list[Path]:
-        """Note the intact copies, and return the damaged ones. Each is read, as damage may keep size and time."""
-        damaged_copies = []
-        for copy in self._all_copies():
-            self._progress.update(copy.name)
-            digest = sha256(copy)
-            if self._record.files.setdefault(copy.name, digest) == digest:
-                self._intact_copies[copy] = digest
-                self._serve_report(copy, copy)  # This stores an old report in its migrated form.
-            else:
-                damaged_copies.append(copy)
-        return damaged_copies
 
     def _admit(self, wheels: Sequence[Path], candidates: Sequence[Path]) -> bool:
         """Verify a set and copy it into the index, whole or not at all. Return whether it was admitted."""
@@ -155,13 +127,13 @@ class _IndexUpdate:
         names = {wheel.name for wheel in wheels}
         rest_of_set = {
             copy: digest
-            for copy, digest in self._intact_copies.items()
+            for copy, digest in self._copies.intact.items()
             if copy.name not in names and set_key(copy) == set_key(wheels[0])
         }
         # Earlier device wheels complete the set, unless its host wheel is another build's.
         has_new_host = wheels[0] in clashing and not is_device_wheel(wheels[0])
         whole_set = hashes if has_new_host else hashes | rest_of_set
-        if not self._checks.passes(whole_set, [*candidates, *self._intact_copies]):
+        if not self._checks.passes(whole_set, [*candidates, *self._copies.intact]):
             return False
         if clashing and not self._may_replace:
             self._result.refused += map(already_published, clashing)
@@ -177,46 +149,21 @@ class _IndexUpdate:
             remove(report_path(index_copy(self._folder, wheel)))
         if has_new_host:
             for copy in rest_of_set:
-                del self._intact_copies[copy]
+                del self._copies.intact[copy]
         for wheel, digest in hashes.items():
-            self._copy_in(wheel, digest)
+            self._copies.add(wheel, digest)
         return True
-
-    def _copy_in(self, wheel: Path, digest: str) -> None:
-        """Give the index its own copy of a wheel and of its report, unless it has those bytes already."""
-        copy = index_copy(self._folder, wheel)
-        if self._intact_copies.get(copy) != digest:
-            with replacing(copy) as scratch:
-                copy_verified(wheel, scratch, digest)
-            self._intact_copies[copy] = digest
-            self._result.added.append(wheel.name)
-        self._serve_report(wheel, copy)
-
-    def _serve_report(self, wheel: Path, copy: Path) -> None:
-        """Write the wheel's report beside its copy, and remember if it shows a promoted release."""
-        report = read_report(wheel)
-        if report:
-            write_if_changed(report_path(copy), public_bytes(report.document))
-            if report.made_by == "promote":
-                self._record.promoted.add(copy.name)
-
-    def _serve_test_records(self, copy: Path) -> None:
-        """Add the output folder's test records to those beside a copy. They may arrive after the wheel has left."""
-        stored = read_records(self._folder / copy.name, self._record.files)
-        for file in stored.unreadable:
-            self._progress.warn(f"{file} is damaged or comes from a newer rockwheel, so it is left out.")
-        write_records(copy, stored.records)
 
     def _servable_copies(self) -> Hashes:
         """Return the intact copies whose sets have a host wheel and pass their checks."""
         servable: Hashes = {}
-        for hashes in _split_by_set(self._intact_copies):
+        for hashes in _split_by_set(self._copies.intact):
             if all(map(is_device_wheel, hashes)):
                 pattern = self._root / "*" / f"*-{min(hashes).name.partition('-')[2]}"
                 self._progress.warn(
                     f"{pattern} has no host wheel, so it is not served. Delete it, or restore the host wheel."
                 )
-            elif self._checks.passes(hashes, list(self._intact_copies)):
+            elif self._checks.passes(hashes, list(self._copies.intact)):
                 servable |= hashes
         return servable
 
@@ -261,18 +208,18 @@ class _IndexUpdate:
             if not self._admit(wheels, ()):
                 return None
         copies = [index_copy(self._folder, wheel) for wheel in wheels]
-        return {copy: self._intact_copies[copy] for copy in copies}
+        return {copy: self._copies.intact[copy] for copy in copies}
 
     def _report_damage(self, damaged_copies: Sequence[Path]) -> None:
         """Count each damaged copy as repaired if it was copied in again, and as an error if not."""
         result = self._result
         result.repaired = [copy.name for copy in damaged_copies if copy.name in result.added]
         result.added = [name for name in result.added if name not in result.repaired]
-        result.refused += [withdrawn(copy) for copy in damaged_copies if copy not in self._intact_copies]
+        result.refused += [withdrawn(copy) for copy in damaged_copies if copy not in self._copies.intact]
 
     def _warn_of_missing_copies(self, damaged_copies: Sequence[Path]) -> None:
         """Name the served versions whose wheels someone has deleted, or has not fetched to this machine."""
-        present = {copy.name for copy in (*self._intact_copies, *damaged_copies)}
+        present = {copy.name for copy in (*self._copies.intact, *damaged_copies)}
         pins = sorted({Pin.of(Path(name)) for name in self._record.served - present})
         if pins:
             self._progress.warn(
@@ -291,20 +238,6 @@ class _IndexUpdate:
             key=lambda copy: (arrival.get(copy.name, -1), age_without_hash(parse_name(copy).version))
         )
         self._record.order += [copy.name for copy in new_copies]
-
-    def _remove_copies_except(self, remaining: Collection[Path]) -> None:
-        """Delete the damaged, superseded and retired copies, and the files that describe a wheel that is gone."""
-        for copy in set(self._all_copies()).difference(remaining):
-            remove(copy)
-        descriptions = {
-            path
-            for copy in remaining
-            for path in (metadata_path(copy), report_path(copy), records_folder(copy))
-        }
-        for project_folder in self._project_folders():
-            for pattern in ("*.whl.metadata", "*.report.json", "*.tests"):
-                for path in set(project_folder.glob(pattern)) - descriptions:
-                    remove(path)
 
 
 def _sets_oldest_first(wheels: Sequence[Path]) -> list[list[Path]]:
