@@ -166,7 +166,7 @@ def luminance(colour):
     """Return WCAG's relative luminance of a colour such as `rgb(1, 2, 3)`."""
     channels = [int(number) / 255 for number in re.findall(r"\d+", colour)]
     red, green, blue = (
-        each / 12.92 if each <= 0.04045 else ((each + 0.055) / 1.055) ** 2.4 for each in channels
+        level / 12.92 if level <= 0.04045 else ((level + 0.055) / 1.055) ** 2.4 for level in channels
     )
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue
 

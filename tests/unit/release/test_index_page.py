@@ -176,7 +176,9 @@ def test_only_a_public_rocm_index_is_published_and_remembered(tmp_path, capsys, 
 
 
 def test_a_repository_that_is_not_githubs_is_never_a_link(host, tmp_path, capsys):
-    publish_night(host, tmp_path, 1, source=Source("javascript:alert(1)//", commit_of(1), ("a.py",)))
+    publish_night(
+        host, tmp_path, 1, source=Source("javascript:alert(1)//", commit_of(1), uncommitted_files=("a.py",))
+    )
     run_index(capsys, tmp_path)
     assert "of javascript:alert(1)// With uncommitted changes" in nights(tmp_path)[0]
     assert 'href="javascript' not in source(tmp_path)

@@ -52,14 +52,8 @@ def update_history(
         project, _, tags = set_key(Path(name))
         if name in copies:
             if known_build(record, name).sha256 != hashes[name]:
-                build = _read_build(progress, copies[name])
-                build.sha256 = hashes[name]
-                if build.day is None and name in added:
-                    build.day = datetime.now(timezone.utc).date()
-                if previous_name := last_names.get((project, tags)):
-                    build.previous_version = str(set_key(Path(previous_name)).version)
-                    _note_changes(known_build(record, previous_name), build)
-                record.builds[name] = build
+                record.builds[name] = _read_build(progress, copies[name], hashes[name], is_new=name in added)
+                _compare(record, record.builds[name], last_names.get((project, tags)))
             record.builds[name].tests = _test_results(copies[name], hashes)
         last_names[project, tags] = name
     for name in record.builds.keys() - copies.keys() - set(last_names.values()):
@@ -80,9 +74,12 @@ def _stamped_day(label: str) -> date | None:
     return None
 
 
-def _read_build(progress: Progress, wheel: Path) -> Build:
+def _read_build(progress: Progress, wheel: Path, sha256: str, *, is_new: bool) -> Build:
     """Describe a main wheel by its build record, or else by its report, or else by its name."""
     build = _build_from_version(set_key(wheel).version)
+    build.sha256 = sha256
+    if is_new and build.day is None:
+        build.day = datetime.now(timezone.utc).date()
     build.pins = {project: str(version) for project, version in exact_pins(wheel).items()}
     report = read_report(wheel)
     build.targets = _targets(wheel, report)
@@ -105,7 +102,8 @@ def _read_build(progress: Progress, wheel: Path) -> Build:
 
 def _targets(wheel: Path, report: StoredReport | None) -> tuple[str, ...]:
     """Return the processors that a set serves. There are none if it has no GPU code."""
-    if split_targets := device_projects(read_metadata(wheel)):
+    split_targets = device_projects(read_metadata(wheel))
+    if split_targets:
         return tuple(sorted(split_targets))
     if report is None:
         return _processors(verify_set([wheel], (), (), ())[0].gpu_targets)
@@ -124,15 +122,22 @@ def _processors(targets: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(processors))
 
 
-def _note_changes(previous: Build, build: Build) -> None:
-    """Give the build its changes since the previous one, as far as the two are known."""
+def _compare(record: IndexRecord, build: Build, previous_name: str | None) -> None:
+    """Give the build its changes since the main wheel of that name, as far as the two are known."""
+    if previous_name is None:
+        return
+    previous = known_build(record, previous_name)
+    build.previous_version = str(set_key(Path(previous_name)).version)
     try:
         old, new = BuildRecord.from_json(previous.build_record), BuildRecord.from_json(build.build_record)
     except FormatError:  # One of the two has no record.
         build.changes = _changes_without_records(previous, build)
         return
-    changes = (Change(subject=each.subject, old=each.old, new=each.new) for each in record_changes(old, new))
-    build.changes = tuple(change for change in changes if change.subject not in _ROUTINE_CHANGES)
+    build.changes = tuple(
+        Change(subject=change.subject, old=change.old, new=change.new)
+        for change in record_changes(old, new)
+        if change.subject not in _ROUTINE_CHANGES
+    )
     build.knows_all_changes = True
 
 

@@ -33,7 +33,8 @@ def python_label(tags: Iterable[Tag]) -> str:
     if tag is None or tag.abi in ("none", "abi3"):
         return ANY
     label = tag.abi
-    if cpython := _CPYTHON_ABI.fullmatch(tag.abi):
+    cpython = _CPYTHON_ABI.fullmatch(tag.abi)
+    if cpython:
         label = f"3.{cpython['minor']}{' free-threaded' if cpython['free_threaded'] else ''}"
     return label if tag.platform == "win_amd64" else f"{label} on {tag.platform}"
 

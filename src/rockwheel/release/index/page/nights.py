@@ -111,7 +111,9 @@ def nights(record: IndexRecord) -> list[Night]:
     for version in versions:
         if version.pin in main_nights:
             all_nights.append(main_nights[version.pin])
-        elif night := _night_of_companion(version, list(main_nights.values())):
+            continue
+        night = _night_of_companion(version, list(main_nights.values()))
+        if night:
             night.companions.append(version)
         else:
             all_nights.append(Night(version))

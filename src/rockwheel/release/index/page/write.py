@@ -29,14 +29,15 @@ def _write_page(host: Host, folder: Path) -> Path | None:
     """Write the page for a folder's index and those of its subfolders. Return None if no name is free."""
     with lock_output(host, folder):
         usual, spare = (folder / name for name in _PAGE_NAMES)
-        pages = _own_pages(folder) or [page for page in (usual, spare) if not os.path.lexists(page)][:1]
+        free_paths = [page for page in (usual, spare) if not os.path.lexists(page)]
+        pages = _own_pages(folder) or free_paths[:1]
         if not pages:
             host.progress.warn(
                 f"{usual} and {spare.name} are not as rockwheel wrote them, so they are left alone, and there "
                 "is no new page for installing. Move one of them away to get it."
             )
             return None
-        if not pages[0].exists() and pages[0] == spare:
+        if pages == free_paths == [spare]:
             host.progress.warn(
                 f"{usual} is not as rockwheel wrote it, so it is left alone, and the page is {spare.name}."
             )
