@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from rockwheel import data
 from rockwheel.formats.wheels.build_record import read_build_record
 from support.runs import Sample, commit, git, members, rockwheel
 from support.stub_machine import machine
@@ -209,3 +210,21 @@ def test_uncommitted_changes_are_named_by_rebuild_and_by_diff(release):
     assert "changes to torch/cuda/__init__.py" in release.rebuild(edited, *release.extras, code=3).message
     printed = rockwheel("diff", release.wheel("torch"), edited, as_json=False).stdout
     assert printed.startswith("Build record\n  tree uncommitted files: none -> torch/cuda/__init__.py\n")
+
+
+def test_an_extension_is_rebuilt_from_the_repository_that_its_record_names(release, tmp_path):
+    project = Path(shutil.copytree(data.bundled("sample") / "extension", tmp_path / "upstream"))
+    git(project, "init")
+    commit(project, "Start", {})
+    git(tmp_path, "-c", "core.autocrlf=true", "clone", "--config", "core.autocrlf=true", project, "clone")
+    git(tmp_path / "clone", "remote", "set-url", "origin", REPOSITORY)
+    torch = ["--torch", release.wheel("torch")]
+    flags = ["--sample", "--project", "clone", *torch, "--arch", "gfx1201", "--no-import-check"]
+    wheel = rockwheel("build", *flags, cwd=tmp_path).wheel
+    assert read_build_record(wheel).source.crlf
+    mirror = {
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"url.{project}.insteadOf",
+        "GIT_CONFIG_VALUE_0": REPOSITORY,
+    }
+    assert rockwheel("rebuild", wheel, *torch, cwd=tmp_path, env=mirror).json["rebuild"]["identical"]

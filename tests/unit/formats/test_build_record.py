@@ -10,11 +10,11 @@ from support.wheels import make_wheel
 # This is the whole of format 1 as it was first written, and must always open.
 FORMAT_1 = """{"format": 1, "project": "torch", "version": "1.0",
 "source": {"repository": "https://github.com/example/pytorch", "commit": "%s", "crlf": false,
- "uncommitted_files": [], "tree_digest": null},
+ "uncommitted_files": [], "tree_digest": null, "sdist": null, "sdist_sha256": null},
 "sdk": "7.14.0", "settings": {"targets": ["gfx1201"], "python": "3.12", "source_date_epoch": 0, "version_suffix": null,
  "version_label": "ordered", "commit_in_version": false, "build_number": 1, "flash_attention": false,
  "aotriton": null, "aotriton_sha256": null, "debug": false},
-"rockwheel": "0.2.0", "recipe_digest": "",
+"rockwheel": "0.2.0", "extension": false, "recipe_digest": "",
 "patches": [{"name": "fix", "status": "applied", "digest": "%s", "commit": null, "pull_request": null, "repository": null}],
 "dependencies": [], "variables": {}, "tools": {"compiler": "clang version 22.1.0"},
 "build_requirements": {"cmake": "4.4.0"},

@@ -1,28 +1,15 @@
-"""Carries out `rockwheel rebuild`: it gathers the recorded inputs, builds, and compares the bytes."""
+"""Carries out `rockwheel rebuild`: it plans the recorded build, runs it, and compares the bytes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rockwheel.build.planning.configs import BuiltWheel
-from rockwheel.build.planning.job import Rebuild
-from rockwheel.build.planning.plan import Plan, make_plan
-from rockwheel.build.rebuilding import wheels
-from rockwheel.build.rebuilding.recipes import RecipeChoice, choose_recipe, write_patch_recipe
-from rockwheel.build.rebuilding.settings import (
-    check_flags,
-    flagged,
-    recorded_settings,
-    refuse_other_goals,
-    without_unrecorded_variables,
-)
-from rockwheel.build.rebuilding.tree import check_out_source, fetch_picks
-from rockwheel.build.recording.describe import planned_record
-from rockwheel.build.recording.missing import MissingInput, MissingInputsError, missing_inputs, refusal
+from rockwheel.build.rebuilding.planner import RebuildPlanner
+from rockwheel.build.rebuilding.settings import flagged_settings, refuse_other_goals
+from rockwheel.build.rebuilding.wheels import counterpart, differing_files, is_split
+from rockwheel.build.recording.missing import MissingInput, MissingInputsError
 from rockwheel.build.run_plan import run_plan
-from rockwheel.config.merge import Configured, flag_of
-from rockwheel.config.recipe_schema import Recipe
-from rockwheel.config.recipes import load_recipes
+from rockwheel.config.merge import Configured
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
 from rockwheel.core.report import Report
@@ -32,15 +19,11 @@ from rockwheel.formats.wheels.wheel import parse_name, wheels_in
 from rockwheel.release.output import Verified, publish_wheels, symbols_folder
 from rockwheel.release.reports import read_report
 from rockwheel.release.wheel_sets import set_key
-from rockwheel.sample.settings import use_sample
-from rockwheel.system.files import link_or_copy, remove, sha256
+from rockwheel.system.files import sha256
 from rockwheel.system.host import Host
 from rockwheel.system.state import private_folder
-from rockwheel.toolchain.install_rocm import install_rocm
-from rockwheel.toolchain.sysroot import with_winsysroot
 
 _FOLDER = ".rebuild"
-_SAMPLE_SDK_LABEL = "+sample"
 
 
 @dataclass(frozen=True)
@@ -55,7 +38,7 @@ class Comparison:
     files: Sequence[str] = ()
     """These members differ between the two wheels."""
     changes: Sequence[RecordChange] = ()
-    """These inputs differ between the two records, which takes --anyway."""
+    """These inputs differ between the two records."""
     missing: Sequence[MissingInput] = ()
 
 
@@ -63,11 +46,18 @@ class Comparison:
 class RebuildReport(Report):
     """Holds the build's report, with the comparison as `details["rebuild"]`."""
 
+    @classmethod
+    def of(cls, report: Report, comparison: Comparison) -> "RebuildReport":
+        details = {**report.details, "rebuild": comparison}
+        return cls(report.error, report.steps, report.patches, report.findings, report.wheels, details)
+
     @property
     def exit_code(self) -> int:
         """Return 0 for the same bytes and 1 for others. Without a new wheel, return the build's own code."""
         identical = self.details["rebuild"].identical
-        return super().exit_code if identical is None else int(not identical)
+        if identical is None:
+            return super().exit_code
+        return 0 if identical else 1
 
 
 def rebuild(
@@ -75,201 +65,88 @@ def rebuild(
 ) -> RebuildReport:
     """Build a wheel again from its record, and compare the two. With `dry_run`, only read the record.
 
-    `sample` is what --sample gave, as for `build`. With `anyway`, an input that cannot be had stops nothing.
+    `sample` is what --sample gave, as for `build`. With `anyway`, the build goes on with the inputs that there are.
     """
-    parse_name(wheel)
+    record = _read_record(wheel)
+    refuse_other_goals(configured)
+    if dry_run:
+        return RebuildReport.of(Report(), Comparison(wheel, record))
+    folder = private_folder(configured.settings.work_dir / _FOLDER)
+    planner = RebuildPlanner(configured, wheel, record, folder, anyway)
+    with host.lock(folder / "lock", f"the rebuild's folder {folder}"):
+        try:
+            report = run_plan(planner.plan(host, sample))
+        except MissingInputsError as error:
+            report = Report(error=error)
+        if isinstance(report.error, MissingInputsError):
+            return RebuildReport.of(report, Comparison(wheel, record, missing=report.error.missing))
+        if not _has_wheel_to_compare(report, wheel):
+            return RebuildReport.of(report, Comparison(wheel, record))
+        if not report.ok:
+            host.progress.warn("The checks refuse the new wheel. The given one may have needed --allow too.")
+        elif "output_dir" in flagged_settings(configured):
+            report = _publish(host, report, configured.settings, wheel)
+        return RebuildReport.of(report, _compare(wheel, record, report, planner.output))
+
+
+def _read_record(wheel: Path) -> BuildRecord:
+    """Return the wheel's record, and refuse a file that has none or is not named as a wheel."""
     record = read_build_record(wheel)
+    parse_name(wheel)
     if record is None:
         raise UsageError(
             f"{wheel.name} has no build record, so nothing says what it was built from.",
-            "Only a wheel that this or a later rockwheel has built has one. If a .report.json lies beside the "
-            "wheel, give the commit and the settings in it to `rockwheel build`.",
+            "Another tool or an earlier rockwheel built it. If a .report.json lies beside it, give the commit "
+            "and the settings in that to `rockwheel build`.",
         )
-    refuse_other_goals(configured)
-    if dry_run:
-        return RebuildReport(details={"rebuild": Comparison(wheel, record)})
-    folder = private_folder(configured.settings.work_dir / _FOLDER)
-    with host.lock(folder / "lock", f"the rebuild's folder {folder}"):
-        rebuilder = _Rebuilder(configured, wheel, record, folder, anyway)
-        try:
-            report = run_plan(rebuilder.plan(host, sample))
-        except MissingInputsError as error:
-            report = Report(error=error)
-        return rebuilder.compare(host, report)
+    return record
 
 
-@dataclass(frozen=True)
-class _Rebuilder:
-    """Plans the one job that makes a wheel again, and judges its result."""
+def _has_wheel_to_compare(report: Report, original: Path) -> bool:
+    """Return whether the build made the original's counterpart. One that the checks refuse will do."""
+    if report.error or not report.wheels:
+        return False
+    was_refused_before_the_split = not report.ok and len(report.wheels) == 1 and is_split(original)
+    return not was_refused_before_the_split
 
-    configured: Configured
-    wheel: Path
-    record: BuildRecord
-    folder: Path
-    """This folder holds the clone and the new wheels."""
-    anyway: bool
 
-    @property
-    def _output(self) -> Path:
-        """Return the folder for the new wheels. In the user's output folder they could replace the given one."""
-        return self.folder / "out"
+def _compare(original: Path, record: BuildRecord, report: Report, scratch: Path) -> Comparison:
+    """Compare the original with the one of the build's wheels that stands for it."""
+    built_wheels = [Path(wheel.path) for wheel in report.wheels or ()]
+    new_wheel = counterpart(original, record, built_wheels, scratch)
+    new_record = read_build_record(new_wheel)
+    assert new_record
+    return Comparison(
+        wheel=original,
+        record=record,
+        identical=sha256(original) == sha256(new_wheel),
+        new_wheel=new_wheel,
+        files=differing_files(original, new_wheel),
+        changes=record_changes(record, new_record),
+    )
 
-    @property
-    def _publishes(self) -> bool:
-        return "output_dir" in flagged(self.configured)
 
-    def plan(self, host: Host, sample: str | None) -> Plan:
-        """Gather the recorded inputs, and return the plan. Raise MissingInputsError if some cannot be had."""
-        users, record = self.configured.settings, self.record
-        self._refuse_uncommitted_changes()
-        choice = self._choose_recipe()
-        recipe = choice.recipe
-        settings = recorded_settings(record, recipe, users, host)
-        if "import_check" not in self.configured.origins and not self._publishes:
-            settings = settings.model_copy(update={"import_check": False, "require": ()})
-        settings = settings.model_copy(update={"split": wheels.is_split(self.wheel)})
-        check_flags(self.configured, record, settings, host)
+def _publish(host: Host, report: Report, settings: Settings, original: Path) -> Report:
+    """Copy the new wheels into --output-dir, and return the report with their new paths.
 
-        own_downloads = [download.given_by for download in recipe.download if download.given_by]
-        host = without_unrecorded_variables(host, own_downloads, record)
-        settings, host, local = self._choose_machine(settings, host, choice, sample)
-        earlier = self._gather_dependencies(recipe)
-        flag = flag_of(recipe.tree_setting) if recipe.tree_setting else "`source` in its recipe"
-        tree = check_out_source(host, record, local, self.folder, flag)
-        picks = fetch_picks(host, record, tree, local, (*users.cherry_pick, *choice.users.cherry_picks))
-        patch_recipe, folders = self.folder / "recipe.toml", (*choice.users.patch_dirs, *users.patch_dir)
-        skipped = write_patch_recipe(patch_recipe, record, recipe, tree, folders, picks)
-        changes = {"recipe": (*choice.files, patch_recipe), "skip_patch": skipped, "output_dir": self._output}
-        settings = settings.model_copy(update=changes)
-        if settings.install_rocm:
-            install_rocm(settings, host)
+    Wheels of the same version stay unless --replace is given, and the original always does.
+    """
+    assert report.wheels
+    built_wheels = [Path(wheel.path) for wheel in report.wheels]
+    same_set = [
+        wheel for wheel in wheels_in(settings.output_dir) if set_key(wheel) == set_key(built_wheels[0])
+    ]
+    holds_original = any(wheel.samefile(original) for wheel in same_set)
+    if holds_original or (same_set and not settings.replace):
+        host.progress.warn(f"{settings.output_dir} already has {same_set[0].name}, so it is left as it is.")
+        return report
 
-        plan = make_plan(settings, host, publish=True)
-        plan = replace(
-            plan,
-            goal=replace(plan.goal, replace=True, rebuild=Rebuild(record, self.anyway)),
-            configs=tuple(replace(config, earlier=earlier) for config in plan.configs),
-        )
-        passed = plan.preview()[0].call.environment.passed
-        plan = replace(plan, host=without_unrecorded_variables(host, passed, record))
-        missing = missing_inputs(record, planned_record(plan.preview()[0], plan.host))
-        if missing and not self.anyway:
-            raise refusal(missing)
-        return plan
-
-    def _refuse_uncommitted_changes(self) -> None:
-        files = self.record.source.uncommitted_files
-        if files and not self.anyway:
-            message = f"uncommitted changes: the wheel was built with changes to {', '.join(files)}, which no commit has."
-            fix = "Commit a change before you build a wheel that must be rebuilt."
-            raise refusal([MissingInput("tree", "uncommitted files", message, fix)])
-
-    def _choose_recipe(self) -> RecipeChoice:
-        choice = choose_recipe(self.record, self.configured.settings.recipe)
-        if choice is None:
-            message = f"recipe: {self.record.project} is no built-in project, and the record does not hold its recipe."
-            fix = "Give --recipe the recipe that the wheel was built with."
-            raise refusal([MissingInput("recipe", "", message, fix)], fatal=True)
-        return choice
-
-    def _choose_machine(
-        self, settings: Settings, host: Host, choice: RecipeChoice, sample: str | None
-    ) -> tuple[Settings, Host, Path | None]:
-        """Return the settings and the host with the recorded kind of SDK, and the user's tree if they name one.
-
-        A wheel that was built on the sample's SDK implies --sample.
-        """
-        users, recipe = self.configured.settings, choice.recipe
-        local: Path | None = getattr(users, recipe.tree_setting) if recipe.tree_setting else None
-        if sample is None and self.record.sdk.endswith(_SAMPLE_SDK_LABEL) and not users.sdk_site:
-            sample = (
-                str(local)
-                if local and recipe.main and recipe.tree_setting in flagged(self.configured)
-                else ""
-            )
-        if sample is None:
-            root = users.root_checkout_dir
-            in_root = root / recipe.folder if root and recipe.folder else None
-            local = local or choice.users.source or (in_root if in_root and in_root.is_dir() else None)
-            return settings, with_winsysroot(host, settings.winsysroot), local
-
-        if recipe.switch_setting:
-            settings = settings.model_copy(update={recipe.switch_setting: True})
-        origins = {name: origin for name, origin in self.configured.origins.items() if name == "import_check"}
-        configured = Configured(settings, origins)
-        settings, host = use_sample(configured, host, Path(sample).resolve() if sample else None)
-        local = getattr(settings, recipe.tree_setting) if recipe.tree_setting else choice.users.source
-        no_trees = {each.tree_setting: None for each in load_recipes().values() if each.tree_setting}
-        return settings.model_copy(update=no_trees), host, local
-
-    def _gather_dependencies(self, recipe: Recipe) -> dict[str, BuiltWheel]:
-        """Empty the output folder, and put into it the wheels that the project is compiled against.
-
-        A project that is only pinned, as triton is by torch, needs no wheel.
-        """
-        users = self.configured.settings
-        folders = [users.output_dir, *([Path(users.find_links)] if users.find_links else [])]
-        found = {}
-        for dependency in self.record.dependencies:
-            is_needed = dependency.project in recipe.needs
-            found[dependency] = wheels.find_dependency(dependency, self.wheel, folders) if is_needed else []
-            if is_needed and not found[dependency]:
-                commit = f" of commit {dependency.commit[:12]}" if dependency.commit else ""
-                message = f"dependency {dependency.project}: no wheel of version {dependency.version}{commit} was found."
-                fix = "Put that wheel beside the given one, or name its folder with --find-links."
-                raise refusal([MissingInput("dependency", dependency.project, message, fix)], fatal=True)
-        if self._output in self.wheel.parents:
-            raise UsageError(
-                f"{self.wheel} is an earlier rebuild's result, which this one would replace.",
-                "Copy it to another folder, or choose another --work-dir.",
-            )
-        remove(self._output)
-        self._output.mkdir()
-        for wheel in (wheel for each in found.values() for wheel in each):
-            link_or_copy(wheel, self._output / wheel.name)
-        return {each.project: BuiltWheel(each.version, tuple(found[each])) for each in found}
-
-    def compare(self, host: Host, report: Report) -> RebuildReport:
-        """Return the build's report with the comparison. A wheel that the checks refuse is compared too."""
-        comparison = Comparison(self.wheel, self.record)
-        built = [Path(each.path) for each in report.wheels or ()]
-        was_refused_before_the_split = len(built) == 1 and not report.ok and wheels.is_split(self.wheel)
-        if isinstance(report.error, MissingInputsError):
-            comparison = replace(comparison, missing=report.error.missing)
-        elif built and not report.error and not was_refused_before_the_split:
-            if not report.ok:
-                host.progress.warn(
-                    "The checks refuse the new wheel. The given one may have needed --allow too."
-                )
-            elif self._publishes:
-                built = self._publish(host, built)
-                reports = zip(report.wheels or (), built, strict=True)
-                report = replace(
-                    report, wheels=tuple(replace(each, path=str(path)) for each, path in reports)
-                )
-            new_wheel = wheels.counterpart(self.wheel, self.record, built, self._output)
-            new_record = read_build_record(new_wheel)
-            assert new_record
-            comparison = replace(
-                comparison,
-                identical=sha256(self.wheel) == sha256(new_wheel),
-                new_wheel=new_wheel,
-                files=wheels.differing_files(self.wheel, new_wheel),
-                changes=record_changes(self.record, new_record),
-            )
-        return RebuildReport(**{**vars(report), "details": {**report.details, "rebuild": comparison}})
-
-    def _publish(self, host: Host, built: Sequence[Path]) -> list[Path]:
-        """Copy the new wheels into --output-dir, and return their paths. The given wheel is never overwritten."""
-        users = self.configured.settings
-        occupants = [wheel for wheel in wheels_in(users.output_dir) if set_key(wheel) == set_key(built[0])]
-        if occupants and (not users.replace or any(map(self.wheel.samefile, occupants))):
-            host.progress.warn(f"{users.output_dir} already has {occupants[0].name}, so it is left as it is.")
-            return list(built)
-        verified = []
-        for wheel in built:
-            report = read_report(wheel)
-            assert report and report.sha256
-            symbol_files = sorted(symbols_folder(wheel).glob("*.pdb"))
-            verified.append(Verified(wheel, report.sha256, report.document, symbol_files))
-        return publish_wheels(host, verified, users.output_dir, "build", replace=users.replace)
+    verified_wheels = []
+    for wheel in built_wheels:
+        stored_report = read_report(wheel)
+        assert stored_report and stored_report.sha256
+        symbol_files = sorted(symbols_folder(wheel).glob("*.pdb"))
+        verified_wheels.append(Verified(wheel, stored_report.sha256, stored_report.document, symbol_files))
+    paths = publish_wheels(host, verified_wheels, settings.output_dir, "build", replace=settings.replace)
+    published = [replace(wheel, path=str(path)) for wheel, path in zip(report.wheels, paths, strict=True)]
+    return replace(report, wheels=tuple(published))

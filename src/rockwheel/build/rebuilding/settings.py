@@ -24,66 +24,75 @@ from rockwheel.system.host import Host
 from rockwheel.toolchain.python import fetch_python, find_python, python_version
 
 # These settings cannot change a wheel.
-_OF_THE_MACHINE = (
-    *("work_dir", "jobs", "clean", "use_ccache", "use_sccache", "keep_going", "verbose", "replace"),
-    *("install_rocm", "index_url", "find_links", "pip_cache_dir", "rocm_extras", "sdk_site", "winsysroot"),
-    *("allow", "import_check", "require"),
+_MACHINE_SETTINGS = (
+    "work_dir",
+    "jobs",
+    "clean",
+    "use_ccache",
+    "use_sccache",
+    "keep_going",
+    "verbose",
+    "replace",
+    "install_rocm",
+    "index_url",
+    "find_links",
+    "pip_cache_dir",
+    "rocm_extras",
+    "sdk_site",
+    "winsysroot",
+    "allow",
+    "import_check",
+    "require",
 )
-# These say where to look, or where the result goes. So does each project's tree.
-_PLACES = (
-    "root_checkout_dir",
-    "recipe",
-    "patch_dir",
-    "cherry_pick",
-    "dll",
-    "aotriton",
-    "aotriton_sha256",
-    "output_dir",
-)
-_GOALS = ("until", "cmake_target", "install", "shard")
+# These say where to look for an input. So does each setting whose name ends in `_dir`.
+_PLACE_SETTINGS = ("project", "torch", "recipe", "cherry_pick", "dll", "aotriton", "aotriton_sha256")
+_OTHER_GOALS = ("until", "cmake_target", "install", "shard")
 
 
-def check_flags(configured: Configured, record: BuildRecord, recorded: Settings, host: Host) -> None:
-    """Warn of each flag that the record overrules. `recorded` holds the settings that the rebuild will use."""
-    settings = configured.settings
-    for name in flagged(configured):
-        if name in (*_OF_THE_MACHINE, *_PLACES) or name.endswith("_dir"):
-            continue
-        if name == "env":
-            overruled = [
-                f"The variable {key}" for key, value in settings.env.items() if recorded.env.get(key) != value
-            ]
-        elif name == "arch":
-            overruled = [] if settings.arch == (",".join(record.settings.targets),) else ["--arch"]
-        else:
-            overruled = [] if getattr(settings, name) == getattr(recorded, name) else [flag_of(name)]
-        for flag in overruled:
-            host.progress.warn(f"{flag} is ignored, since the wheel's record decides that.")
+def flagged_settings(configured: Configured) -> list[str]:
+    """Return the names of the settings that the command line gave."""
+    return [name for name, origin in configured.origins.items() if origin == flag_of(name)]
 
 
 def refuse_other_goals(configured: Configured) -> None:
     """Refuse the flags with which a build makes no wheel to compare."""
-    for name in flagged(configured):
-        if name in _GOALS:
+    for name in flagged_settings(configured):
+        if name in _OTHER_GOALS:
             raise UsageError(
                 f"A rebuild makes the whole wheel, so it takes no {flag_of(name)}.", "Drop that flag."
             )
 
 
-def flagged(configured: Configured) -> list[str]:
-    """Return the settings that the command line gave."""
-    return [name for name, origin in configured.origins.items() if origin == flag_of(name)]
+def warn_of_overruled_flags(configured: Configured, settings: Settings, host: Host) -> None:
+    """Warn of each flag that the record overrules. The rebuild will use `settings`."""
+    user_settings = configured.settings
+    overruled = []
+    for name in flagged_settings(configured):
+        if name in (*_MACHINE_SETTINGS, *_PLACE_SETTINGS) or name.endswith("_dir"):
+            continue
+        if name == "env":
+            differing = [key for key, value in user_settings.env.items() if settings.env.get(key) != value]
+            overruled += [f"The variable {key}" for key in differing]
+        elif name == "arch":
+            if user_settings.arch != (settings.pytorch_rocm_arch,):
+                overruled.append(flag_of(name))
+        elif getattr(user_settings, name) != getattr(settings, name):
+            overruled.append(flag_of(name))
+    for subject in overruled:
+        host.progress.warn(f"{subject} is ignored, since the wheel's record decides that.")
 
 
-def recorded_settings(record: BuildRecord, recipe: Recipe | None, users: Settings, host: Host) -> Settings:
+def recorded_settings(
+    record: BuildRecord, recipe: Recipe | None, user_settings: Settings, host: Host
+) -> Settings:
     """Return the settings that the record asks for, on the user's machine. They name no tree and no patch yet."""
     recorded = record.settings
-    values = {name: getattr(users, name) for name in _OF_THE_MACHINE}
+    values = {name: getattr(user_settings, name) for name in _MACHINE_SETTINGS}
     # A project without ROCm has no targets, and builds alike for any.
-    targets = recorded.targets or (next(iter(data.target_table().targets)),)
+    targets = recorded.targets or (max(data.target_table().targets),)
     values |= {
         "pytorch_rocm_arch": ",".join(targets),
-        "python": (_choose_python(record, users.python, host),),
+        "python": (_choose_python(record, user_settings.python, host),),
         "source_date_epoch": recorded.source_date_epoch,
         "version_suffix": recorded.version_suffix,
         "version_label": recorded.version_label,
@@ -91,27 +100,27 @@ def recorded_settings(record: BuildRecord, recipe: Recipe | None, users: Setting
         "pytorch_build_number": recorded.build_number,
         "enable_pytorch_flash_attention": recorded.flash_attention,
         "debug": recorded.debug,
-        "rocm_sdk_version": f"=={record.sdk}" if record.sdk else users.rocm_sdk_version,
-        "allow": (*users.allow, *_recorded_allowances(record)),
-        "env": _variables(record, recipe, users),
-        "dll": _matching_dlls(record, users),
+        "rocm_sdk_version": f"=={record.sdk}" if record.sdk else user_settings.rocm_sdk_version,
+        "allow": (*user_settings.allow, *_recorded_allowances(record)),
+        "env": _variables(record, recipe, user_settings),
+        "dll": _matching_dlls(record, user_settings),
     }
-    if recorded.aotriton and users.aotriton:
-        values |= {"aotriton": users.aotriton, "aotriton_sha256": users.aotriton_sha256}
-    elif is_fetchable(recorded.aotriton) and (recorded.aotriton or "").startswith(("http://", "https://")):
+    if recorded.aotriton and user_settings.aotriton:
+        values |= {"aotriton": user_settings.aotriton, "aotriton_sha256": user_settings.aotriton_sha256}
+    elif recorded.aotriton and re.match("https?://", recorded.aotriton) and is_fetchable(recorded.aotriton):
         values |= {"aotriton": recorded.aotriton, "aotriton_sha256": recorded.aotriton_sha256}
     return Settings().model_copy(update=values)
 
 
-def _choose_python(record: BuildRecord, users_pythons: Iterable[str], host: Host) -> str:
+def _choose_python(record: BuildRecord, user_pythons: Iterable[str], host: Host) -> str:
     """Return the value of --python that comes nearest to the recorded Python. A cross host fetches that release."""
     series = record.settings.python.removesuffix("t")
     release = (record.tools or {}).get("python", series)
-    paths = [text for text in users_pythons if python_version(text) is None]
-    for wanted in (*paths, series):
+    paths = [text for text in user_pythons if python_version(text) is None]
+    for candidate in (*paths, series):
         with suppress(HostError, UsageError):
-            if find_python(host, wanted).full_version == release:
-                return wanted
+            if find_python(host, candidate).full_version == release:
+                return candidate
     if not host.windows and re.fullmatch(rf"{re.escape(series)}\.\d+", release):
         try:
             return str(fetch_python(host, release))
@@ -122,35 +131,37 @@ def _choose_python(record: BuildRecord, users_pythons: Iterable[str], host: Host
 
 def _recorded_allowances(record: BuildRecord) -> list[Allow]:
     """Return the allowances without which the build would stop early. A record can waive no check of the wheel."""
-    allowed = (text.partition(":") for text in record.allowed)
-    return [
-        Allow(code=code, subject=subject, reason="the recorded build allowed it")
-        for code, _, subject in allowed
-        if code in JUDGED_BEFORE_THE_COMPILE
-    ]
+    allowances = []
+    for text in record.allowed:
+        code, _, subject = text.partition(":")
+        if code in JUDGED_BEFORE_THE_COMPILE:
+            allowances.append(Allow(code=code, subject=subject, reason="the recorded build allowed it"))
+    return allowances
 
 
-def _variables(record: BuildRecord, recipe: Recipe | None, users: Settings) -> dict[str, str]:
+def _variables(record: BuildRecord, recipe: Recipe | None, user_settings: Settings) -> dict[str, str]:
     """Return the recorded variables, with the user's own value for each one that is masked.
 
-    A value that rockwheel would not have recorded, such as a path, is not believed.
+    A value that rockwheel would not have recorded, such as a path, counts as masked.
     """
-    believed = public_variables(record.variables)
+    safe_values = public_variables(record.variables, recipe.version_suffix_variable if recipe else None)
     variables = {}
     for name, value in record.variables.items():
-        is_label = recipe and name == recipe.version_suffix_variable and re.fullmatch(r"[\w.+-]+", value)
-        if is_label or (re.fullmatch(r"\w+", name) and believed.get(name) == value != MASK):
+        if value != MASK and safe_values.get(name) == value and re.fullmatch(r"\w+", name):
             variables[name] = value
-        elif name in users.env:
-            variables[name] = users.env[name]
+        elif name in user_settings.env:
+            variables[name] = user_settings.env[name]
     return variables
 
 
-def _matching_dlls(record: BuildRecord, users: Settings) -> dict[str, Path]:
+def _matching_dlls(record: BuildRecord, user_settings: Settings) -> dict[str, Path]:
     """Return those files of --dll that the recorded build staged."""
-    recorded = {(Path(dll.path).name.lower(), dll.sha256) for dll in record.staged_dlls or ()}
-    dlls = users.dll.items()
-    return {name: file for name, file in dlls if file.is_file() and (name.lower(), sha256(file)) in recorded}
+    recorded_hashes = {Path(dll.path).name.lower(): dll.sha256 for dll in record.staged_dlls or ()}
+    return {
+        name: file
+        for name, file in user_settings.dll.items()
+        if file.is_file() and sha256(file) == recorded_hashes.get(name.lower())
+    }
 
 
 def without_unrecorded_variables(host: Host, names: Collection[str], record: BuildRecord) -> Host:

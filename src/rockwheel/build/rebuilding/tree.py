@@ -5,47 +5,100 @@ from pathlib import Path
 
 from rockwheel.build.recording.missing import MissingInput, refusal
 from rockwheel.build.recording.public import is_fetchable
+from rockwheel.config.extensions import read_extensions
+from rockwheel.config.merge import flag_of
+from rockwheel.config.recipe_schema import Recipe
+from rockwheel.config.settings import Settings
 from rockwheel.core.errors import RockwheelError
-from rockwheel.formats.wheels.build_record import BuildRecord
+from rockwheel.formats.wheels.build_record import BuildRecord, RecordedPatch
 from rockwheel.source.clone import clone
 from rockwheel.source.patches.picks import parse_pick
+from rockwheel.system.files import sha256
 from rockwheel.system.git import Git, repository_url
 from rockwheel.system.host import Host
 
 
-def check_out_source(host: Host, record: BuildRecord, local: Path | None, folder: Path, flag: str) -> Path:
-    """Return a tree with the recorded source, cloned into `folder` from the `local` tree or from the network.
+def find_local_tree(
+    host: Host, record: BuildRecord, recipe: Recipe | None, user_settings: Settings
+) -> Path | None:
+    """Return the tree or the sdist that the user names for the recorded project. A --project has no `recipe`."""
+    if recipe is None:
+        return _find_project(host, record, user_settings.project)
+    from_flag: Path | None = getattr(user_settings, recipe.tree_setting) if recipe.tree_setting else None
+    if from_flag or recipe.source:
+        return from_flag or recipe.source
+    root = user_settings.root_checkout_dir
+    if root and recipe.folder and (root / recipe.folder).is_dir():
+        return root / recipe.folder
+    return None
 
-    `flag` is the one by which the user names a local tree. A tree that had no commit can only be taken as it is.
+
+def _find_project(host: Host, record: BuildRecord, projects: Sequence[Path]) -> Path | None:
+    """Return the value of --project that has the recorded commit or sdist, or else the project's name."""
+    source = record.source
+    for path in projects:
+        if source.commit:
+            is_match = _has_commit(host, path, source.commit)
+        elif source.sdist_sha256:
+            is_match = path.is_file() and sha256(path) == source.sdist_sha256
+        else:
+            (extension,) = read_extensions(Settings(project=(path,)), host)
+            is_match = extension.recipe.name == record.project
+        if is_match:
+            return path
+    return None
+
+
+def check_out_source(
+    host: Host, record: BuildRecord, recipe: Recipe | None, local_tree: Path | None, folder: Path
+) -> Path:
+    """Return a tree with the recorded source, cloned into `folder` from the user's tree or from the network.
+
+    A tree that had no commit, or an sdist, can only be taken as it is.
     """
     commit, repository = record.source.commit, record.source.repository
     if commit is None:
-        if local:
-            return local
-        message = (
-            f"source: {record.project} was built from a folder that had no commit, so nothing can fetch it."
-        )
-        raise refusal(
-            [MissingInput("tree", "content", message, f"Name that folder with {flag}.")], fatal=True
-        )
+        if local_tree is None:
+            raise refusal([_missing_tree(record, recipe)], fatal=True)
+        return local_tree
 
-    fix = f"Name a clone that has this commit with {flag}."
-    if local and _has_commit(host, local, commit):
-        address, host = str(local.resolve()), _with_local_submodules(host, local)
+    fix = f"Name a clone that has this commit with {_tree_flag(recipe)}."
+    if local_tree and _has_commit(host, local_tree, commit):
+        address = str(local_tree.resolve())
+        host = _with_local_submodules(host, local_tree)
     elif repository and is_fetchable(repository):
         address = repository
     else:
-        places = f"{local} does not have it, and " if local else ""
-        message = f"commit {commit}: {places}the record names no repository that can be fetched."
+        local_fault = f"{local_tree} does not have it, and " if local_tree else ""
+        message = f"commit {commit}: {local_fault}the record names no repository that can be fetched."
         raise refusal([MissingInput("commit", "", message, fix)], fatal=True)
     host.progress.note(f"{record.project}: {address} at {commit}")
-    tree = folder / (record.project + ("-crlf" if record.source.crlf else ""))
+    tree = folder / ("crlf" if record.source.crlf else "src") / record.project
     try:
         clone(host, tree, address, commit, crlf=record.source.crlf)
     except RockwheelError as error:
         message = f"commit {commit}: it cannot be checked out from {address}. {error.message}"
         raise refusal([MissingInput("commit", "", message, f"{error.fix} {fix}")], fatal=True) from error
     return tree
+
+
+def _missing_tree(record: BuildRecord, recipe: Recipe | None) -> MissingInput:
+    """Describe a source that has no commit, and that the user has not named."""
+    source = record.source
+    if source.sdist_sha256:
+        message = (
+            f"sdist: {record.project} was built from {source.sdist}, with the SHA-256 {source.sdist_sha256}."
+        )
+        return MissingInput("tree", "sdist", message, "Name that file with --project.")
+    message = f"source: {record.project} was built from a folder that had no commit, so nothing can fetch it."
+    return MissingInput("tree", "content", message, f"Name that folder with {_tree_flag(recipe)}.")
+
+
+def _tree_flag(recipe: Recipe | None) -> str:
+    """Return the way in which a user names the project's tree."""
+    if recipe is None:
+        return "--project"
+    return flag_of(recipe.tree_setting) if recipe.tree_setting else "`source` in its recipe"
 
 
 def _has_commit(host: Host, tree: Path, commit: str) -> bool:
@@ -70,44 +123,65 @@ def _submodule_rewrites(host: Host, tree: Path) -> Iterator[tuple[str, Path]]:
     if not (tree / ".gitmodules").is_file():
         return
     listing = Git(host.runner, tree).attempt("config", "--null", "--file", ".gitmodules", "--list").text
-    values = {key: value for key, _, value in (entry.partition("\n") for entry in listing.split("\0"))}
+    values = {}
+    for entry in listing.split("\0"):
+        key, _, value = entry.partition("\n")
+        values[key] = value
     for key, address in values.items():
         path = values.get(key.removesuffix(".url") + ".path")
         if key.endswith(".url") and path and (tree / path / ".git").exists():
-            is_relative = address.startswith(("./", "../"))
-            yield ((tree / address).resolve().as_posix() if is_relative else address), tree / path
+            if address.startswith(
+                ("./", "../")
+            ):  # git resolves this against the clone's origin, which is `tree`.
+                address = (tree / address).resolve().as_posix()
+            yield address, tree / path
             yield from _submodule_rewrites(host, tree / path)
 
 
 def fetch_picks(
-    host: Host, record: BuildRecord, tree: Path, local: Path | None, users: Sequence[str]
+    host: Host, record: BuildRecord, tree: Path, local_tree: Path | None, user_picks: Sequence[str]
 ) -> list[str]:
-    """Return a --cherry-pick for each recorded one that can be had. `users` has the user's own, as places to look."""
-    users_remotes = [repository_url(pick.remote) for pick in map(parse_pick, users) if pick.remote]
+    """Return a --cherry-pick for each recorded one that can be had. The user's own only say where to look."""
+    user_remotes = [repository_url(pick.remote) for pick in map(parse_pick, user_picks) if pick.remote]
+    is_our_clone = tree != local_tree
     picks = []
     for patch in record.patches:
-        if not (patch.commit and patch.status == "applied"):
+        if patch.commit is None or patch.status != "applied":
             continue
-        places = list(users_remotes)
-        if local and patch.pull_request is None and _has_commit(host, local, patch.commit):
-            places.insert(0, str(local.resolve()))
-        places += [url for url in (patch.repository, record.source.repository) if url and is_fetchable(url)]
-        if local and (origin := Git(host.runner, local).attempt("remote", "get-url", "origin").text):
-            places.append(origin)
-        if patch.pull_request is None and tree != local:
-            if _fetch_into_clone(host, tree, patch.commit, places):
+        addresses = _places_of_pick(host, record, patch, local_tree, user_remotes)
+        if patch.pull_request is None and is_our_clone:
+            if _fetch_into_clone(host, tree, patch.commit, addresses):
                 picks.append(patch.commit)
-        elif places:
+        elif addresses:
             ref = patch.commit if patch.pull_request is None else f"pull/{patch.pull_request}={patch.commit}"
-            host.progress.note(f"cherry-pick: {places[0]} at {ref}")
-            picks.append(f"{places[0]}@{ref}")
+            host.progress.note(f"cherry-pick: {addresses[0]} at {ref}")
+            picks.append(f"{addresses[0]}@{ref}")
     return picks
 
 
-def _fetch_into_clone(host: Host, tree: Path, commit: str, places: Sequence[str]) -> bool:
+def _places_of_pick(
+    host: Host,
+    record: BuildRecord,
+    patch: RecordedPatch,
+    local_tree: Path | None,
+    user_remotes: Sequence[str],
+) -> list[str]:
+    """Return the repositories that may have a pick, with the user's own first."""
+    assert patch.commit
+    addresses = []
+    if local_tree and patch.pull_request is None and _has_commit(host, local_tree, patch.commit):
+        addresses.append(str(local_tree.resolve()))
+    addresses += user_remotes
+    addresses += [url for url in (patch.repository, record.source.repository) if url and is_fetchable(url)]
+    if local_tree and Git(host.runner, local_tree).is_repository:
+        addresses.append(Git(host.runner, local_tree).attempt("remote", "get-url", "origin").text)
+    return [address for address in dict.fromkeys(addresses) if address]
+
+
+def _fetch_into_clone(host: Host, tree: Path, commit: str, addresses: Sequence[str]) -> bool:
     """Fetch a commit and its parent from the first place that has them, and return whether one did."""
     git = Git(host.runner, tree)
-    for address in dict.fromkeys(places):
+    for address in addresses:
         if git.commit(f"{commit}^"):
             break
         host.progress.note(f"cherry-pick: {address} at {commit}")

@@ -17,26 +17,30 @@ from rockwheel.release.relabel import find_promotion, relabel_wheel
 from rockwheel.release.wheel_sets import is_device_wheel, set_key, suits_python
 
 
-def find_dependency(dependency: Dependency, given: Path, folders: Iterable[Path]) -> list[Path]:
+def find_dependency(dependency: Dependency, original: Path, folders: Iterable[Path]) -> list[Path]:
     """Return the recorded wheel of a dependency and then its device wheels, or nothing if no folder has it."""
-    project, tags = canonicalize_name(dependency.project), parse_name(given).tags
+    project, tags = canonicalize_name(dependency.project), parse_name(original).tags
     try:
         version = Version(dependency.version)
     except InvalidVersion:
         return []
     # An index keeps each project in a folder of its own, and an output folder each target.
-    searched = [given.parent, given.parent.parent / project]
+    searched = [original.parent, original.parent.parent / project]
     for folder in folders:
         searched += [folder, *sorted(folder.glob("[!.]*"))]
     for folder in filter(Path.is_dir, searched):
         for wheel in wheels_in(folder):
             name = parse_name(wheel)
-            if (name.name, name.version) == (project, version) and suits_python(wheel, tags):
-                record = read_build_record(wheel)
-                if (record.source.commit if record else None) == dependency.commit:
-                    devices = [each for each in wheels_in(folder) if is_device_wheel(each)]
-                    return [wheel, *(each for each in devices if set_key(each) == set_key(wheel))]
+            is_candidate = (name.name, name.version) == (project, version) and suits_python(wheel, tags)
+            if is_candidate and _recorded_commit(wheel) == dependency.commit:
+                same_set = [other for other in wheels_in(folder) if set_key(other) == set_key(wheel)]
+                return [wheel, *filter(is_device_wheel, same_set)]
     return []
+
+
+def _recorded_commit(wheel: Path) -> str | None:
+    record = read_build_record(wheel)
+    return record.source.commit if record else None
 
 
 def is_split(wheel: Path) -> bool:
@@ -46,13 +50,13 @@ def is_split(wheel: Path) -> bool:
     return is_device_wheel(wheel) or f"{archive.dist_info}/{MANIFEST_NAME}" in archive.files
 
 
-def counterpart(given: Path, record: BuildRecord, built: Sequence[Path], scratch: Path) -> Path:
-    """Return the built wheel that stands for the given one, relabelled as `promote` or `index` relabelled that."""
-    wanted = parse_name(given)
-    wheel = next((wheel for wheel in built if parse_name(wheel).name == wanted.name), None)
+def counterpart(original: Path, record: BuildRecord, built_wheels: Sequence[Path], scratch: Path) -> Path:
+    """Return the built wheel that stands for the original, relabelled as `promote` or `index` relabelled that."""
+    wanted = parse_name(original)
+    wheel = next((wheel for wheel in built_wheels if parse_name(wheel).name == wanted.name), None)
     if wheel is None:
         raise UsageError(
-            f"The record in {given.name} builds {', '.join(wheel.name for wheel in built)}, and no {wanted.name}.",
+            f"The record in {original.name} builds {', '.join(wheel.name for wheel in built_wheels)}, and no {wanted.name}.",
             "That record belongs to another wheel. Download or build this one again.",
         )
     version = parse_name(wheel).version
@@ -65,7 +69,7 @@ def counterpart(given: Path, record: BuildRecord, built: Sequence[Path], scratch
         wheel = relabel_wheel(wheel, scratch / "promoted", promotion)
     if build_number(wanted.version) > build_number(version):
         (scratch / "repinned").mkdir()
-        repin = _RepinTo(wheel, _pinned_wheels(given, record), wanted.version)
+        repin = _RepinTo(wheel, _pinned_wheels(original, record), wanted.version)
         wheel = relabel_wheel(wheel, scratch / "repinned", repin)
     return wheel
 

@@ -21,6 +21,7 @@ from rockwheel.build.recording.source import describe_patches, describe_source
 from rockwheel.build.recording.uncommitted import untracked_files_in_use
 from rockwheel.build.work_folder.venv import installed_requirements
 from rockwheel.config.recipe_schema import Recipe
+from rockwheel.core.findings import Finding
 from rockwheel.core.known_safe import MASK
 from rockwheel.formats.wheels.build_record import BuildRecord, Dependency, RecordedSettings, read_build_record
 from rockwheel.formats.wheels.packing import PACKER, Member
@@ -30,20 +31,21 @@ from rockwheel.system.snapshot import GIT_EXCLUDE_FILE, fingerprint
 from rockwheel.toolchain.llvm import identify_compiler
 
 _MOST_UNCOMMITTED_FILES = 20
-# These keys of a recipe can change a wheel. Its patches are recorded one by one.
+# These keys of a recipe can change a wheel. Its patches and dependencies are recorded one by one.
 _KEYS_THAT_CHANGE_A_WHEEL = {
-    *(
-        "version_file",
-        "version_suffix_variable",
-        "needs",
-        "pins",
-        "rocm",
-        "hipify",
-        "lint",
-        "stage",
-        "preloads",
-    ),
-    *("requirements", "build_requires", "download", "cmake_variables", "setuptools_cmake_dir", "images"),
+    "version_file",
+    "version_suffix_variable",
+    "rocm",
+    "hipify",
+    "lint",
+    "stage",
+    "preloads",
+    "requirements",
+    "build_requires",
+    "download",
+    "cmake_variables",
+    "setuptools_cmake_dir",
+    "images",
 }
 _FIELD = re.compile(r"(\{\w+\})")
 
@@ -51,13 +53,10 @@ _FIELD = re.compile(r"(\{\w+\})")
 def planned_record(job: Job, host: Host) -> BuildRecord:
     """Return the part of a job's record that is known before anything is built."""
     recipe = job.project.recipe
-    own_downloads = {
-        each.given_by: MASK for each in recipe.download if each.given_by and host.variable(each.given_by)
-    }
     variables = {**job.call.environment.passed, **job.settings.env}
-    recorded_variables = public_variables(variables | own_downloads)
-    if recipe.version_suffix_variable in variables:  # Its value is part of the wheel's name.
-        recorded_variables[recipe.version_suffix_variable] = variables[recipe.version_suffix_variable]
+    for download in recipe.download:
+        if download.given_by and host.variable(download.given_by):
+            variables[download.given_by] = MASK  # It names the user's own copy of the download.
     return BuildRecord(
         project=recipe.name,
         version=job.version,
@@ -68,13 +67,14 @@ def planned_record(job: Job, host: Host) -> BuildRecord:
         recipe_digest=recipe_digest(recipe),
         patches=tuple(describe_patches(host, job.project)),
         dependencies=tuple(_describe_dependencies(job)),
-        variables=recorded_variables,
+        variables=public_variables(variables, recipe.version_suffix_variable),
+        extension=job.project.extension is not None,
     )
 
 
 def recipe_digest(recipe: Recipe) -> str:
     """Return a hash of what a recipe puts into a wheel. A value that may be secret stays out even of the hash."""
-    tables = (recipe.environment, recipe.default_environment, recipe.cmake_defines)
+    tables = (recipe.environment, recipe.default_environment, recipe.cmake_defines, recipe.config_settings)
     variables = [{name: _public_template(text) for name, text in table.items()} for table in tables]
     keys = recipe.model_dump(include=_KEYS_THAT_CHANGE_A_WHEEL, exclude_defaults=True)
     for staged in keys.get("stage", ()):
@@ -89,6 +89,7 @@ def _public_template(template: str) -> list[str]:
 def _describe_settings(job: Job) -> RecordedSettings:
     """Return the settings in a form that does not depend on how the user spelled them."""
     settings, python = job.settings, job.toolchain.python
+    is_labelled_by_rockwheel = job.version is not None or job.project.extension is not None
     aotriton = aotriton_sha256 = None
     if job.payload.aotriton:
         address = public_address(settings.aotriton or "")
@@ -98,9 +99,9 @@ def _describe_settings(job: Job) -> RecordedSettings:
         targets=job.arch.targets if job.project.recipe.rocm else (),
         python=python.version + ("t" if python.free_threaded else ""),
         source_date_epoch=job.wheel.epoch,
-        version_suffix=settings.version_suffix if job.version else None,
+        version_suffix=settings.version_suffix if is_labelled_by_rockwheel else None,
         version_label=settings.version_label,
-        commit_in_version=settings.release_type in ("dev", "dev-bkc") and job.version is not None,
+        commit_in_version=settings.release_type in ("dev", "dev-bkc") and is_labelled_by_rockwheel,
         build_number=settings.pytorch_build_number,
         flash_attention=job.payload.flash_attention,
         aotriton=aotriton,
@@ -138,7 +139,8 @@ def note_tools(run: JobRun, staged: Mapping[str, str]) -> None:
     tools = _describe_machine(job, run.host)
     if job.project.recipe.rocm:
         compiler = identify_compiler(run.host, job.toolchain.llvm)
-        facts.compiler, tools["compiler"] = compiler.version, str(compiler)
+        facts.compiler = compiler.version
+        tools["compiler"] = str(compiler)
     status = git_status(run.host, job.project.source, job.foreign_folders) if job.project.commit else None
     if status:
         facts.uncommitted_changes = bool(status.edited or status.new)
@@ -149,8 +151,10 @@ def note_tools(run: JobRun, staged: Mapping[str, str]) -> None:
         staged_dlls=supplied_dlls(job, run.host, staged),
     )
     rebuild = job.goal.rebuild
-    if rebuild and not rebuild.anyway and (missing := missing_inputs(rebuild.record, run.record)):
-        raise refusal(missing)
+    if rebuild and not rebuild.anyway:
+        missing = missing_inputs(rebuild.record, run.record)
+        if missing:
+            raise refusal(missing)
 
 
 def _describe_machine(job: Job, host: Host) -> dict[str, str]:
@@ -170,7 +174,7 @@ def _describe_machine(job: Job, host: Host) -> dict[str, str]:
 def complete_record(run: JobRun, wheel_version: str, members: Sequence[Member]) -> BuildRecord:
     """Add what only the finished build shows, and return the record that goes into the wheel.
 
-    A rebuild that had every input keeps the given wheel's record. The new one would differ from that only in
+    A rebuild that had every input keeps the original's record. The new one would differ from that only in
     where the inputs were found.
     """
     job, record = run.job, run.record
@@ -182,21 +186,26 @@ def complete_record(run: JobRun, wheel_version: str, members: Sequence[Member]) 
             run.outcome.facts.uncommitted_changes = True
     supplied = record.staged_dlls or ()
     other_paths = {member.name for member in members} - {dll.path for dll in supplied}
-    allowed = [
-        f"{finding.code}:{'*' if PureWindowsPath(finding.subject).anchor else finding.subject}"
-        for finding in run.allowed_findings
-        if finding.allowed
-    ]
     run.record = replace(
         record,
         version=wheel_version,
         staged_dlls=(*supplied, *built_dlls(job, run.host, other_paths)),
-        allowed=tuple(sorted(set(allowed))),
+        allowed=_allowed_findings(run.allowed_findings),
     )
-    given = job.goal.rebuild.record if job.goal.rebuild else None
-    if given and given.version == wheel_version and not missing_inputs(given, run.record):
-        run.record = given
+    original = job.goal.rebuild.record if job.goal.rebuild else None
+    if original and original.version == wheel_version and not missing_inputs(original, run.record):
+        run.record = original
     return run.record
+
+
+def _allowed_findings(findings: Sequence[Finding]) -> tuple[str, ...]:
+    """Spell each allowed finding as --allow takes it, with a wildcard in place of an absolute path."""
+    allowances = set()
+    for finding in findings:
+        if finding.allowed:
+            subject = "*" if PureWindowsPath(finding.subject).anchor else finding.subject
+            allowances.add(f"{finding.code}:{subject}")
+    return tuple(sorted(allowances))
 
 
 def _with_uncommitted_files(record: BuildRecord, names: Sequence[str]) -> BuildRecord:

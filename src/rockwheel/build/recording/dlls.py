@@ -38,7 +38,11 @@ def built_dlls(job: Job, host: Host, paths: Collection[str]) -> tuple[StagedDll,
 
 def _dll_stagings(job: Job, paths: Collection[str]) -> list[Staging]:
     stagings = job.payload.files
-    return [each for each in stagings if each.file.path in paths and each.file.name.lower().endswith(".dll")]
+    return [
+        staging
+        for staging in stagings
+        if staging.file.path in paths and staging.file.name.lower().endswith(".dll")
+    ]
 
 
 def _is_given(job: Job, staging: Staging) -> bool:

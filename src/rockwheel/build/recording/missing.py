@@ -1,4 +1,4 @@
-"""Says which of a record's inputs a rebuild lacks, and how the user can supply each."""
+"""Says which of a record's inputs a rebuild lacks, and how the user can supply missing_input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,8 +42,8 @@ class MissingInputsError(HostError):
 def refusal(missing: Sequence[MissingInput], *, fatal: bool = False) -> MissingInputsError:
     """Return the error that lists these inputs. Without a `fatal` one, nothing can be built even with --anyway."""
     # A record is untrusted, and must not forge a line.
-    lines = "".join(f"\n  {' '.join(each.message.split())}" for each in missing)
-    fixes = " ".join(dict.fromkeys(each.fix for each in missing))
+    lines = "".join(f"\n  {' '.join(missing_input.message.split())}" for missing_input in missing)
+    fixes = " ".join(dict.fromkeys(missing_input.fix for missing_input in missing))
     if not fatal:
         fixes += " To build with what there is, and see which files differ, pass --anyway."
     error = MissingInputsError(f"Cannot get every input of the recorded build:{lines}", fixes)

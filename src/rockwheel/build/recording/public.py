@@ -16,15 +16,25 @@ _JOB_COUNTS = ("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL")
 _PATH_SEPARATOR = re.compile(r"\\|(?<=\S)/")
 # A pinned plan gives this label to a project that makes its own version.
 _TIME_LABEL = re.compile(r"\+\d{14}")
+_LABEL = re.compile(r"[\w.+-]+")
 _NETWORK_URL = re.compile(r"(?:https?|git|ssh)://(?:\w[\w.-]*@)?[\w\[][^\s]*")
 _SCP_ADDRESS = re.compile(r"(?:\w[\w.-]*@)?\w[\w.-]+:(?!//)[\w~/][\w./~-]*")
 _GITHUB = re.compile(r"(?:https?://|(?:ssh://)?git@)github\.com[:/](?P<name>[\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
 
-def public_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables that can change a wheel, sorted by name, with the mask for each unsafe value."""
+def public_variables(variables: Mapping[str, str], label_variable: str | None = None) -> dict[str, str]:
+    """Return the variables that can change a wheel, sorted by name, with the mask for each unsafe value.
+
+    The value of `label_variable` becomes a part of the wheel's name, so it is no secret.
+    """
     is_neutral = matcher([*data.load("environment")["neutral"], *_JOB_COUNTS], ignore_case=True).match
-    return {name: public_value(value) for name, value in sorted(variables.items()) if not is_neutral(name)}
+    recorded = {}
+    for name, value in sorted(variables.items()):
+        if name == label_variable and _LABEL.fullmatch(value):
+            recorded[name] = value
+        elif not is_neutral(name):
+            recorded[name] = public_value(value)
+    return recorded
 
 
 def public_value(value: str) -> str:
@@ -43,7 +53,8 @@ def public_address(address: str) -> str | None:
     Return None for anything that is not on the network, such as a folder. GitHub's spellings all become one.
     """
     address = without_credentials(address)
-    if github := _GITHUB.fullmatch(address):
+    github = _GITHUB.fullmatch(address)
+    if github:
         return f"https://github.com/{github['name']}"
     if _NETWORK_URL.fullmatch(address):
         return redact_url(address).shown

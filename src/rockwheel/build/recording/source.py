@@ -22,6 +22,9 @@ _MOST_LOCAL_CLONES = 4
 
 def describe_source(host: Host, project: PatchedProject) -> Source:
     """Return the tree's repository and commit, with one call of git for an ordinary checkout."""
+    sdist = project.extension.sdist if project.extension else None
+    if sdist:
+        return Source(sdist=sdist.file_name, sdist_sha256=sdist.sha256)
     if not project.commit:
         return Source()
     configuration = _read_configuration(host, project.source)
@@ -45,8 +48,9 @@ def _repository(host: Host, tree: Path, address: str | None) -> str | None:
     for _ in range(_MOST_LOCAL_CLONES):
         if not address:
             break
-        if public := public_address(address):
-            return public
+        repository = public_address(address)
+        if repository:
+            return repository
         tree = tree / address.removeprefix("file://")
         if not tree.is_dir():
             break

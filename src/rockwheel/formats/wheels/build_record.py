@@ -44,6 +44,9 @@ class Source:
     """These are the first few files that the build did not take from the commit."""
     tree_digest: str | None = None
     """A tree that has no commit is identified by this hash of its patched files."""
+    sdist: str | None = None
+    """The tree was unpacked from the archive of this name, whose hash follows."""
+    sdist_sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,8 @@ class BuildRecord:
     """This is empty for a project that is not built with the SDK."""
     settings: RecordedSettings
     rockwheel: str
+    extension: bool = False
+    """This is true for a project that --project named."""
     recipe_digest: str = ""
     patches: tuple[RecordedPatch, ...] = ()
     dependencies: tuple[Dependency, ...] = ()

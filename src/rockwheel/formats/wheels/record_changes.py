@@ -63,10 +63,14 @@ def _inputs(record: BuildRecord) -> Iterator[tuple[InputKind, Mapping[str, str |
     yield "commit", {"": source.commit}
     yield "repository", {"": source.repository}
     yield "tree", {"uncommitted files": ", ".join(source.uncommitted_files) or None}
+    yield "tree", {"sdist": _with_hash(source.sdist, source.sdist_sha256) if source.sdist else None}
     yield "tree", {"line ends": "CRLF" if source.crlf else "as committed"}
     yield "tree", {"content": source.tree_digest[:_HASH_DIGITS]} if source.tree_digest else None
     yield "patch", {patch.name: _patch_text(patch) for patch in record.patches}
-    yield "dependency", {each.project: _with_hash(each.version, each.commit) for each in record.dependencies}
+    yield (
+        "dependency",
+        {wheel.project: _with_hash(wheel.version, wheel.commit) for wheel in record.dependencies},
+    )
     yield "sdk", {"": record.sdk}
     yield "tool", {"rockwheel": record.rockwheel}
     yield "tool", record.tools
