@@ -75,6 +75,10 @@ on:
         description: 'Where to test, as in [{"runner": "rx9070", "arch": "gfx1201"}]'
         type: string
         default: ""
+      last-green:
+        description: An artifact of this run with the last green builds, which explain a failure. The build updates it.
+        type: string
+        default: ""
       rockwheel-repository:
         description: Where rockwheel comes from; by default the calling repository
         type: string
@@ -207,6 +211,8 @@ jobs:
     runs-on: ${{ inputs.runner }}
     timeout-minutes: 360
     env: *build-variables
+    outputs:
+      pythons: ${{ steps.built.outputs.pythons }}
     steps:
       - *check-out-rockwheel
       - *set-up-python
@@ -225,14 +231,50 @@ jobs:
       - *install-rockwheel
       - *install-the-sdk
       - *check-out-the-sources
+      - name: Fetch the last green builds
+        if: ${{ inputs.last-green }}
+        continue-on-error: true # The first night has none.
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: ${{ inputs.last-green }}
+          path: ${{ env.ROOT }}/w/last-green
       - name: Build
-        run: rockwheel build --root-checkout-dir "$env:ROOT" --work-dir "$env:ROOT/w" --use-sccache
-      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        run: rockwheel build --root-checkout-dir "$env:ROOT" --work-dir "$env:ROOT/w" --use-sccache --keep-going
+      # One Python's failure does not cost the others their wheels. The folder holds only verified ones.
+      - name: List the Pythons that have a wheel
+        id: built
+        if: ${{ !cancelled() }}
+        run: >-
+          python -c "import json, pathlib; wheels = pathlib.Path('out').rglob('torch-*.whl');
+          print('pythons=' + json.dumps(sorted({'3.' + wheel.name.split('-')[2][3:] for wheel in wheels})))"
+          >> "$env:GITHUB_OUTPUT"
+      - if: ${{ !cancelled() && steps.built.outputs.pythons != '[]' }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: wheels-${{ inputs.name }}
           path: out
           compression-level: 0
           if-no-files-found: error
+          overwrite: true
+      - name: Keep PyTorch's tests for the GPU runners
+        if: ${{ !cancelled() && steps.built.outputs.pythons != '[]' && inputs.gpu-runners }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: suite-${{ inputs.name }}
+          path: |
+            ${{ env.ROOT }}/pytorch/test
+            ${{ env.ROOT }}/pytorch/pytest.ini
+            ${{ env.ROOT }}/pytorch/version.txt
+          if-no-files-found: error
+          overwrite: true
+      - name: Hand on the last green builds
+        if: ${{ !cancelled() && inputs.last-green }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: ${{ inputs.last-green }}
+          path: ${{ env.ROOT }}/w/last-green
+          if-no-files-found: ignore
+          overwrite: true
       - name: Keep the logs of a failure
         if: ${{ !success() }}
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
@@ -243,17 +285,21 @@ jobs:
           overwrite: true
 
   test:
-    name: Test on ${{ matrix.arch }}
+    name: Test Python ${{ matrix.python }} on ${{ matrix.gpu.arch }}
     needs: build
-    if: ${{ !cancelled() && needs.build.result == 'success' && inputs.gpu-runners }}
+    if: ${{ !cancelled() && inputs.gpu-runners && needs.build.outputs.pythons && needs.build.outputs.pythons != '[]' }}
     strategy:
       fail-fast: false
       matrix:
-        include: ${{ fromJSON(inputs.gpu-runners) }}
-    runs-on: ${{ matrix.runner }}
-    timeout-minutes: 120
+        gpu: ${{ fromJSON(inputs.gpu-runners) }}
+        python: ${{ fromJSON(needs.build.outputs.pythons) }}
+    runs-on: ${{ matrix.gpu.runner }}
+    timeout-minutes: 360
     env:
-      ARCH: ${{ matrix.arch }}
+      ARCH: ${{ matrix.gpu.arch }}
+      SHARD: ${{ matrix.gpu.shard || '1/1' }}
+      ROCKWHEEL_PYTHON: ${{ matrix.python }}
+      PASSED: ${{ matrix.python }}-${{ strategy.job-index }}.passed
     steps:
       - *check-out-rockwheel
       - *set-up-python
@@ -262,9 +308,37 @@ jobs:
         with:
           name: wheels-${{ inputs.name }}
           path: out
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: suite-${{ inputs.name }}
+          path: suite
       - *install-rockwheel
       # Without its compiler, the test of a load_inline extension would be skipped.
       - name: Install the SDK
         run: rockwheel install-rocm --arch "$env:ARCH"
+      # The time limit leaves an hour to write and upload the results.
       - name: Test
-        run: rockwheel test out --arch "$env:ARCH" --require import --require gpu
+        run: rockwheel test out --arch "$env:ARCH" --require import --require gpu --suite suite --shard "$env:SHARD" --total-time-limit 18000 --junit junit.xml
+      # Passes are counted, and not failures, since a runner that is lost reports nothing.
+      - name: Note the pass
+        run: echo passed > "$env:PASSED"
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: passed-${{ strategy.job-index }}-of-${{ inputs.name }}
+          path: ${{ env.PASSED }}
+          overwrite: true
+      - name: Keep the test records
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: records-of-${{ inputs.name }}-job-${{ strategy.job-index }}-${{ github.run_attempt }}
+          path: out/**/*.tests/*.json
+      - name: Keep the JUnit file and the logs
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: junit-${{ inputs.name }}-${{ strategy.job-index }}
+          path: |
+            junit.xml
+            rockwheel-work/test/*.log
+          overwrite: true

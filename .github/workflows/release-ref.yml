@@ -21,8 +21,50 @@ permissions:
   contents: read
 
 jobs:
+  # This is a job of its own, so that those who call build-wheels.yml need not let it read other runs.
+  history:
+    name: Last green builds
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      actions: read # to find the last night's artifact
+    defaults:
+      run:
+        shell: bash
+    env:
+      ARTIFACT: last-green-${{ inputs.release-type }}-${{ fromJSON(inputs.job).name }}
+    steps:
+      - &find-the-last-run
+        name: Find this branch's last run that has the artifact
+        id: last
+        env:
+          GH_TOKEN: ${{ github.token }}
+          # A fork's pull request can upload an artifact of any name.
+          NEWEST: >-
+            [.artifacts[] | select(.expired | not)
+            | select(.workflow_run | .head_repository_id == .repository_id and .head_branch == env.GITHUB_REF_NAME)]
+            | max_by(.created_at).workflow_run.id // ""
+        run: |
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?per_page=100&name=$ARTIFACT" --jq "$NEWEST")
+          echo "run=$run" >> "$GITHUB_OUTPUT"
+      - if: ${{ steps.last.outputs.run }}
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: ${{ env.ARTIFACT }}
+          run-id: ${{ steps.last.outputs.run }}
+          github-token: ${{ github.token }}
+          path: last-green
+      - if: ${{ steps.last.outputs.run }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: ${{ env.ARTIFACT }}
+          path: last-green
+          overwrite: true
+
   wheels:
     name: Wheels
+    needs: history
+    if: ${{ !cancelled() }}
     # actionlint does not know the newer `$/` form.
     uses: ./.github/workflows/build-wheels.yml # zizmor: ignore[self-repository]
     with:
@@ -40,6 +82,7 @@ jobs:
       sccache-region: ${{ vars.SCCACHE_REGION }}
       sccache-endpoint: ${{ vars.SCCACHE_ENDPOINT }}
       gpu-runners: ${{ vars.GPU_RUNNERS }}
+      last-green: last-green-${{ inputs.release-type }}-${{ fromJSON(inputs.job).name }}
     secrets:
       sccache-key-id: ${{ secrets.sccache-key-id }}
       sccache-key: ${{ secrets.sccache-key }}
@@ -47,6 +90,8 @@ jobs:
   index:
     name: Index
     needs: wheels
+    # Some Pythons may have passed. If no wheel was built, their download fails and the index stays as it was.
+    if: ${{ !cancelled() }}
     runs-on: ${{ vars.INDEX_RUNNER || 'ubuntu-24.04' }}
     permissions:
       contents: read
@@ -55,8 +100,9 @@ jobs:
       run:
         shell: bash
     env:
-      INDEX: index-${{ inputs.release-type }}-${{ fromJSON(inputs.job).name }}
+      ARTIFACT: index-${{ inputs.release-type }}-${{ fromJSON(inputs.job).name }}
       KEEP: ${{ vars.KEEP_VERSIONS || 7 }}
+      ROCKWHEEL_INDEX_URL: ${{ vars.ROCM_INDEX_URL }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -69,22 +115,11 @@ jobs:
         with:
           name: wheels-${{ fromJSON(inputs.job).name }}
           path: out
-      - name: Find the last index of this branch
-        id: last
-        env:
-          GH_TOKEN: ${{ github.token }}
-          # A fork's pull request can upload an artifact of any name.
-          NEWEST: >-
-            [.artifacts[] | select(.expired | not)
-            | select(.workflow_run | .head_repository_id == .repository_id and .head_branch == env.GITHUB_REF_NAME)]
-            | max_by(.created_at).workflow_run.id // ""
-        run: |
-          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?per_page=100&name=$INDEX" --jq "$NEWEST")
-          echo "run=$run" >> "$GITHUB_OUTPUT"
+      - *find-the-last-run
       - if: ${{ steps.last.outputs.run }}
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
-          name: ${{ env.INDEX }}
+          name: ${{ env.ARTIFACT }}
           run-id: ${{ steps.last.outputs.run }}
           github-token: ${{ github.token }}
           path: out/simple
@@ -93,10 +128,44 @@ jobs:
         # The comparison only informs. If a damaged copy makes it fail, `index` withdraws that copy.
         continue-on-error: true
         run: rockwheel diff out/simple out | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: Collect the test records
+        if: ${{ vars.GPU_RUNNERS }}
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: records-of-${{ fromJSON(inputs.job).name }}-job-*
+          merge-multiple: true
+          path: out
+      - name: Collect the passes
+        if: ${{ vars.GPU_RUNNERS }}
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: passed-*-of-${{ fromJSON(inputs.job).name }}
+          merge-multiple: true
+          path: passed
+      - name: Hold back each Python that has not passed on every GPU runner
+        id: hold-back
+        if: ${{ vars.GPU_RUNNERS }}
+        env:
+          GPU_RUNNERS: ${{ vars.GPU_RUNNERS }}
+          PYTHONS: ${{ fromJSON(inputs.job).python }}
+        run: |
+          mkdir -p passed
+          runners=$(python -c "import json, os; print(len(json.loads(os.environ['GPU_RUNNERS'])))")
+          for python in $PYTHONS; do
+            if [ "$(find passed -name "$python-*.passed" | wc -l)" -lt "$runners" ]; then
+              echo "::warning::Python $python has not passed on every GPU runner, so the index keeps its last wheels."
+              rm -rf out/*-"cp${python/./}"-*
+            fi
+          done
       - run: rockwheel index out --keep "$KEEP" | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
-          name: ${{ env.INDEX }}
+          name: ${{ env.ARTIFACT }}
           path: out/simple
           compression-level: 0
+          overwrite: true
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: page-${{ env.ARTIFACT }}
+          path: out/index.html
           overwrite: true

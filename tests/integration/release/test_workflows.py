@@ -13,6 +13,7 @@ import yaml
 from packaging.version import Version
 
 from rockwheel.core.check_options import CHECKS
+from rockwheel.system.files import remove
 from rockwheel.toolchain.conda import conda_prefix
 from support.runs import REPOSITORY, commit, environment, git, members, rockwheel
 
@@ -59,6 +60,40 @@ def test_the_build_requires_every_check_but_those_that_need_a_gpu_or_install_rul
 def test_the_shipped_matrix_is_valid():
     jobs = rockwheel("matrix", "--config", REPOSITORY / ".github/rockwheel.toml").json["matrix"]["include"]
     assert len({job["name"] for job in jobs}) == len(jobs) == 4 * 3 * 5 - 3
+    built = {(job["ref"], job["python"]) for job in jobs}
+    assert ("nightly", "3.10") not in built
+    assert ("release/2.12", "3.14") in built
+
+
+def run_step(workflow, job, step_id, folder, **variables):
+    """Run the script of one step in bash, which reads these few lines of PowerShell alike."""
+    (step,) = (step for step in load(workflow)["jobs"][job]["steps"] if step.get("id") == step_id)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = ["bash", "-eo", "pipefail", "-c", step["run"].replace("$env:", "$")]
+    subprocess.run(command, cwd=folder, env=environment(PATH=path, **variables), check=True)
+
+
+def test_one_pythons_failure_does_not_cost_the_others_their_wheels(tmp_path):
+    """The build has failed for 3.11, and a GPU runner for 3.10."""
+    build, test = (load("build-wheels.yml")["jobs"][name] for name in ("build", "test"))
+    (upload,) = (step for step in build["steps"] if step.get("with", {}).get("path") == "out")
+    for part in (upload, test, load("release-ref.yml")["jobs"]["index"]):
+        assert "!cancelled()" in part["if"]
+        assert "success" not in part["if"]
+
+    names = ["passed/3.10-0.passed", "passed/3.12-1.passed", "passed/3.12-3.passed"]
+    for tag in ("cp310", "cp312"):
+        names += [f"out/{project}-2.14-{tag}-{tag}-win_amd64.whl" for project in ("torch", "torchvision")]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    run_step("build-wheels.yml", "build", "built", tmp_path, GITHUB_OUTPUT="output")
+    assert (tmp_path / "output").read_text() == 'pythons=["3.10", "3.12"]\n'
+    runners = '[{"runner": "a", "arch": "gfx1201"}, {"runner": "b", "arch": "gfx1100"}]'
+    run_step(
+        "release-ref.yml", "index", "hold-back", tmp_path, GPU_RUNNERS=runners, PYTHONS="3.10\n3.11\n3.12"
+    )
+    assert sorted(file.relative_to(tmp_path).as_posix() for file in tmp_path.glob("out/*")) == names[-2:]
 
 
 def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache, tmp_path):
@@ -98,6 +133,8 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout + done.stderr
 
+    build_steps = load("build-wheels.yml")["jobs"]["build"]["steps"]
+
     def night(first):
         run("nightly.yml", "plan", {"vars.ROCM_INDEX_URL": sdk_index})
         (job,) = json.loads((tmp_path / "plan/matrix.json").read_text())["include"]
@@ -116,21 +153,24 @@ def test_two_nights_from_plan_to_index(sample, stubs, sdk_index, script, sccache
         log = run("build-wheels.yml", "build", inputs, **places)
         if first:
             assert re.search(r"sccache: [1-9]\d% hits", log)
-            no_gpu = run("build-wheels.yml", "test", inputs | {"matrix.arch": "gfx1201"}, code=3, **places)
+            handed_on = [step["with"]["path"] for step in build_steps if "last green" in step.get("name", "")]
+            assert handed_on == ["${{ env.ROOT }}/w/last-green"] * 2
+            assert len(list(tmp_path.glob("b/w/last-green/*.json"))) == 1
+            shutil.copytree(tmp_path / "b/pytorch", tmp_path / "suite")
+            leg = {"matrix.gpu.arch": "gfx1201", "matrix.python": "3.12"}
+            no_gpu = run("build-wheels.yml", "test", inputs | leg, code=3, SHARD="1/1", **places)
             assert "`gpu` did not run" in no_gpu
         compared = run("release-ref.yml", "index", {}, skip="diff" if first else "nothing", KEEP="2")
         for wheel in (tmp_path / "out").glob("torch-*.whl"):
             assert ("torch/later.py" in members(wheel)) != first
         for file in (tmp_path / "out").glob("*.*"):  # only the index reaches the next night
-            file.unlink()
+            remove(file)
         return log, compared
 
     log, _ = night(first=True)
     assert re.search(r"^::group::torch .*cp312\n(.+\n)+::endgroup::$", log, re.MULTILINE)
     assert "OK: torch-2.14" in (tmp_path / "summary.md").read_text()
-    log_patterns = load("build-wheels.yml")["jobs"]["build"]["steps"][-1]["with"]["path"].replace(
-        "${{ env.ROOT }}", "b"
-    )
+    log_patterns = build_steps[-1]["with"]["path"].replace("${{ env.ROOT }}", "b")
     assert all(list(tmp_path.glob(pattern)) for pattern in log_patterns.split())
     (old,) = (tmp_path / "out/simple/torch").glob("*.whl")
 
