@@ -86,3 +86,5 @@ def _show_differences(terminal: Terminal, comparison: Comparison) -> None:
         terminal.say(f"  {one_line(name)}")
     if len(files) > _MOST_FILES:
         terminal.say(f"  and {len(files) - _MOST_FILES} more (--json lists all)")
+    if comparison.record.settings.debug:
+        terminal.say("The binaries of a --debug build differ between folders, since their symbols name the checkout.")
