@@ -7,7 +7,7 @@ the stage step, and the pack step completes the record.
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import PureWindowsPath
 
 from packaging.utils import canonicalize_name
@@ -22,7 +22,7 @@ from rockwheel.build.recording.uncommitted import untracked_files_in_use
 from rockwheel.build.work_folder.venv import installed_requirements
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.core.findings import Finding
-from rockwheel.core.known_safe import MASK
+from rockwheel.core.secrets import MASK, mask_document
 from rockwheel.formats.wheels.build_record import BuildRecord, Dependency, RecordedSettings, read_build_record
 from rockwheel.formats.wheels.packing import PACKER, Member
 from rockwheel.source.sync_git import git_status
@@ -63,13 +63,20 @@ def planned_record(job: Job, host: Host) -> BuildRecord:
         source=describe_source(host, job.project),
         sdk=job.toolchain.sdk.version if recipe.rocm else "",
         settings=_describe_settings(job),
-        rockwheel=version("rockwheel"),
+        rockwheel=_own_version(),
         recipe_digest=recipe_digest(recipe),
         patches=tuple(describe_patches(host, job.project)),
         dependencies=tuple(_describe_dependencies(job)),
         variables=public_variables(variables, recipe.version_suffix_variable),
         extension=job.project.extension is not None,
     )
+
+
+def _own_version() -> str:
+    try:
+        return version("rockwheel")
+    except PackageNotFoundError:  # build_prod_wheels.py also runs from a checkout that is not installed.
+        return "unknown"
 
 
 def recipe_digest(recipe: Recipe) -> str:
@@ -79,7 +86,7 @@ def recipe_digest(recipe: Recipe) -> str:
     keys = recipe.model_dump(include=_KEYS_THAT_CHANGE_A_WHEEL, exclude_defaults=True)
     for staged in keys.get("stage", ()):
         staged.pop("sources", None)  # These may be paths, and the record has the hash of each DLL.
-    return fingerprint([keys, variables])
+    return fingerprint([mask_document(keys), variables])
 
 
 def _public_template(template: str) -> list[str]:

@@ -115,7 +115,7 @@ def installed_requirements(
     for name in requirements.files(tree):
         text = (tree / name).read_text(encoding="utf-8-sig", errors="replace")
         wanted.update(map(canonicalize_name, _NAME_IN_REQUIREMENTS_FILE.findall(text)))
-    versions = {}
+    versions: dict[str, str] = {}
     for folder in reversed(toolchain.inherited_packages):
         versions |= {name: found for name, found in _versions_in(Path(folder)).items() if name in wanted}
     versions |= _versions_in(call.layout.venv(host).site)

@@ -87,4 +87,6 @@ def _show_differences(terminal: Terminal, comparison: Comparison) -> None:
     if len(files) > _MOST_FILES:
         terminal.say(f"  and {len(files) - _MOST_FILES} more (--json lists all)")
     if comparison.record.settings.debug:
-        terminal.say("The binaries of a --debug build differ between folders, since their symbols name the checkout.")
+        terminal.say(
+            "The binaries of a --debug build differ between folders, since their symbols name the checkout."
+        )

@@ -28,7 +28,7 @@ _MAX_BYTES = 1 << 20
 CommitHash = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=200)]
 VersionText = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+!-]*$", max_length=200)]
-Target = Annotated[str, Field(pattern=r"^gfx[A-Za-z0-9:+-]+$")]
+Target = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_:+-]*$")]
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class RecordedSettings:
 
     targets: tuple[Target, ...]
     python: Annotated[str, Field(pattern=r"^3\.\d+t?$")]
-    source_date_epoch: Annotated[int, Field(gt=-(2**63), lt=2**63)]
+    source_date_epoch: int
     version_suffix: str | None = None
     version_label: Literal["ordered", "amd"] = "ordered"
     commit_in_version: bool = False
