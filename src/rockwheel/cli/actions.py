@@ -40,7 +40,8 @@ class ActionsTerminal(Terminal):
             _annotate(wheel.findings, f" in {Path(wheel.path).name}")
         if report.error:
             _workflow_command("error", mask(f"{report.error.message}\n{report.error.fix}"), "rockwheel")
-        if note := upstreamed_note(report.patches or ()):
+        note = upstreamed_note(report.patches or ())
+        if note:
             _workflow_command("notice", note, "rockwheel")
         self._append_to_summary(_summary(report, wheels))
 

@@ -33,7 +33,7 @@ def explain_jobs(jobs: Iterable["JobSummary"]) -> list[Explanation]:
 
 def _explain(jobs: Sequence["JobSummary"]) -> Explanation:
     job, green = jobs[0], jobs[0].last_green
-    names = "; ".join(f"{each.arch}, Python {each.python}" for each in jobs)
+    names = "; ".join(f"{failed.arch}, Python {failed.python}" for failed in jobs)
     place = f" at commit {job.commit}" if job.commit else ""
     sentences = f"{job.project} ({names}) failed{place}."
     if green is None:
@@ -58,7 +58,8 @@ def upstreamed_note(patches: Iterable[PatchResult]) -> str:
 
 def show_history(terminal: Terminal, report: Report) -> None:
     """Print which patches can be dropped, and each failure's commit with what has changed since it was green."""
-    if note := upstreamed_note(report.patches or ()):
+    note = upstreamed_note(report.patches or ())
+    if note:
         terminal.say(one_line(note))
     for explanation in explain_jobs(report.details["jobs"]):
         terminal.say()
