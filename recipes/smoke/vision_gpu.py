@@ -1,6 +1,5 @@
 """Runs a kernel of torchvision on each card that the wheel is for, in the way of `torch_gpu.py`."""
 
-import runpy
 import sys
 from pathlib import Path
 from typing import Any
@@ -16,5 +15,8 @@ def suppress_overlaps(device: str) -> tuple[Any, Any]:
 
 
 if __name__ == "__main__":
-    run_on_cards = runpy.run_path(str(Path(__file__).with_name("torch_gpu.py")))["main"]
-    sys.exit(run_on_cards(sys.argv[1:], {"nms": suppress_overlaps}))
+    sys.path.insert(0, str(Path(__file__).parent))
+    sys.dont_write_bytecode = True
+    import torch_gpu
+
+    sys.exit(torch_gpu.main(sys.argv[1:], {"nms": suppress_overlaps}))

@@ -131,6 +131,12 @@ def test_no_time_is_spent_on_the_cpu_when_a_gpu_is_required(run, tmp_path):
     assert "Add --suite" in rockwheel("test", "out", "--shard", "1/2", cwd=tmp_path, code=2).message
 
 
+def test_a_gpu_test_that_names_no_card_is_recorded_for_its_one_target(run, tmp_path):
+    write_tree(tmp_path, {"gpu.py": ""})
+    done = rockwheel("test", "out", "--recipe", "demo.toml", "--arch", "gfx1201", cwd=tmp_path)
+    assert [record["card"] for record in done.json["tests"]] == [{"target": "gfx1201", "name": ""}]
+
+
 def test_the_samples_suite_passes(sample, windows_python):
     sample.build()
     done = rockwheel("test", sample.out, "--sample", "--suite", sample.tree, cwd=sample.tree.parent)

@@ -31,7 +31,8 @@ def find_test_files(tree: Path, recipe: Recipe, wheel: Path) -> tuple[str, ...]:
     _check_version(tree, recipe, wheel)
     package = recipe.module.partition(".")[0]
     for source in _sources(tree, recipe, files):
-        if source in (package, f"{package}.py", f"{package}/__init__.py"):
+        is_package = source in (package, f"{package}.py", f"{package}/__init__.py")
+        if is_package or (tree / source / package / "__init__.py").is_file():
             raise UsageError(
                 f"The suite of {recipe.name} includes {source}, which the tests would import in the wheel's place.",
                 "Let `suite-support` name only the tests' own files and folders.",
