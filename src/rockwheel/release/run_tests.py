@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
+from rockwheel.config.extensions import recipe_for_wheel
 from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.check_options import unmet_requirement
@@ -40,20 +39,23 @@ def run_tests(
 
     With a `tree`, the project's own tests run too. The results go beside each wheel, and into the `junit` file.
     """
-    recipes = {str(canonicalize_name(name)): recipe for name, recipe in load_recipes(settings.recipe).items()}
-    testable = [wheel for wheel in wheels if parse_name(wheel).name in recipes]
-    if not testable:
+    recipes = {}
+    for wheel in wheels:
+        if recipe := recipe_for_wheel(wheel, settings):
+            recipes[wheel] = recipe
+    if not recipes:
         projects = dict.fromkeys(parse_name(wheel).name for wheel in wheels)
         raise UsageError(
             f"There is no recipe for {', '.join(projects)}.",
-            f"Give a wheel of {', '.join(recipes)}, or name your project's recipe with --recipe.",
+            f"Give a wheel of {', '.join(load_recipes())} or of `build --project`, "
+            "or name your project's recipe with --recipe.",
         )
-    built_targets = {wheel: _built_targets(wheel) for wheel in testable}
+    built_targets = {wheel: _built_targets(wheel) for wheel in recipes}
     if not find_launcher(host):
         raise HostError("This machine cannot run Windows programs.", INSTALL_WINE)
 
     selected = _select(host, settings, built_targets)
-    wheel_recipes = {wheel: recipes[parse_name(wheel).name] for wheel in selected}
+    wheel_recipes = {wheel: recipes[wheel] for wheel in selected}
     suites = plan_suites(host, settings, tree, wheel_recipes) if tree else {}
     junit_results: dict[str, Sequence[Result]] = {}
     if junit:

@@ -45,7 +45,7 @@ class Counts:
     not_run: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return Counts(*(left + right for left, right in zip(astuple(self), astuple(other), strict=True)))
 
     def __str__(self) -> str:
         """Spell the counts for people, as in `120 passed, 1 crashed`."""

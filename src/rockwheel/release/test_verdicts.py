@@ -55,7 +55,8 @@ def _verdict(card: Card | None, standing: Sequence[RunRecord]) -> Verdict:
         if not whole:
             statuses.add("incomplete")
         # Shards of different divisions overlap, so only those of one division are summed.
-        division = ([shard for shard in shards if shard.count in whole] or shards)[-1].count
+        shards_of_whole = [shard for shard in shards if shard.count in whole]
+        division = (shards_of_whole or shards)[-1].count
         suites = [run.suite for run in runs if run.suite and parse_shard(run.suite.shard).count == division]
         counts = sum((suite.counts for suite in suites), Counts())
     worst_first: tuple[Status, ...] = ("failed", "incomplete", "passed")

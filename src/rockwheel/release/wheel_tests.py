@@ -75,7 +75,8 @@ def run_wheel_tests(host: Host, settings: Settings, subject: Subject, suite: Sui
         siblings=subject.siblings,
         sdk=subject.sdk,
     ) as environment:
-        log, features = folder / f"{wheel.stem}.log", stored.build.features if stored else {}
+        log = folder / f"{wheel.stem}.log"
+        features = stored.build.features if stored else {}
         smoke = run_smoke_tests(environment, subject.recipe, log, targets, subject.sdk, features)
         cards: Sequence[FoundCard | None] = _tested_cards(smoke, targets) or [None]
         if suite and CHECK not in smoke.passed:

@@ -17,6 +17,10 @@ from typing import Any
 
 import pytest
 
+_NO_ERROR_BOXES = 0x8003
+_EXTENDED_LIMIT_INFORMATION = 9
+_KILL_ON_CLOSE = 0x2000
+
 
 class Reporter:
     """A pytest plugin that writes a line of JSON for each event."""
@@ -56,7 +60,12 @@ class Reporter:
         failures = [report for report in self.reports if report.failed]
         calls = [report for report in self.reports if report.when == "call"]
         # Subtests report before their test does. A test without a call was skipped in its setup.
-        decisive = failures[0] if failures else calls[-1] if calls else self.reports[0]
+        if failures:
+            decisive = failures[0]
+        elif calls:
+            decisive = calls[-1]
+        else:
+            decisive = self.reports[0]
         can_go_on = not failures or self.is_healthy()
         seconds = sum(report.duration for report in self.reports)
         self.tell("finished", test=nodeid, seconds=seconds, **describe(decisive))
@@ -82,8 +91,7 @@ def describe(report: pytest.TestReport | pytest.CollectReport) -> dict[str, str]
     if report.passed:
         return {"outcome": "passed"}
     if report.skipped:
-        is_plain_skip = isinstance(report.longrepr, tuple)
-        reason = report.longrepr[2] if is_plain_skip else "The test expects to fail."  # type: ignore[index]
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "The test expects to fail."
         return {"outcome": "skipped", "reason": reason.removeprefix("Skipped: ")}
     exception = getattr(report.longrepr, "reprcrash", None)
     reason = exception.message if exception else report.longreprtext.rpartition("\n")[2].removeprefix("E ")
@@ -94,13 +102,13 @@ def describe(report: pytest.TestReport | pytest.CollectReport) -> dict[str, str]
 def prepare_windows_for_crashes() -> None:
     """Keep a crash from opening a dialogue, and make the programs that tests start end with this process."""
     if sys.platform == "win32":
-        no_error_boxes, extended_limits, kill_on_close = 0x8003, 9, 0x2000
         kernel32 = ctypes.WinDLL("kernel32")
-        kernel32.SetErrorMode(no_error_boxes)
+        kernel32.SetErrorMode(_NO_ERROR_BOXES)
         kernel32.CreateJobObjectW.restype = ctypes.c_void_p
-        job, this_process = ctypes.c_void_p(kernel32.CreateJobObjectW(None, None)), ctypes.c_void_p(-1)
-        limits = struct.pack("16xI124x", kill_on_close)  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-        kernel32.SetInformationJobObject(job, extended_limits, limits, len(limits))
+        job = ctypes.c_void_p(kernel32.CreateJobObjectW(None, None))
+        this_process = ctypes.c_void_p(-1)
+        limits = struct.pack("16xI124x", _KILL_ON_CLOSE)  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+        kernel32.SetInformationJobObject(job, _EXTENDED_LIMIT_INFORMATION, limits, len(limits))
         kernel32.AssignProcessToJobObject(job, this_process)
 
 

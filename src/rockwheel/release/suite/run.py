@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rockwheel.config.recipe_schema import Recipe
@@ -72,12 +72,13 @@ def plan_suites(
             misfits.append(misfit)
         else:
             suites[wheel] = Suite(wheel, recipe, tree, files, known, shard, settings.time_limit, deadline)
+    if not suites and misfits:
+        raise misfits[0]
     if not suites:
         projects = ", ".join(dict.fromkeys(recipe.name for recipe in wheels.values()))
-        no_suite = UsageError(
+        raise UsageError(
             f"The recipe of {projects} lists no tests.", "Name them as `suite-files` in a --recipe."
         )
-        raise misfits[0] if misfits else no_suite
     for reason in dict.fromkeys(misfit.message for misfit in misfits):
         host.progress.warn(f"{reason} So a wheel gets only its smoke tests.")
     return suites
@@ -86,14 +87,16 @@ def plan_suites(
 def _check_variables(recipe: Recipe) -> None:
     """Refuse an unknown field now, and keep the values that a user's recipe adds out of the output."""
     built_in = load_recipes().get(recipe.name)
-    public = (
-        [*built_in.suite_environment.items(), *built_in.suite_gpu_environment.items()] if built_in else []
-    )
-    for name, template in [*recipe.suite_environment.items(), *recipe.suite_gpu_environment.items()]:
+    public_variables = _templates(built_in) if built_in else []
+    for name, template in _templates(recipe):
         expand(template, {"scratch": ""})
-        if (name, template) not in public:
+        if (name, template) not in public_variables:
             for text_between_fields in template.split("{scratch}"):
-                remember_secrets({name: expand(text_between_fields, {})})
+                remember_secrets({name: text_between_fields.replace("{{", "{").replace("}}", "}")})
+
+
+def _templates(recipe: Recipe) -> list[tuple[str, str]]:
+    return [*recipe.suite_environment.items(), *recipe.suite_gpu_environment.items()]
 
 
 def run_suite(
@@ -133,6 +136,7 @@ def run_suite(
 
 
 def suite_not_run(suite: Suite, reason: str) -> SuiteRun:
+    """Return the run of a suite that could not be started."""
     return _summed_up(suite, [Result(file, "not_run", reason) for file in suite.files], None)
 
 
@@ -165,24 +169,30 @@ def run_files(
     """Yield the result of each of the shard's tests, judged by the known failures."""
     found_nothing = True
     for file in files:
-        host.progress.update(f"collecting {file}")
         selection = _Selection(shard, known)
         results = []
-        whole_file = known.left_out(file)
-        for result in [whole_file] if whole_file else FileRun(pytest, file, selection.choose).results():
-            # A file that cannot be imported costs every shard its tests, while a skipped one counts once.
-            if result.outcome != "skipped" or is_in_shard(result.test, shard):
-                results.append(known.judge(result))
-                yield results[-1]
-                host.progress.update(
-                    f"{file}: {len(results)} of {selection.chosen}", len(results), selection.chosen
-                )
-        yield from selection.left_out
-        results += selection.left_out
-        found_nothing = found_nothing and not selection.collected and count(results).skipped == len(results)
-        host.progress.note(f"  {file}: {count(results)}")
+        for result in _run_file(host, pytest, file, selection):
+            results.append(result)
+            yield result
+        counts = count(results)
+        host.progress.note(f"  {file}: {counts}")
+        if selection.collected or counts.skipped < len(results):
+            found_nothing = False
     if found_nothing:
         yield Result(files[0], "not_run", "pytest found no test in any file of the suite.")
+
+
+def _run_file(host: Host, pytest: Pytest, file: str, selection: "_Selection") -> Iterator[Result]:
+    """Yield the results of one file that belong to this shard."""
+    host.progress.update(f"collecting {file}")
+    skipped_file = selection.known.left_out(file)
+    results = [skipped_file] if skipped_file else FileRun(pytest, file, selection.choose).results()
+    for done, result in enumerate(results, start=1):
+        # A file that cannot be imported costs every shard its tests, while a skipped one counts once.
+        if result.outcome != "skipped" or is_in_shard(result.test, selection.shard):
+            yield selection.known.judge(result)
+        host.progress.update(f"{file}: {done} of {selection.chosen}", done, selection.chosen)
+    yield from selection.left_out
 
 
 @dataclass
@@ -193,13 +203,20 @@ class _Selection:
     known: KnownFailures
     collected: int = 0
     chosen: int = 0
-    left_out: Sequence[Result] = ()
+    left_out: list[Result] = field(default_factory=list)
 
     def choose(self, tests: Sequence[str]) -> list[str]:
-        ours = {test: self.known.left_out(test) for test in tests if is_in_shard(test, self.shard)}
-        to_run = [test for test, result in ours.items() if result is None]
-        self.collected, self.chosen = len(tests), len(to_run)
-        self.left_out = [result for result in ours.values() if result]
+        """Return the tests to run, and keep the results of the shard's tests that must not be run."""
+        to_run = []
+        for test in tests:
+            if not is_in_shard(test, self.shard):
+                continue
+            if skipped := self.known.left_out(test):
+                self.left_out.append(skipped)
+            else:
+                to_run.append(test)
+        self.collected = len(tests)
+        self.chosen = len(to_run)
         return to_run
 
 

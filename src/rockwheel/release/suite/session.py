@@ -170,7 +170,8 @@ class _Watch:
     def loss(self, test: str, output_offset: int = 0) -> Result:
         """Return the result of the test or file in which the process stopped, with the output since its start."""
         output = mask(decode((self.folder / "output.log").read_bytes()[output_offset:])).replace("\r\n", "\n")
-        details, seconds = _shortened(output), time.monotonic() - self.last_event_at
+        details = _shortened(output)
+        seconds = time.monotonic() - self.last_event_at
         if self.timed_out:
             return Result(
                 test, "timed_out", f"It did not end within {self.time_limit:g} s.", details, seconds
@@ -178,7 +179,8 @@ class _Watch:
         if self.exit_code is None:
             last_line = output.strip().rpartition("\n")[2]
             return Result(test, "crashed", f"pytest stopped early: {last_line}", details, seconds)
-        cause = [f"exit code {self.exit_code:#x}", *_FATAL_LINE.findall(output)][-1]
+        fatal_lines = _FATAL_LINE.findall(output)
+        cause = fatal_lines[-1] if fatal_lines else f"exit code {self.exit_code:#x}"
         return Result(test, "crashed", f"Its process crashed ({cause}).", details, seconds)
 
 
