@@ -1,10 +1,15 @@
 """--project makes a recipe from the project's own files."""
 
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from rockwheel.build.planning.extension_paths import check_extension_paths
+from rockwheel.build.planning.patched_project import read_patched
 from rockwheel.config.extensions import read_extensions, recipe_for_wheel
 from rockwheel.config.merge import configure
 from rockwheel.config.projects import choose_projects
@@ -182,3 +187,32 @@ def test_a_wheel_with_a_loader_can_be_tested_without_a_recipe(tmp_path):
     assert recipe_for_wheel(make_wheel(tmp_path, files), Settings()) is None
     wheel = make_wheel(tmp_path, {**files, "fast/_rocm_init.py": ""})
     assert recipe_for_wheel(wheel, Settings()).module == "fast"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("build_ext", "BuildExtension"), ("BuildExtension", "build_ext")]
+)
+def test_the_patched_setup_script_decides_whether_a_space_in_a_path_is_refused(
+    choose, host, tmp_path, before, after
+):
+    patch = f"""format = 1
+summary = "changes the command"
+[[hunk]]
+name = "command"
+files = ["setup.py"]
+wants = "{after}"
+edit = [{{ find = "{before}", replace = "{after}" }}]
+"""
+    write_tree(tmp_path, {"fixes/command.toml": patch})
+    recipe = 'name = "k"\nneeds = ["torch"]\npatches = ["command"]\npatch-dirs = ["fixes"]'
+    project = choose({"setup.py": f"setup(name='k', cmdclass={before})"}, recipe)
+    toolchain = SimpleNamespace(
+        sdk=SimpleNamespace(site=Path("/sdk")), python=SimpleNamespace(executable=Path("/py"))
+    )
+    job = SimpleNamespace(
+        project=read_patched(host, project, {}, Settings()),
+        layout=SimpleNamespace(work=Path("/a b")),
+        toolchain=toolchain,
+    )
+    with pytest.raises(UsageError, match="a space") if after == "BuildExtension" else nullcontext():
+        check_extension_paths(job)

@@ -19,11 +19,22 @@ SHARD = "ROCKWHEEL_EXTENSION_SHARD"
 
 _STARTS_NINJA = re.compile(r"\bninja(?:\.exe)? -v\b")
 _COMPILE_EDGE = re.compile(r"^build (?P<object>.+?): (?:cuda_)?compile .*$", re.MULTILINE)
+_KERNEL_FLAGS = re.compile(r"^cuda_post_cflags = .*$", re.MULTILINE)
+# Many a setup.py gives these to whatever compiles its kernels. Only NVIDIA's compiler knows them.
+_NVCC_OPTION = re.compile(
+    r"""\s(?:
+        (?:-ccbin|--compiler-bindir|-gencode|--generate-code|-Xptxas|--ptxas-options|-Xfatbin|-Xcudafe|--threads)
+        [ =](?:"[^"]*"|\S+)
+        | -arch[ =](?:sm|compute)_\w+
+        | --?(?:expt-[\w-]+|extended-lambda|use_fast_math|lineinfo|generate-line-info|allow-unsupported-compiler)
+    )(?=\s|$)""",
+    re.VERBOSE,
+)
 _RULE = "rule {name}\n  command = {command}\n  depfile = $out.d\n  deps = gcc\n"
 
 
 def with_our_rules(manifest: str) -> str:
-    """Return a build.ninja whose compiles go through the launcher."""
+    """Return a build.ninja whose compiles go through the launcher, without the options that are for nvcc."""
     host_command = [
         _variable(HOST_COMMAND),
         "$cflags $post_cflags",
@@ -42,7 +53,7 @@ def with_our_rules(manifest: str) -> str:
         if old_rule:
             new_rule = _RULE.format(name=name, command=" ".join(filter(None, words)))
             manifest = manifest.replace(old_rule[0], new_rule)
-    return manifest
+    return _KERNEL_FLAGS.sub(lambda line: _NVCC_OPTION.sub("", line[0]), manifest)
 
 
 def only_share(manifest: str, shard: str) -> str:
