@@ -12,8 +12,9 @@ from rockwheel.build.extension_wheel import ExtensionSpec, fit_extension, with_f
 from rockwheel.core.versions import extension_suffix, labelled_sdk, sortable_suffix
 from rockwheel.formats.sources.rocm_init import parse_rocm_init
 from rockwheel.formats.wheels.modules import top_module
+from rockwheel.release.index.install_commands import installations
 from support.binaries import dll
-from support.wheels import write_tree
+from support.wheels import make_wheel, write_tree
 
 SPEC = ExtensionSpec("+torch2.14.rocm7.14.0.stable", "7.14.0", None, (), imports_torch=False, module="")
 METADATA = {
@@ -129,3 +130,12 @@ def test_the_call_comes_after_only_the_docstring_and_the_future_imports(source, 
 )
 def test_the_module_to_import_comes_from_the_wheel(paths, module):
     assert top_module("my-demo", paths) == module
+
+
+def test_the_indexs_commands_take_an_extensions_ordinary_requirements_from_pypi(tmp_path):
+    requires = ["torch==2.14.0", "rocm[libraries]==7.14.0", "diskcache>=5", 'uvloop; os_name == "posix"']
+    torch = make_wheel(tmp_path, {}, name="torch", version="2.14.0", requires=["sympy"])
+    (with_extension,) = installations([torch, make_wheel(tmp_path, {}, requires=requires)], "URL")
+    (torch_alone,) = installations([torch], "URL")
+    assert with_extension.commands[0] == 'pip install "diskcache>=5"'
+    assert (len(with_extension.commands), len(torch_alone.commands)) == (3, 2)

@@ -104,7 +104,7 @@ def show(report: Report, arguments: argparse.Namespace, terminal: Terminal) -> N
         _show_install_commands(terminal, index.install)
     if any(index.install for index in indexes):
         terminal.say(
-            "\nRun both commands, with pip or with `uv pip`, and with ROCM_INDEX set to AMD's index.\n"
+            "\nRun the commands in order, with pip or with `uv pip`, and with ROCM_INDEX set to AMD's index.\n"
             "On another machine, replace the file: URL by the address at which you serve that folder.",
             "dim",
         )

@@ -3,12 +3,14 @@
 pip and uv cannot be told which index a project must come from, and AMD's index has wheels with the same
 names, and perhaps the same versions. So no command names two indexes. The first takes our wheels from our
 index alone. The second finds them installed, and takes only what they require from AMD's. Neither asks PyPI,
-where `rocm` and its kin are placeholders.
+where `rocm` and its kin are placeholders. An extension may require packages that only PyPI has, and then a
+command for just those comes before the two.
 """
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from packaging.tags import Tag
@@ -17,13 +19,16 @@ from packaging.version import Version
 
 from rockwheel.config.recipes import load_recipes, main_recipe
 from rockwheel.formats.wheels.device_wheels import is_device_project
-from rockwheel.formats.wheels.wheel import Metadata, read_metadata
+from rockwheel.formats.wheels.wheel import Metadata, read_metadata, windows_markers
 from rockwheel.release.wheel_sets import required_wheels, set_key, suits_python
+from rockwheel.toolchain.python import CROSS_DEFAULT, python_version
+from rockwheel.toolchain.requirements import SDK_DISTRIBUTION
 
 ROCM_INDEX = "%ROCM_INDEX%"
 """The commands run in Windows' cmd, where the user has set this variable to AMD's index."""
 # An extra's name comes from a wheel and goes into a command line.
 _DEVICE_EXTRA = re.compile(r"device-gfx[0-9a-z-]+")
+_PLAIN_REQUIREMENT = re.compile(r"[\w.\[\],<>=!~*+-]+")
 
 
 @dataclass(frozen=True)
@@ -50,11 +55,13 @@ class Choice:
         """Return the command that installs the wheels, and the one that installs what they require."""
         own_pins = []
         requirements = []
+        from_pypi = []
         for wheel, metadata in self.wheels.items():
             project, version, _ = set_key(wheel)
             devices = device_projects(metadata)
             if devices and target not in devices:
                 continue
+            from_pypi += [f'"{requirement}"' for requirement in self._requirements_from_pypi(wheel)]
             own_pins += [f'"{name}=={version}"' for name in (project, *devices.get(target or "", ()))]
             # A fat wheel for several targets has this extra too, for the SDK's kernels.
             extra = f"device-{target}"
@@ -62,11 +69,37 @@ class Choice:
             requirements.append(
                 f'"{project}[{extra}]=={version}"' if has_extra else f'"{project}=={version}"'
             )
+        pypi_commands = [f"pip install {' '.join(dict.fromkeys(from_pypi))}"] if from_pypi else []
         return [
+            *pypi_commands,
             # Without --force-reinstall, AMD's wheel of the same version would stay if it is installed already.
             f'pip install --force-reinstall --no-deps --index-url "{index_url}" {" ".join(own_pins)}',
             f"pip install --pre --index-url {rocm_index} {' '.join(requirements)}",
         ]
+
+    def _requirements_from_pypi(self, wheel: Path) -> list[str]:
+        """Return an extension's ordinary requirements. AMD's index has only those of the built-in projects."""
+        built_in_projects = _built_in_projects()
+        if set_key(wheel).project in built_in_projects:
+            return []
+        not_from_pypi = {*built_in_projects, *(set_key(other).project for other in self.wheels)}
+        interpreter = min((tag.interpreter for tag in self.tags), default="")
+        markers = windows_markers(python_version(interpreter) or CROSS_DEFAULT)
+        requirements = []
+        for requirement in self.wheels[wheel].requires:
+            name = canonicalize_name(requirement.name)
+            if name in not_from_pypi or name.partition("-")[0] == SDK_DISTRIBUTION or is_device_project(name):
+                continue
+            text = str(requirement).partition(";")[0].strip()
+            applies = requirement.marker is None or requirement.marker.evaluate(markers)
+            if applies and _PLAIN_REQUIREMENT.fullmatch(text):
+                requirements.append(text)
+        return requirements
+
+
+@cache
+def _built_in_projects() -> frozenset[str]:
+    return frozenset(load_recipes())
 
 
 def installations(main_wheels: Sequence[Path], index_url: str) -> list[Installation]:
