@@ -28,10 +28,11 @@ jobs:
 
   # This job is separate because its inputs come from a Debian suite that moves.
   real:
-    name: Build parts of real PyTorch
+    name: Build real PyTorch
     runs-on: ubuntu-24.04
     container: debian:12 # zizmor: ignore[unpinned-images]
-    timeout-minutes: 45
+    # The test of torch-scatter first builds the whole torch wheel.
+    timeout-minutes: 240
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git python3-venv wine wine64 xz-utils
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
