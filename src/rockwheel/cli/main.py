@@ -23,6 +23,7 @@ from rockwheel.system.host import Host
 COMMANDS = {
     "build": "build wheels, verify them and publish them",
     "rebuild": "build a wheel again from its record, and compare the bytes",
+    "bisect": "find the commit that broke a build, a check or your own test",
     "sample": "write an editable copy of the sample",
     "verify": "check any Windows wheel, or find why an import fails (--installed ENV)",
     "test": "install wheels into a clean environment and run their tests",
