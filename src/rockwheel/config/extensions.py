@@ -18,6 +18,7 @@ from rockwheel.formats.wheels.modules import has_loader, top_module
 from rockwheel.formats.wheels.wheel import WheelArchive, parse_name, reading
 from rockwheel.system.download import unpack_archive
 from rockwheel.system.files import sha256
+from rockwheel.system.git import Git
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_model
 
@@ -27,6 +28,7 @@ _RECIPES = data.bundled("recipes") / "extensions"
 _SETUP_PATCHES = ("assume-a-gpu", "compile-with-ninja")
 # A recipe adds to these lists and to every table. It replaces any other value.
 _LISTS_THAT_ADD_UP = ("patches", "patch_dirs", "cherry_picks", "build_requires", "pass_environment", "smoke")
+_DESCRIPTION = re.compile(r"\D*(?P<start>[\w.]*?)(?P<last_number>\d+)-(?P<distance>\d+)-g[0-9a-f]+")
 _HOW_TO_NAME_A_PROJECT = "Give the folder with its pyproject.toml or setup.py, or its sdist, a .tar.gz file."
 
 
@@ -67,6 +69,8 @@ def read_extensions(settings: Settings, host: Host) -> list[Extension]:
         imports = {imported for imported_names in setup_scripts(tree).values() for imported in imported_names}
         uses_build_extension = "torch.utils.cpp_extension" in imports
         recipe = _default_recipe(name, files, _needs(name, files, names, settings), uses_build_extension)
+        if files.takes_version_from_git and not sdist:
+            recipe = recipe.model_copy(update={"default_environment": _version_from_tags(host, tree)})
         extensions.append(Extension(_refined(recipe, recipes), tree, sdist, uses_build_extension))
     return extensions
 
@@ -166,6 +170,19 @@ def _default_recipe(
         patches=_SETUP_PATCHES if uses_build_extension else (),
         patch_dirs=(_RECIPES / "setup-py",) if uses_build_extension else (),
     )
+
+
+def _version_from_tags(host: Host, tree: Path) -> dict[str, str]:
+    """Return the variable that tells setuptools-scm the version, since the build's copy of the tree has no tags."""
+    git = Git(host.runner, tree)
+    description = git.attempt("describe", "--tags", "--long", "--match=*[0-9]*").text if git.head() else ""
+    match = _DESCRIPTION.fullmatch(description)
+    if match is None:
+        return {}
+    version = match["start"] + match["last_number"]
+    if int(match["distance"]):  # As setuptools-scm does, call a later commit a step towards the next version.
+        version = f"{match['start']}{int(match['last_number']) + 1}.dev{match['distance']}"
+    return {"SETUPTOOLS_SCM_PRETEND_VERSION": version}
 
 
 def _refined(recipe: Recipe, recipes: Iterable[Recipe]) -> Recipe:

@@ -19,6 +19,7 @@ BUILD_FILES = ("pyproject.toml", "setup.py")
 """A folder is a Python project if it has one of these."""
 
 _CMAKE_FILES = ("CMakeLists.txt", "*/CMakeLists.txt", "cmake/*.cmake")
+_VERSION_FROM_GIT = re.compile(rb"setuptools[-_]scm|hatch-vcs")
 _FINDS_TORCH = re.compile(rb"^[^#\n]*\bfind_package\s*\(\s*Torch\b", re.IGNORECASE | re.MULTILINE)
 
 
@@ -34,6 +35,7 @@ class ProjectFiles:
     dependencies: frozenset[str]
     """The installed project requires these."""
     has_cmake: bool
+    takes_version_from_git: bool
 
 
 def read_project_files(tree: Path) -> ProjectFiles:
@@ -62,6 +64,7 @@ def read_project_files(tree: Path) -> ProjectFiles:
         build_uses=frozenset(build_uses),
         dependencies=frozenset(dependencies),
         has_cmake=bool(cmake_files),
+        takes_version_from_git=any(_VERSION_FROM_GIT.search(_content(tree / name)) for name in BUILD_FILES),
     )
 
 

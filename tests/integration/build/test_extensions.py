@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from rockwheel.config.extensions import read_extensions
+from rockwheel.config.settings import Settings
 from rockwheel.formats.wheels.wheel import read_metadata
-from support.runs import Sample, members, rockwheel, tree_bytes
+from support.runs import Sample, commit, git, members, rockwheel, tree_bytes
 from support.versions import SAMPLE_TORCH
 from support.wheels import install, make_wheel, write_tree
 
@@ -192,8 +194,8 @@ def test_the_wheel_can_be_split_tested_and_indexed(with_torch, tmp_path):
     parts = rockwheel("split", torch, wheel, "--output-dir", "out", cwd=tmp_path).json["wheels"]
     assert any("amd_sample_axpy_device_gfx1201" in part["path"] for part in parts)
     extension_wheels = sorted(tmp_path.glob("out/*sample_axpy*.whl"))
-    tested = rockwheel("test", *extension_wheels, "--sample", "--find-links", torch.parent, cwd=tmp_path)
-    assert tested.wheel.name == wheel.name
+    tested = rockwheel("test", torch, *extension_wheels, "--sample", cwd=tmp_path).json["wheels"]
+    assert [Path(report["path"]).name for report in tested] == [torch.name, wheel.name]
     rockwheel("index", "out", cwd=tmp_path)
     assert f"torch2.14.{SDK}" in (tmp_path / "out/simple/sample-axpy/index.html").read_text()
 
@@ -205,3 +207,17 @@ def test_shards_fill_a_cache_that_serves_the_whole_build(build_plain, ccache):
     (job,) = build_plain(*flags, "--clean", env=ccache).json["jobs"]
     assert job["compiler_cache"]["hits"] >= 3
     assert job["timings"]["compiles"] == 3
+
+
+def test_a_checkout_that_takes_its_version_from_git_is_told_its_tag(host, tmp_path):
+    def told_version():
+        (extension,) = read_extensions(Settings(project=[tmp_path]), host)
+        return extension.recipe.variables.get("SETUPTOOLS_SCM_PRETEND_VERSION")
+
+    git(tmp_path, "init")
+    commit(tmp_path, "Start", {"pyproject.toml": "[tool.setuptools_scm]\n"})
+    assert told_version() is None
+    git(tmp_path, "tag", "v1.2.19")
+    assert told_version() == "1.2.19"
+    commit(tmp_path, "Go on", {"more": ""})
+    assert told_version() == "1.2.20.dev1"

@@ -14,7 +14,7 @@ from rockwheel.toolchain.sdk import Sdk
 from support.runs import members, tree_bytes
 from support.wheels import install, make_wheel, write_tree
 
-ARCH = SimpleNamespace(folder="gfx1201", label="gfx1201")
+ARCH = SimpleNamespace(folder="gfx1201", label="gfx1201", targets=("gfx1201",))
 
 
 def torch_wheel(folder, release="2.14.0", sdk="7.14.0", requires=(), **how):
@@ -103,13 +103,15 @@ def test_a_dry_run_neither_packs_nor_downloads(wheels, tmp_path):
     assert not (tmp_path / "work").exists()
 
 
-def test_a_version_is_downloaded_once_in_its_build_for_the_sdk(wheels, tmp_path):
-    wanted = torch_wheel(tmp_path / "index")
+def test_a_version_is_downloaded_once_in_its_build_for_the_sdk_and_the_card(wheels, tmp_path):
+    devices = [f'amd-torch-device-{name}; extra == "device-{name}"' for name in ("gfx1100", "gfx1201")]
+    wanted = torch_wheel(tmp_path / "index", requires=devices)
+    device = make_wheel(tmp_path / "index", {}, name="amd_torch_device_gfx1201", version="2.14.0+rocm7.14.0")
     torch_wheel(tmp_path / "index", sdk="7.15.0")
-    (downloaded,) = wheels("2.14.0", find_links=str(tmp_path / "index"))
-    assert members(downloaded) == members(wanted)
+    downloaded = wheels("2.14.0", find_links=str(tmp_path / "index"))
+    assert [members(wheel) for wheel in downloaded] == [members(wanted), members(device)]
     wanted.unlink()
-    assert wheels("2.14.0", find_links=str(tmp_path / "index")) == [downloaded]
+    assert wheels("2.14.0", find_links=str(tmp_path / "index")) == downloaded
 
 
 @pytest.mark.parametrize("sdk", ["7.15.0", "7.14.0rc1", "7.14.0+other"])

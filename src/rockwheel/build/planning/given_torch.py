@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +17,10 @@ from rockwheel.build.planning.installed_wheels import InstalledProject, installe
 from rockwheel.config.extensions import TORCH
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import HostError, UsageError
-from rockwheel.core.targets import Arch
+from rockwheel.core.targets import Arch, processor
 from rockwheel.core.versions import age, amd_suffix, labelled_sdk, sortable_suffix
-from rockwheel.formats.wheels.device_wheels import host_project
-from rockwheel.formats.wheels.wheel import Metadata, parse_name, read_metadata, wheels_in
+from rockwheel.formats.wheels.device_wheels import host_project, is_device_project
+from rockwheel.formats.wheels.wheel import Metadata, parse_name, read_metadata, wheels_in, windows_markers
 from rockwheel.release.wheel_sets import required_wheels
 from rockwheel.system.files import link_or_copy, replacing
 from rockwheel.system.host import Host
@@ -161,40 +161,68 @@ class _TorchEnvironment(GivenTorch):
 
 @dataclass(frozen=True)
 class _TorchVersion(GivenTorch):
-    """Downloads a version from the index, once for each Python and SDK."""
+    """Downloads a version from the index, once for each Python, SDK and choice of targets."""
 
     version: Version
 
     def wheels(self, toolchain: Toolchain, arch: Arch) -> list[Path]:
-        key = fingerprint(
-            [str(self.version), self.settings.index, toolchain.python.tag, toolchain.sdk.version]
-        )
-        folder = self._store / key[:12]
+        request = [
+            str(self.version),
+            self.settings.index,
+            toolchain.python.tag,
+            toolchain.sdk.version,
+            arch.targets,
+        ]
+        folder = self._store / fingerprint(request)[:12]
+        if not self.host.may_fetch and not folder.exists():
+            return [folder / f"{TORCH}-{self.version}-{toolchain.python.tag}.whl"]
         if not folder.exists():
-            if not self.host.may_fetch:
-                return [folder / f"{TORCH}-{self.version}-{toolchain.python.tag}.whl"]
-            wheel = self._download(toolchain)
-            check_sdk(read_metadata(wheel), toolchain.sdk)
-            with self.host.lock(private_folder(self._store) / "lock", "the given torch"):
-                if not folder.exists():
-                    with replacing(folder) as scratch:
-                        scratch.mkdir()
-                        link_or_copy(wheel, scratch / wheel.name)
-        return list(wheels_in(folder))
+            self.host.progress.update(f"downloading torch {self.version}")
+            torch = self._download_torch(toolchain)
+            metadata = read_metadata(torch)
+            check_sdk(metadata, toolchain.sdk)
+            device_wheels = [
+                self._download(pin, toolchain) for pin in _device_pins(metadata, toolchain, arch)
+            ]
+            self._keep([torch, *device_wheels], folder)
+        return with_device_wheels(_torch_wheels([folder])[0])
 
-    def _download(self, toolchain: Toolchain) -> Path:
+    def _download_torch(self, toolchain: Toolchain) -> Path:
         """Download the build for this SDK, in either spelling of its label, or else the one that pip prefers."""
-        self.host.progress.update(f"downloading torch {self.version}")
-        python, sdk, index = toolchain.python.version, toolchain.sdk.version, self.settings.index
+        if re.fullmatch(r"\d+\.\d+", str(self.version)):
+            return self._download(f"{TORCH}=={self.version}.*", toolchain)
         if not self.version.local:
-            for suffix in (sortable_suffix(sdk), amd_suffix(sdk)):
+            for suffix in (sortable_suffix(toolchain.sdk.version), amd_suffix(toolchain.sdk.version)):
                 with suppress(HostError):
-                    return download_wheel(
-                        self.host, f"{TORCH}=={self.version}{suffix}", python, "win_amd64", index
-                    )
-        is_series = re.fullmatch(r"\d+\.\d+", str(self.version))
-        requirement = f"{TORCH}=={self.version}.*" if is_series else f"{TORCH}=={self.version}"
-        return download_wheel(self.host, requirement, python, "win_amd64", index)
+                    return self._download(f"{TORCH}=={self.version}{suffix}", toolchain)
+        return self._download(f"{TORCH}=={self.version}", toolchain)
+
+    def _download(self, requirement: str, toolchain: Toolchain) -> Path:
+        return download_wheel(
+            self.host, requirement, toolchain.python.version, "win_amd64", self.settings.index
+        )
+
+    def _keep(self, wheels: Iterable[Path], folder: Path) -> None:
+        """Make `folder` with all these wheels at once, unless another build has just done so."""
+        with self.host.lock(private_folder(self._store) / "lock", "the given torch"):
+            if not folder.exists():
+                with replacing(folder) as scratch:
+                    scratch.mkdir()
+                    for wheel in wheels:
+                        link_or_copy(wheel, scratch / wheel.name)
+
+
+def _device_pins(torch: Metadata, toolchain: Toolchain, arch: Arch) -> set[str]:
+    """Return the requirements by which a split torch gets its kernels for these targets."""
+    markers = windows_markers(toolchain.python.version)
+    pins = set()
+    for target in arch.targets:
+        for requirement in torch.requires:
+            with_extra = {**markers, "extra": f"device-{processor(target)}"}
+            applies = requirement.marker is None or requirement.marker.evaluate(with_extra)
+            if applies and is_device_project(requirement.name):
+                pins.add(f"{requirement.name}{requirement.specifier}")
+    return pins
 
 
 def check_sdk(torch: Metadata, sdk: Sdk) -> None:
@@ -245,7 +273,7 @@ def _torch_wheels(folders: Iterable[Path]) -> list[Path]:
 
 def _with_neighbours(torch: Path) -> list[Path]:
     """Return a wheel of torch, its device wheels, and what it requires of the private wheels in its folder."""
-    private_wheels: Sequence[Path] = [
+    private_wheels = [
         wheel
         for wheel in wheels_in(torch.parent)
         if _is_on_no_public_index(parse_name(wheel).name, str(parse_name(wheel).version))
