@@ -132,3 +132,15 @@ def test_a_finding_is_sought_and_a_good_commit_that_has_it_is_refused(shared_sam
 )
 def test_wrong_usage_is_refused_before_any_build(shared_sample, extra, cause):
     assert cause in rockwheel(*arguments(shared_sample, "HEAD", "HEAD", *extra), code=2).message
+
+
+def test_a_conflict_needs_no_build_and_skipped_commits_may_hide_the_answer(sample):
+    good = git(sample.tree, "rev-parse", "HEAD")
+    pyproject = (sample.tree / "pyproject.toml").read_text()
+    unreadable = commit(sample.tree, "Break pyproject.toml", {"pyproject.toml": "["})
+    sample.edit("cmake/PostBuildSteps.cmake", "WIN32 AND BUILD_PYTHON", "UNKNOWN")
+    bad = commit(sample.tree, "Mend it, and outdate a patch", {"pyproject.toml": pyproject})
+    answer = rockwheel(*arguments(sample, good, bad), code=5).json["bisect"]
+    assert (answer["first_bad"], answer["candidates"]) == (None, [unreadable, bad])
+    assert "conflicts with cmake/PostBuildSteps.cmake" in answer["message"]
+    assert not list(sample.work.glob("torch-*"))

@@ -69,6 +69,8 @@ class Builder:
         config = _config_of(failure, plan)
         if sought.missing_header:  # Another commit's copy of it would hide the error.
             remove_generated_header(self._job(plan, config).layout, sought.missing_header)
+        if (sought.project, sought.step) == (self.project, PLAN):
+            return _known_without_building(self._job(plan, config))
         if sought.project == self.project and self._tree(plan).can_stop:
             if STEPS.index(sought.step) <= STEPS.index("configure"):
                 return self._build(_stopping(plan, "configure"), config).symptoms
@@ -211,7 +213,8 @@ def _with_dependencies(plan: Plan, name: str | None) -> set[str]:
 
 
 def _known_without_building(job: Job) -> list[Symptom]:
+    """Return the failures that a job's plan already shows."""
     error = unsupported_python(job)
     if error:
-        return [Symptom.of_text(job.project.recipe.name, "preflight", error.message)]
+        return [Symptom.of_text(job.project.recipe.name, PLAN, error.message)]
     return conflicts_of(job.project)

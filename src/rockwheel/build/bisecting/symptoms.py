@@ -15,7 +15,10 @@ from rockwheel.source.git_bisect import Verdict
 
 PLAN, IMPORT, RUN = "plan", "import", "run"
 STEPS = (PLAN, "preflight", "patch", "stage", "configure", "compile", "pack", "verify", IMPORT, RUN)
-"""These are a job's steps with what comes around them. `verify` stands for the static checks alone."""
+"""These are a job's steps with what comes around them.
+
+`plan` has what is known without building, such as a patch's conflict. `verify` stands for the static checks alone.
+"""
 
 # Line numbers, addresses and a compiler's guesses change from commit to commit while the fault stays.
 _INCIDENTAL = re.compile(r"(?<=\S)(?::\d+)+|\(\d+,\d+\)|\bline \d+|\b0x[0-9a-fA-F]+|; did you mean .*")
@@ -52,7 +55,7 @@ class Symptom:
 def conflicts_of(project: PatchedProject) -> list[Symptom]:
     """Return a symptom for each patch that does not fit the tree."""
     return [
-        Symptom(project.recipe.name, "patch", f"{patch.name} conflicts with {patch.reason}", patch.name)
+        Symptom(project.recipe.name, PLAN, f"{patch.name} conflicts with {patch.reason}", patch.name)
         for patch in project.patched.results
         if patch.status == "conflict"
     ]

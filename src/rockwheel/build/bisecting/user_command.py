@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,10 @@ _SCRIPT_SUFFIXES = (".py", ".bat", ".cmd", ".ps1", ".sh")
 _EXCEPTION = re.compile(r"^([A-Za-z_][\w.]*(?:Error|Exception))\b", re.MULTILINE)
 # With these, `python` would find another torch than the wheel's.
 _HIDDEN_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
+# cmd must get the line as it is, and a runner would escape its quotes. A crash's code does not fit a signed int.
+_CALL_SHELL = (
+    "import ctypes, subprocess, sys; sys.exit(ctypes.c_int(subprocess.call(sys.argv[1], shell=True)).value)"
+)
 
 
 @dataclass(frozen=True)
@@ -105,11 +110,7 @@ def run_in_shell(host: Host, line: str, variables: dict[str, str]) -> Completed:
     environment = {
         name: value for name, value in environment.items() if name.upper() not in _HIDDEN_VARIABLES
     }
-    if not host.windows:
-        return host.runner.capture(["/bin/sh", "-c", line], env=environment)
-    # An argument's quotes would be escaped in a way that cmd does not know. A variable's reach it as they are.
-    command = [host.variable("COMSPEC") or "cmd.exe", "/d", "/c", "%ROCKWHEEL_RUN%"]
-    return host.runner.capture(command, env={**environment, "ROCKWHEEL_RUN": line})
+    return host.runner.capture([sys.executable, "-I", "-c", _CALL_SHELL, line], env=environment)
 
 
 def _variables(environment: CleanEnvironment) -> dict[str, str]:
