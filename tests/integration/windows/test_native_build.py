@@ -15,6 +15,7 @@ import pytest
 from rockwheel.core.errors import HostError, UsageError
 from support.runs import REPOSITORY, Run, members
 from support.versions import SAMPLE_TORCH
+from support.wheels import make_wheel, write_tree
 from support.windows.machine import linux_path
 from support.windows.programs import windows_path
 from support.windows.toolchain import OPENMP, install_sdk, install_visual_studio
@@ -171,3 +172,14 @@ def test_the_sample_flag_needs_only_llvm(machine, installed, host):
     run = machine.rockwheel("build", "--sample", "--arch", "gfx1201", cwd=folder, env=env)
     assert_built_and_imported(run)
     assert linux_path(run.wheel) == folder / "out/gfx1201" / WHEEL
+
+
+def test_a_suite_survives_a_crash(machine):
+    folder = machine.home / "suite"
+    make_wheel(folder / "out", {"demo/__init__.py": ""}, tag="cp310-cp310-win_amd64")
+    recipe = "format = 1\nname = 'demo'\nmodule = 'demo'\nsource = '.'\nsuite-files = ['test\\test_a.py']"
+    tests = "import os, demo\ndef test_crashes(): os._exit(5)\ndef test_passes(): pass"
+    write_tree(folder, {"demo.toml": recipe, "tree/test/test_a.py": tests})
+    run = machine.rockwheel("test", "out", "--recipe", "demo.toml", "--suite", "tree", cwd=folder, code=1)
+    assert run.errors == {("test-failed", "test/test_a.py::test_crashes")}
+    assert run.json["tests"][0]["suite"]["counts"]["passed"] == 1
