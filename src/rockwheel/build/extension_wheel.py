@@ -8,6 +8,7 @@ import json
 import posixpath
 import re
 import tokenize
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -127,7 +128,7 @@ def _place_loader(module: EntryModule, contents: Mapping[str, Content]) -> tuple
 
 def with_first_line(source: bytes, code: str) -> bytes:
     """Return a module with a line of code before its own, but after its docstring and `__future__` imports."""
-    byte_order_mark = source[: len(source) - len(source.removeprefix(b"\xef\xbb\xbf"))]
+    byte_order_mark = BOM_UTF8 if source.startswith(BOM_UTF8) else b""
     lines = source.removeprefix(byte_order_mark).splitlines(keepends=True)
     line_end = b"\r\n" if b"\r\n" in source else b"\n"
     if lines and not lines[-1].endswith((b"\n", b"\r")):
@@ -162,8 +163,11 @@ def _preloads(spec: ExtensionSpec, contents: Mapping[str, Content]) -> list[str]
     available = [name for name in dlls_by_name if spec.sdk_libraries is None or name in spec.sdk_libraries]
     wanted = list(_ALWAYS_PRELOADED)
     for dll in sorted(_imported_dlls(contents)):
-        wanted += [name for name in available if matches(dll, dlls_by_name[name])][:1]
-    return list(dict.fromkeys([*(name for name in available if name in wanted), *spec.preloads]))
+        providers = [name for name in available if matches(dll, dlls_by_name[name])]
+        if providers:
+            wanted.append(providers[0])
+    in_loading_order = [name for name in available if name in wanted]
+    return list(dict.fromkeys([*in_loading_order, *spec.preloads]))
 
 
 def _imported_dlls(contents: Mapping[str, Content]) -> set[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from rockwheel import data
-from rockwheel.config.project_files import BUILD_FILES, ProjectFiles, read_project_files, setup_scripts
+from rockwheel.config.project_files import BUILD_FILES, ProjectFiles, read_project_files
 from rockwheel.config.recipe_schema import Recipe
 from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
@@ -53,7 +53,7 @@ class Extension:
 
 def read_extensions(settings: Settings, host: Host) -> list[Extension]:
     """Return the projects that --project names. An sdist is unpacked into the cache, once."""
-    sources = [_find_tree(host, given) for given in dict.fromkeys(settings.project)]
+    sources = [_find_tree(host, project) for project in dict.fromkeys(settings.project)]
     files_by_tree = {tree: read_project_files(tree) for tree, _ in sources}
     names = [_name_of(tree, files_by_tree[tree]) for tree, _ in sources]
     for name in names:
@@ -66,12 +66,10 @@ def read_extensions(settings: Settings, host: Host) -> list[Extension]:
     extensions = []
     for name, (tree, sdist) in zip(names, sources, strict=True):
         files = files_by_tree[tree]
-        imports = {imported for imported_names in setup_scripts(tree).values() for imported in imported_names}
-        uses_build_extension = "torch.utils.cpp_extension" in imports
-        recipe = _default_recipe(name, files, _needs(name, files, names, settings), uses_build_extension)
+        recipe = _default_recipe(name, files, _needs(name, files, names, settings))
         if files.takes_version_from_git and not sdist:
             recipe = recipe.model_copy(update={"default_environment": _version_from_tags(host, tree)})
-        extensions.append(Extension(_refined(recipe, recipes), tree, sdist, uses_build_extension))
+        extensions.append(Extension(_refined(recipe, recipes), tree, sdist, files.uses_build_extension))
     return extensions
 
 
@@ -99,17 +97,17 @@ def with_module(recipe: Recipe, wheel: Path) -> Recipe:
     return recipe.model_copy(update={"module": module})
 
 
-def _find_tree(host: Host, given: Path) -> tuple[Path, Sdist | None]:
+def _find_tree(host: Host, project: Path) -> tuple[Path, Sdist | None]:
     """Return the tree that a value of --project names, and the sdist that it came from if it did."""
-    if not given.exists():
-        raise UsageError(f"--project {given} does not exist.", _HOW_TO_NAME_A_PROJECT)
-    sdist = Sdist(given.name, sha256(given)) if given.is_file() else None
-    tree = _unpack(host, given, sdist) if sdist else given
+    if not project.exists():
+        raise UsageError(f"--project {project} does not exist.", _HOW_TO_NAME_A_PROJECT)
+    sdist = Sdist(project.name, sha256(project)) if project.is_file() else None
+    tree = _unpack(host, project, sdist) if sdist else project
     if not _is_project(tree):
         nested = [] if sdist else [folder for folder in sorted(tree.iterdir()) if _is_project(folder)]
         hint = f"Did you mean {nested[0]}? " if nested else ""
         raise UsageError(
-            f"{given} is not a Python project: it has neither {' nor '.join(BUILD_FILES)}.",
+            f"{project} is not a Python project: it has neither {' nor '.join(BUILD_FILES)}.",
             hint + _HOW_TO_NAME_A_PROJECT,
         )
     return tree, sdist
@@ -151,9 +149,7 @@ def _needs(name: str, files: ProjectFiles, names: Collection[str], settings: Set
     return tuple(needs)
 
 
-def _default_recipe(
-    name: str, files: ProjectFiles, needs: tuple[str, ...], uses_build_extension: bool
-) -> Recipe:
+def _default_recipe(name: str, files: ProjectFiles, needs: tuple[str, ...]) -> Recipe:
     """Return the recipe of a project of which nothing is known but its own files."""
     tools = ["ninja>=1.13.2"]
     if files.has_cmake:
@@ -167,8 +163,8 @@ def _default_recipe(
         needs=needs,
         build_requires=tuple(tools),
         pass_environment=("CMAKE_ARGS",),
-        patches=_SETUP_PATCHES if uses_build_extension else (),
-        patch_dirs=(_RECIPES / "setup-py",) if uses_build_extension else (),
+        patches=_SETUP_PATCHES if files.uses_build_extension else (),
+        patch_dirs=(_RECIPES / "setup-py",) if files.uses_build_extension else (),
     )
 
 

@@ -35,6 +35,7 @@ class ProjectFiles:
     dependencies: frozenset[str]
     """The installed project requires these."""
     has_cmake: bool
+    uses_build_extension: bool
     takes_version_from_git: bool
 
 
@@ -50,7 +51,9 @@ def read_project_files(tree: Path) -> ProjectFiles:
         _name_in_setup_settings(tree / "setup.cfg"),
     ]
     build_requirements = _entry(pyproject, "build-system", "requires")
-    build_uses = _project_names(build_requirements) | _modules_imported_by_setup(tree)
+    setup_imports = _imports_of_setup(tree)
+    build_uses = _project_names(build_requirements)
+    build_uses |= {canonicalize_name(name.partition(".")[0]) for name in setup_imports}
     cmake_files = [file for pattern in _CMAKE_FILES for file in tree.glob(pattern)]
     # A setup.py that leaves torch out is not overruled by the CMake files of a C++ library beside it.
     may_run_cmake = not (tree / "setup.py").is_file() or b"cmake" in _content(tree / "setup.py").lower()
@@ -64,39 +67,35 @@ def read_project_files(tree: Path) -> ProjectFiles:
         build_uses=frozenset(build_uses),
         dependencies=frozenset(dependencies),
         has_cmake=bool(cmake_files),
+        uses_build_extension="torch.utils.cpp_extension" in setup_imports,
         takes_version_from_git=any(_VERSION_FROM_GIT.search(_content(tree / name)) for name in BUILD_FILES),
     )
 
 
-def setup_scripts(tree: Path) -> dict[Path, set[str]]:
-    """Return setup.py and the tree's own modules that it imports, each with the dotted names that it imports."""
-    scripts: dict[Path, set[str]] = {}
-    to_read = [tree / "setup.py"]
-    while to_read:
-        script = to_read.pop()
-        if script.is_file() and script not in scripts:
-            scripts[script] = imported_names(script.read_bytes())
-            for name in scripts[script]:
-                path = tree.joinpath(*name.split("."))
-                to_read += [path.with_name(f"{path.name}.py"), path / "__init__.py"]
-    return scripts
+def _imports_of_setup(tree: Path) -> set[str]:
+    """Return the dotted names that setup.py imports, itself or through the tree's own modules."""
+    names: set[str] = set()
+    scripts = [tree / "setup.py"]
+    while scripts:
+        new_names = _imported_names(_content(scripts.pop())) - names
+        names |= new_names
+        for name in new_names:
+            module = tree.joinpath(*name.split("."))
+            scripts += [module.with_name(f"{module.name}.py"), module / "__init__.py"]
+    return names
 
 
-def imported_names(source: bytes) -> set[str]:
+def _imported_names(source: bytes) -> set[str]:
     """Return the dotted names that a script imports anywhere. One that is not valid Python imports none."""
-    names = set()
+    names: set[str] = set()
     with suppress(*SOURCE_ERRORS):
         for node in ast.walk(parse_source(source)):
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+                names.add(node.module)
+                names |= {f"{node.module}.{alias.name}" for alias in node.names if alias.name != "*"}
     return names
-
-
-def _modules_imported_by_setup(tree: Path) -> set[str]:
-    dotted_names = {name for names in setup_scripts(tree).values() for name in names}
-    return {canonicalize_name(name.partition(".")[0]) for name in dotted_names}
 
 
 def _content(file: Path) -> bytes:

@@ -1,6 +1,6 @@
 """Decides which projects a run builds, and reads what each one's tree says about itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -123,37 +123,45 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
     for name, extension in extensions.items():
         recipes[name], trees[name] = extension.recipe, extension.tree
     main = main_recipe(recipes)
-    if not trees:
+    has_lone_extension = len(extensions) == 1 and main.name not in trees
+    _check_choice(settings, main, trees, has_lone_extension)
+
+    pinned_projects = {pinned for name in trees for pinned in recipes[name].pins}
+    projects = []
+    for name in build_order(recipes, trees):
+        recipe, tree, extension = recipes[name], trees[name], extensions.get(name)
+        optional = name in pinned_projects and not (extension or _is_requested(settings, recipe))
+        patches = patch_set(settings, recipe, is_only_extension=has_lone_extension and extension is not None)
+        with left_out_on_failure(name, optional, host.progress):
+            _check_source(settings, recipe, tree)
+            commit, commit_time = None, None
+            if not (
+                extension and extension.sdist
+            ):  # An sdist may hold a .git folder, but only its files count.
+                commit, commit_time = _read_commit(host, tree)
+            projects.append(
+                Project(recipe, tree, patches, commit, commit_time, optional, extension=extension)
+            )
+    return projects
+
+
+def _check_choice(
+    settings: Settings, main: Recipe, chosen: Collection[str], has_lone_extension: bool
+) -> None:
+    """Refuse a run that has no project, or whose patch options have none to apply to."""
+    if not chosen:
         root = settings.root_checkout_dir
         cause = f"{root} holds no checkout" if root else "No tree is given"
         flag = flag_of(main.tree_setting or "root_checkout_dir")
         raise UsageError(
             f"{cause}, so there is nothing to build.", f"Give {flag} DIR or --project DIR, or try --sample."
         )
-    has_lone_extension = len(extensions) == 1 and main.name not in trees
     has_patch_options = settings.cherry_pick or settings.patch_dir or settings.skip_patch
-    if has_patch_options and main.name not in trees and not has_lone_extension:
+    if has_patch_options and main.name not in chosen and not has_lone_extension:
         raise UsageError(
             f"The patch options apply to {main.title}, which this run does not build, or to a single --project.",
             "To patch another project, use the keys `cherry-picks` and `patch-dirs` in its recipe.",
         )
-
-    pinned_projects = {pinned for name in trees for pinned in recipes[name].pins}
-    projects = []
-    for name in build_order(recipes, trees):
-        recipe, is_extension = recipes[name], name in extensions
-        optional = name in pinned_projects and not (is_extension or _is_requested(settings, recipe))
-        patches = patch_set(settings, recipe, is_only_extension=is_extension and has_lone_extension)
-        with left_out_on_failure(name, optional, host.progress):
-            _check_source(settings, recipe, trees[name])
-            extension_of_name = extensions.get(name)
-            # An sdist may hold a .git folder, but its files are what counts.
-            is_sdist = extension_of_name is not None and extension_of_name.sdist is not None
-            commit, time = (None, None) if is_sdist else _read_commit(host, trees[name])
-            projects.append(
-                Project(recipe, trees[name], patches, commit, time, optional, extension=extension_of_name)
-            )
-    return projects
 
 
 def _find_trees(settings: Settings, recipes: Mapping[str, Recipe]) -> dict[str, Path]:

@@ -50,7 +50,7 @@ if(NOT GPU_TARGETS STREQUAL AMDGPU_TARGETS OR NOT GPU_TARGETS STREQUAL FROM_RECI
 endif()
 set(CMAKE_HIP_STANDARD 20)
 add_library(kernels STATIC fill.hip old_style.cpp)
-target_link_libraries(kernels PRIVATE hip::device roc::hipblas)
+target_link_libraries(kernels PRIVATE hip::device)
 """,
     "gpu/fill.hip": """\
 #include <hip/hip_runtime.h>

@@ -88,7 +88,7 @@ def test_a_project_is_built_after_another_that_it_requires(host, tmp_path):
     second = write_tree(tmp_path / "b", {"pyproject.toml": '[project]\nname = "b"\ndependencies = ["a"]'})
     first = write_tree(tmp_path / "a", {"pyproject.toml": '[project]\nname = "a"'})
     projects = choose_projects(Settings(project=[second, first]), host)
-    assert [(each.recipe.name, each.recipe.needs) for each in projects] == [("a", ()), ("b", ("a",))]
+    assert [(project.recipe.name, project.recipe.needs) for project in projects] == [("a", ()), ("b", ("a",))]
 
 
 @pytest.mark.parametrize("kind", ["gztar", "zip"])
