@@ -18,6 +18,7 @@ module = "demo"
 source = "."
 smoke = [{ script = "gpu.py", gpu = true }]
 suite-files = ["test/test_*.py"]
+suite-support = ["pytest.ini"]
 suite-requirements = ["six"]
 suite-environment = { TOKEN = "hunter2hunter2" }
 suite-gpu-environment = { DEVICE = "cuda" }
@@ -57,7 +58,9 @@ def run(tmp_path, windows_python):
     files = {"demo/__init__.py": "is_built = True", "demo/kernels.dll": fat_dll("gfx1201")}
     make_wheel(tmp_path / "out", files, version="1.0+rocm7.14.0rc1")
     write_tree(tmp_path, {"demo.toml": RECIPE, "gpu.py": GPU_TEST, "known.toml": KNOWN})
-    write_tree(tmp_path / "tree", {"demo/__init__.py": "is_built = False"})
+    # pytest's own tracebacks take so long to make that a busy machine would reach the time limit.
+    settings = "[pytest]\naddopts = --tb=native"
+    write_tree(tmp_path / "tree", {"demo/__init__.py": "is_built = False", "pytest.ini": settings})
 
     def run(wheels, *arguments, **how):
         flags = ["--recipe", "demo.toml", "--suite", "tree", "--junit", "junit.xml"]

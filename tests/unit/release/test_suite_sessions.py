@@ -13,12 +13,11 @@ from rockwheel.release.suite.session import Pytest
 from support.wheels import write_tree
 
 TROUBLE = """
-import os, time, unittest, pytest, card
+import os, unittest, pytest, card
 
 def test_passes(): print("noise")
 def test_crashes(): os.write(2, b"last words"); os._exit(0)
 def test_fails(): raise ValueError("wrong answer")
-def test_hangs(): time.sleep(600)
 def test_breaks_the_card(): card.broken = True; raise RuntimeError
 def test_needs_the_card(): assert not card.broken
 @pytest.mark.skip(reason="too old")
@@ -45,7 +44,11 @@ failure = [
 @pytest.fixture
 def run(host, tmp_path):
     def run(files, shard=(1, 1), **changes):
-        support = {"pytest.ini": "[pytest]", "card.py": "broken = False", "known.toml": KNOWN}
+        support = {
+            "pytest.ini": "[pytest]\naddopts = --tb=native",
+            "card.py": "broken = False",
+            "known.toml": KNOWN,
+        }
         write_tree(tmp_path, support | files)
         environment = {**host.environment, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         health_check = "assert not card.broken"
@@ -66,13 +69,12 @@ def outcomes(results):
     return {name: result.outcome for name, result in results.items()}
 
 
-def test_a_crash_a_hang_and_a_broken_card_each_lose_one_test(run):
-    results = run({"test_trouble.py": TROUBLE}, time_limit=4)
+def test_a_crash_and_a_broken_card_each_lose_one_test(run):
+    results = run({"test_trouble.py": TROUBLE})
     assert outcomes(results) == {
         "test_passes": "passed",
         "test_crashes": "crashed",
         "test_fails": "failed",
-        "test_hangs": "timed_out",
         "test_breaks_the_card": "failed",
         "test_needs_the_card": "passed",
         "test_skips": "skipped",
@@ -83,8 +85,14 @@ def test_a_crash_a_hang_and_a_broken_card_each_lose_one_test(run):
     }
     assert results["test_crashes"].details == "last words"
     assert results["test_fails"].headline == "ValueError: wrong answer"
-    assert "in test_hangs" in results["test_hangs"].details
     assert results["test_skips"].reason == "too old"
+
+
+def test_a_hang_loses_one_test_and_shows_its_stack(run):
+    tests = "import time\ndef test_hangs(): time.sleep(600)\ndef test_next(): pass"
+    results = run({"test_a.py": tests}, time_limit=3)
+    assert outcomes(results) == {"test_hangs": "timed_out", "test_next": "passed"}
+    assert "in test_hangs" in results["test_hangs"].details
 
 
 def test_a_file_that_cannot_be_imported_fails_in_any_shard_and_stops_no_other(run):
