@@ -53,9 +53,9 @@ def test_torch_scatter_builds_against_real_torch_and_gives_right_values(host, wo
                 output = build.stdout.read()
                 assert build.wait() == 0, output
         project = ["--project", sdist("torch-scatter==2.1.2"), "--torch", "out", "--arch", "gfx1201"]
-        # The rig's hipcc adds this flag, and an extension's kernels go to clang++ without it.
+        # The rig's hipcc would add the first flag. The sysroot's assert, unlike Microsoft's, has no form for kernels.
         run = machine.rockwheel(
-            "build", *project, "--env", "HIPFLAGS=-U__ELF__", "--require", "import,smoke-test"
+            "build", *project, "--env", "HIPFLAGS=-U__ELF__ -DNDEBUG", "--require", "import,smoke-test"
         )
     (wheel,) = run.json["wheels"]
     assert linux_path(wheel["path"]).name.startswith("torch_scatter-2.1.2+torch2.6.rocm7.")

@@ -15,12 +15,17 @@ _NAMES_OF_THE_TARGET_LIST = (
     "HIP_ARCHITECTURES",
     "CMAKE_HIP_ARCHITECTURES",
 )
+_CLANG_BUILTINS = (
+    "lib/llvm/lib/clang/*/lib/windows/clang_rt.builtins-x86_64.lib",
+    "lib/llvm/lib/clang/*/lib/x86_64-pc-windows-msvc/clang_rt.builtins.lib",
+)
 
 
 def extension_variables(toolchain: Toolchain, layout: Layout, targets: Sequence[str]) -> dict[str, str]:
     """Return the variables that every extension's build gets, on top of those that torch's would."""
     return {
         **dict.fromkeys(_NAMES_OF_THE_TARGET_LIST, ";".join(targets)),
+        "LINK": _link_clang_builtins(toolchain),
         "HCC_AMDGPU_TARGET": ",".join(targets),
         "HIP_PATH": toolchain.sdk.root.as_posix(),
         "HIP_PLATFORM": "amd",
@@ -44,6 +49,15 @@ def build_extension_variables(toolchain: Toolchain, launcher: Sequence[str]) -> 
         torch_extension.HOST_COMMAND: subprocess.list2cmdline([*launcher, host_compiler]),
         torch_extension.KERNEL_COMMAND: subprocess.list2cmdline([*launcher, _hip_compiler(toolchain)]),
     }
+
+
+def _link_clang_builtins(toolchain: Toolchain) -> str:
+    """Return the option for clang's own runtime library, by which host code converts half-precision numbers.
+
+    Only the linker's command is run, and not clang, which would add the library itself.
+    """
+    libraries = [path for pattern in _CLANG_BUILTINS for path in sorted(toolchain.sdk.root.glob(pattern))]
+    return f'"/defaultlib:{libraries[0].as_posix()}"' if libraries else ""
 
 
 def _hip_compiler(toolchain: Toolchain) -> str:
