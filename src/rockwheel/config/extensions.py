@@ -76,7 +76,7 @@ def read_extensions(settings: Settings, host: Host) -> list[Extension]:
 def recipe_for_wheel(wheel: Path, settings: Settings) -> Recipe | None:
     """Return the recipe by which to test a wheel, or None if it has none and no --project build made it."""
     name, recipes = parse_name(wheel).name, load_recipes(settings.recipe, named_projects=None)
-    if name not in map(canonicalize_name, recipes):
+    if not any(canonicalize_name(project) == name for project in recipes):
         with reading(wheel):
             if not has_loader(WheelArchive(wheel).files):
                 return None
@@ -187,7 +187,7 @@ def _refined(recipe: Recipe, recipes: Iterable[Recipe]) -> Recipe:
     for refinement in (*known_extensions, *recipes):
         if canonicalize_name(refinement.name) != recipe.name:
             continue
-        changes = {}
+        changes: dict[str, object] = {}
         for key in refinement.model_fields_set - {"name"}:
             old_value, new_value = getattr(recipe, key), getattr(refinement, key)
             if isinstance(new_value, Mapping):

@@ -120,8 +120,8 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
         _warn_of_lost_variables(recipes, host.progress)
     recipes = {name: recipe for name, recipe in recipes.items() if canonicalize_name(name) not in extensions}
     trees = _find_trees(settings, recipes)
-    for name, extension in extensions.items():
-        recipes[name], trees[name] = extension.recipe, extension.tree
+    for name in extensions:
+        recipes[name], trees[name] = extensions[name].recipe, extensions[name].tree
     main = main_recipe(recipes)
     has_lone_extension = len(extensions) == 1 and main.name not in trees
     _check_choice(settings, main, trees, has_lone_extension)

@@ -90,13 +90,13 @@ def _rewrite_before_ninja(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _skip_links() -> None:
     """Have setuptools write an empty file for each module, since a shard lacks the other shards' objects."""
-    from distutils.ccompiler import CCompiler  # type: ignore[import-not-found]
+    from distutils.ccompiler import CCompiler
 
     def write_empty_module(_compiler: object, _objects: object, output: str, *_: Any, **__: Any) -> None:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
         Path(output).touch()
 
-    CCompiler.link_shared_object = write_empty_module
+    CCompiler.link_shared_object = write_empty_module  # type: ignore[method-assign, assignment]
 
 
 if __name__ == "__main__":
