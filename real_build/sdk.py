@@ -18,7 +18,6 @@ _HEADER_PACKAGES = (
 )
 _HEADER_ONLY = {
     "amd_comgr": "amd_comgr",
-    "hip-lang": "hip-lang::device",
     "hipcub": "hip::hipcub",
     "rocprim": "roc::rocprim",
     "rocrand": "roc::rocrand",
@@ -80,6 +79,32 @@ if(NOT TARGET {target})
   target_link_libraries({target} INTERFACE {library})
 endif()
 """
+# Extensions expect these of AMD's packages too.
+_MORE_OF_A_PACKAGE = {
+    "hip": """\
+set(hip_VERSION @VERSION@)
+if(NOT TARGET hip::host)
+  add_library(hip::host INTERFACE IMPORTED)
+  target_compile_definitions(hip::host INTERFACE __HIP_PLATFORM_AMD__=1)
+  target_link_libraries(hip::host INTERFACE hip::amdhip64)
+  add_library(hip::device INTERFACE IMPORTED)
+  target_link_libraries(hip::device INTERFACE hip::host)
+  list(TRANSFORM GPU_TARGETS PREPEND --offload-arch= OUTPUT_VARIABLE _architectures)
+  foreach(_option "SHELL:-x hip" ${_architectures})
+    target_compile_options(hip::device INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${_option}>")
+  endforeach()
+endif()
+""",
+    "hip-lang": "set(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)\n",
+}
+
+
+# Host code converts half-precision numbers by calling these two functions of clang's runtime library.
+_HALF_CONVERSIONS = """\
+__attribute__((target("f16c"))) _Float16 __truncsfhf2(float value) { return (_Float16)value; }
+__attribute__((target("f16c"))) float __extendhfsf2(_Float16 value) { return value; }
+"""
+_BUILTINS = "lib/llvm/lib/clang/22/lib/windows/clang_rt.builtins-x86_64.lib"
 
 
 def assemble_sdk(host: Host, debian: Debian, site: Path) -> None:
@@ -104,7 +129,11 @@ def _fill(debian: Debian, llvm: Path, stubs: Path, site: Path) -> None:
         copy(usr / "include", root / "include")
         copy(HERE / "sdk/include", root / "include")
         _bitcode(llvm, usr / "lib/llvm-22/lib/clang/22/amdgcn/bitcode", root / "lib/llvm/amdgcn/bitcode")
-        _libraries(Linker(llvm, [], Path(folder)), site, root)
+        linker = Linker(llvm, [], Path(folder))
+        _libraries(linker, site, root)
+        write(Path(folder, "half.c"), _HALF_CONVERSIONS)
+        (root / _BUILTINS).parent.mkdir(parents=True)
+        linker.archive(root / _BUILTINS, *linker.compile([Path(folder, "half.c")]))
     copy(HERE / "sdk/FindHIP.cmake", root / "lib/cmake/hip/FindHIP.cmake")
     _set_version(site, root)
 
@@ -136,14 +165,24 @@ def _libraries(linker: Linker, site: Path, root: Path) -> None:
             imports = [f"{root}/lib/rocblas.lib", "/include:__imp_rocblas_initialize"]
         linker.dll(*built, *objects, *imports, exports, "/noentry", "/nodefaultlib")
     packages = {name: (target, "") for name, target in _HEADER_ONLY.items()}
+    packages["hip-lang"] = ("hip-lang::device", '"${_root}/lib/amdhip64.lib"')
     for library in _LIBRARIES:
         packages[library.package] = (library.target, f'"${{_root}}/lib/{library.file}"')
     for name, (target, file) in packages.items():
-        write(root / f"lib/cmake/{name}/{name}-config.cmake", _PACKAGE.format(target=target, library=file))
+        more = _MORE_OF_A_PACKAGE.get(name, "").replace("@VERSION@", _rocm_version(root))
+        write(
+            root / f"lib/cmake/{name}/{name}-config.cmake",
+            _PACKAGE.format(target=target, library=file) + more,
+        )
 
 
 def _behaviour(name: str) -> str:
     return next(function for pattern, function in _BEHAVIOUR.items() if re.fullmatch(pattern, name))
+
+
+def _rocm_version(root: Path) -> str:
+    header = (root / "include/rocm-core/rocm_version.h").read_text("latin-1")
+    return ".".join(re.findall(r"#define ROCM_VERSION_(?:MAJOR|MINOR|PATCH)\s+(\d+)", header))
 
 
 def _set_version(site: Path, root: Path) -> None:
@@ -151,8 +190,7 @@ def _set_version(site: Path, root: Path) -> None:
     # By this file clang knows the folder for a HIP installation.
     numbers = re.findall(r"(HIP_VERSION_[A-Z]+) (\d+)", (root / "include/hip/hip_version.h").read_text())
     write(root / "share/hip/version", "".join(f"{name}={number}\n" for name, number in numbers))
-    header = (root / "include/rocm-core/rocm_version.h").read_text("latin-1")
-    version = ".".join(re.findall(r"#define ROCM_VERSION_(?:MAJOR|MINOR|PATCH)\s+(\d+)", header)) + "+stub"
+    version = f"{_rocm_version(root)}+stub"
     info = site / "rocm_sdk/_dist_info.py"
     (old,) = re.findall(r"__version__ = '(.*)'", info.read_text())
     for path in (info, *site.glob("*.dist-info/METADATA")):
