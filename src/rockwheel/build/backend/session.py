@@ -6,6 +6,7 @@
 import logging
 import re
 import subprocess
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -64,7 +65,10 @@ class BackendCall:
     def hooks(self, python: Path, run: Callable[[HookCommand], None]) -> Iterator["BuildBackendHookCaller"]:
         """Provide the backend's PEP 517 hooks. Calling one passes its command to `run`, which must run it."""
         # Imported late, since a build with nothing to do calls no hook.
-        from pyproject_hooks import BackendUnavailable, BuildBackendHookCaller
+        from pyproject_hooks import BackendUnavailable, BuildBackendHookCaller, BuildBackendWarning
+
+        # These are meant for the project's authors, as setuptools' notices of deprecation are.
+        warnings.simplefilter("ignore", BuildBackendWarning)
 
         def runner(
             cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
