@@ -191,7 +191,8 @@ def _run_file(host: Host, pytest: Pytest, file: str, selection: "_Selection") ->
         # A file that cannot be imported costs every shard its tests, while a skipped one counts once.
         if result.outcome != "skipped" or is_in_shard(result.test, selection.shard):
             yield selection.known.judge(result)
-        host.progress.update(f"{file}: {done} of {selection.chosen}", done, selection.chosen)
+        if done <= selection.chosen:
+            host.progress.update(f"{file}: {done} of {selection.chosen}", done, selection.chosen)
     yield from selection.left_out
 
 
