@@ -35,8 +35,8 @@ _TOKENLESS_SCHEMES = ("ssh", "git+ssh", "file", "git+file")
 # These public services take no token in a URL's path.
 _PUBLIC_HOSTS = matcher(
     """
-    github.com docs.github.com codeload.github.com raw.githubusercontent.com gitlab.com pypi.org pip.pypa.io
-    files.pythonhosted.org python.org *.python.org pytorch.org *.pytorch.org *.amd.com aka.ms
+    github.com docs.github.com codeload.github.com raw.githubusercontent.com gitlab.com pip.pypa.io
+    python.org *.python.org pytorch.org *.pytorch.org *.amd.com aka.ms
     learn.microsoft.com visualstudio.microsoft.com cmake.org llvm.org *.llvm.org git-scm.com docs.astral.sh
     dist.libuv.org oaitriton.blob.core.windows.net
     """.split(),  # noqa: SIM905

@@ -41,8 +41,8 @@ def no_secrets_yet():
         ("https://me:hun@ter2@host/simple", "https://****@host/simple"),
         ("https://host/hunter2/simple/rocm/", "https://host/****/simple/rocm/"),
         (
-            "https://conda.anaconda.org/t/ab-12cd/conda-forge",
-            "https://conda.anaconda.org/****/****/conda-forge",
+            "https://conda.invalid/t/ab-12cd/conda-forge",
+            "https://conda.invalid/****/****/conda-forge",
         ),
         ("https://host/hunter2.tar.gz", "https://host/****"),
         ("https://host/12345678/simple", "https://host/****/simple"),
@@ -95,8 +95,8 @@ def test_an_address_without_credentials_still_names_its_place():
         ("/O2 -DX=hunter2 -Wno-error -phunter2", "/O2 -DX=**** -Wno-error ****"),
         ('-DX="two words" --token hunter2', "-DX=**** --token ****"),
         (
-            "https://host/hunter2/simple https://pypi.org/simple",
-            "https://host/****/simple https://pypi.org/simple",
+            "https://host/hunter2/simple https://cmake.org/simple",
+            "https://host/****/simple https://cmake.org/simple",
         ),
     ],
 )

@@ -160,10 +160,10 @@ def test_the_users_own_files_stay(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("address", "is_shown"),
     [
-        ("https://nightly.repo.amd.com/rocm/whl-next/", True),
-        ("https://me:hunter2@repo.amd.com/rocm/", False),
-        ("https://repo.amd.com/rocm/?key=hunter2", False),
-        ("https://hunter2.invalid/repo.amd.com/", False),
+        ("https://example.amd.com/rocm/whl-next/", True),
+        ("https://me:hunter2@example.amd.com/rocm/", False),
+        ("https://example.amd.com/rocm/?key=hunter2", False),
+        ("https://hunter2.invalid/example.amd.com/", False),
     ],
 )
 def test_only_a_public_rocm_index_is_published_and_remembered(tmp_path, capsys, address, is_shown):
