@@ -14,7 +14,7 @@ DEPS = "a.obj: #deps 2, deps mtime 5 (VALID)\n    C:/my sdk/a.h\n    ../b.h\n\nx
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_ninjas_listing_gives_each_outputs_headers(newline):
     listing = DEPS + "c.obj: #deps 1, deps mtime 5 (STALE)\n    c.h\n\n"
-    assert dict(parse_deps(listing.replace("\n", newline).encode())) == {
+    assert dict(parse_deps(listing.replace("\n", newline).encode().splitlines(keepends=True))) == {
         "a.obj": ["C:/my sdk/a.h", "../b.h"],
         "c.obj": ["c.h"],
     }
@@ -40,7 +40,7 @@ def test_discarding_spares_every_other_output_of_this_configuration(host, tmp_pa
 
 def test_a_listing_of_another_shape_is_an_error():
     with pytest.raises(FormatError):
-        list(parse_deps(b"a.obj reads:\n  a.h\n"))
+        list(parse_deps([b"a.obj reads:\n", b"  a.h\n"]))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

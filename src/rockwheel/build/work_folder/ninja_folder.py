@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -23,6 +24,7 @@ from rockwheel.formats.cmake.ninja import (
 from rockwheel.formats.errors import FormatError
 from rockwheel.system.files import remove
 from rockwheel.system.host import Host
+from rockwheel.system.process import Completed
 
 _GPU_TARGET = re.compile(r"--(?:offload-arch|cuda-gpu-arch)=([\w:+,-]+)")
 _LONGEST_TARGET_LIST = 20_000  # Windows allows 32,767 characters in a command line.
@@ -92,15 +94,23 @@ class NinjaFolder:
         if not deps_log.exists():
             return {}
         targets = outputs if len(" ".join(outputs)) < _LONGEST_TARGET_LIST else ()
-        result = self.host.runner.capture([self._program(), "-t", "deps", *targets], cwd=self.path)
+        make_absolute = cache(partial(absolute_path, self.path))
+        command = [self._program(), "-t", "deps", *targets]
+        # PyTorch's listing has some 700 MB, so it is parsed as it arrives.
+        with self.host.runner.start(command, cwd=self.path, stderr=subprocess.PIPE) as ninja:
+            assert ninja.stdout and ninja.stderr
+            try:
+                headers = {
+                    output: list(map(make_absolute, names)) for output, names in parse_deps(ninja.stdout)
+                }
+            except FormatError as error:
+                raise self._cannot_answer(str(error)) from error
+            messages = ninja.stderr.read()
+            result = Completed(ninja.wait(), b"", messages)
         # ninja deletes a log of a version that it does not know, and then reports no header at all.
         if result.code != 0 or not deps_log.exists():
             raise self._cannot_answer(result.complaint)
-        make_absolute = cache(partial(absolute_path, self.path))
-        try:
-            return {output: list(map(make_absolute, names)) for output, names in parse_deps(result.stdout)}
-        except FormatError as error:
-            raise self._cannot_answer(str(error)) from error
+        return headers
 
     def files_by_output(self) -> dict[str, list[str]]:
         """Return every file that each output was made from: its headers and its declared inputs."""

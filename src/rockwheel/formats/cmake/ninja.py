@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ _FILE_FLAGS = re.compile(r"^\w*flags = (.*)", re.MULTILINE)
 _BUILD_FOLDER_VARIABLE = "${cmake_ninja_workdir}"
 _PATH = re.compile(r"(?:[^$ |]+|\$.)+")
 _ESCAPED_CHARACTER = re.compile(r"\$([ :$])")
-_DEPS_HEADING = re.compile(r"(.+): (?:#deps \d+, .*|deps not found)")
+_DEPS_HEADING = re.compile(r"(?P<output>.+): (?:#deps (?P<count>\d+), .*|deps not found)")
 
 
 @dataclass(frozen=True)
@@ -92,23 +92,25 @@ def read_log(folder: Path) -> Iterator[LogEntry]:
             yield LogEntry(int(start), int(end), modified, output, command_hash)
 
 
-def parse_deps(listing: bytes) -> Iterator[tuple[str, list[str]]]:
-    """Yield each output with the headers that its compile read, from what `ninja -t deps` has printed."""
-    # PyTorch's listing has millions of lines, so only one output's lines are split at a time.
-    separator = b"\r\n\r\n" if b"\r\n" in listing[:4096] else b"\n\n"
-    start = 0
-    while start < len(listing):
-        end = listing.find(separator, start)
-        if end < 0:
-            end = len(listing)
-        lines = listing[start:end].decode(errors="surrogateescape").splitlines()
-        start = end + len(separator)
-        # No blank line follows "deps not found", so a block may start with several headings.
-        headings = [line for line in lines if not line.startswith("    ")]
-        matches = [_DEPS_HEADING.fullmatch(heading) for heading in headings]
-        if not (matches and all(matches) and matches[-1]):
-            raise FormatError(f"`ninja -t deps` printed lines that name no output: {headings or lines}")
-        yield matches[-1][1], [line[4:] for line in lines[len(headings) :]]
+def parse_deps(lines: Iterable[bytes]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each output with the headers that its compile read, from the lines that `ninja -t deps` prints."""
+    # PyTorch's listing has millions of lines, and only thousands of different ones.
+    read_header = cache(lambda line: line.strip().decode(errors="surrogateescape"))
+    output = None
+    headers: list[str] = []
+    for line in lines:
+        if line.startswith(b"    "):
+            headers.append(read_header(line))
+        elif line.strip():
+            heading = _DEPS_HEADING.fullmatch(line.rstrip().decode(errors="surrogateescape"))
+            if not heading:
+                raise FormatError(f"`ninja -t deps` printed a line that names no output: {line!r}")
+            if output:
+                yield output, headers
+            output = heading["output"] if heading["count"] else None
+            headers = []
+    if output:
+        yield output, headers
 
 
 @lru_cache(maxsize=1)  # A build asks several times, and PyTorch's file has megabytes.
