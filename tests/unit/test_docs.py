@@ -85,7 +85,7 @@ def test_toml_examples_load(name, tmp_path):
         elif "[[failure]]" in example:
             assert read_model(file, KnownFailureList).failure
         elif name in ("docs/recipes.md", "docs/testing.md", "docs/extensions.md"):
-            assert load_recipes([file]) != load_recipes()
+            assert load_recipes([file], ["my-kernels"]) != load_recipes()
         else:
             assert read_model(file, Settings).model_fields_set
 

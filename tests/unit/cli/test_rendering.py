@@ -127,7 +127,7 @@ def test_help_is_a_command_and_groups_the_flags_of_build(capsys):
 
 @pytest.mark.parametrize(
     ("words", "fix"),
-    [("--debug", "fix: See"), ("--arhc", "Did you mean --arch?"), ("--arch RX 9070", "in quotes")],
+    [("--xyzzy", "fix: See"), ("--arhc", "Did you mean --arch?"), ("--arch RX 9070", "in quotes")],
 )
 def test_a_wrong_word_gets_a_hint_only_if_it_helps(capsys, words, fix):
     assert run_command(["build", *words.split()]) == 2
