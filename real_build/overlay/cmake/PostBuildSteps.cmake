@@ -1,7 +1,8 @@
 # What setup.py did after CMake. rockwheel's patches add their install rules to the block below.
 
 if(WIN32 AND BUILD_PYTHON)
-  install(FILES "$ENV{VCTOOLSREDISTDIR}/x64/c++.dll" DESTINATION lib)
+  file(TO_CMAKE_PATH "$ENV{VCTOOLSREDISTDIR}" redist)
+  install(FILES "${redist}/x64/c++.dll" DESTINATION lib)
   install(FILES torch/version.py DESTINATION .)
   install(FILES third_party/sleef/sleef.lib DESTINATION lib)
 
