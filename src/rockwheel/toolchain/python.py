@@ -29,14 +29,19 @@ class TargetPython:
     free_threaded: bool = False
 
     @property
+    def installation(self) -> Path:
+        """Return the folder with the headers and import libraries. For a virtual environment, that is its base."""
+        folder = self.executable.parent
+        configuration = folder.parent / "pyvenv.cfg"
+        if not configuration.is_file():
+            return folder
+        home = re.search(r"^home *= *(.+)$", configuration.read_text("utf-8", "replace"), re.MULTILINE)
+        return Path(home[1].strip()) if home else folder
+
+    @property
     def full_version(self) -> str:
         """Return the version of the headers that a wheel is compiled with, such as `3.12.4`."""
-        prefix = self.executable.parent
-        configuration = prefix.parent / "pyvenv.cfg"  # A virtual environment uses the headers of its base.
-        if configuration.is_file():
-            home = re.search(r"^home *= *(.+)$", configuration.read_text("utf-8", "replace"), re.MULTILINE)
-            prefix = Path(home[1].strip()) if home else prefix
-        header = prefix / "include/patchlevel.h"
+        header = self.installation / "include/patchlevel.h"
         text = header.read_text("utf-8", "replace") if header.is_file() else ""
         match = re.search(r'#define PY_VERSION\s+"([\w.+]+)"', text)
         return match[1] if match else self.version

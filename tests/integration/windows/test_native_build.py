@@ -121,6 +121,26 @@ def test_a_hip_extension_is_refused_at_once_in_a_folder_with_a_space(machine, in
     assert "steps" not in run.json
 
 
+def test_the_cmake_of_a_setup_script_finds_the_target_python(machine, installed):
+    """torchaudio 2.6 asks for the headers and libraries alone, and this Python is not in the registry."""
+    audio = shutil.copytree(REPOSITORY / "sample/companions/pytorch_audio", machine.home / "audio")
+    *_, job = machine.rockwheel(*BUILD, "--pytorch-audio-dir", audio, "--dry-run").json["plan"]
+    hints = {name: value for name, value in job["environment"].items() if name.startswith("Python")}
+    script = "cmake_minimum_required(VERSION 3.27)\nproject(audio NONE)\n"
+    script += "find_package(Python3 3.10 EXACT REQUIRED COMPONENTS Development)\n"
+    folder = write_tree(machine.home / "finds python", {"CMakeLists.txt": script})
+    ninja = windows_path(machine.python.with_name("ninja.exe"))
+    cmake = [
+        machine.site / "cmake/data/bin/cmake.exe",
+        "--fresh",
+        "-GNinja",
+        f"-DCMAKE_MAKE_PROGRAM={ninja}",
+        ".",
+    ]
+    assert "Could NOT find Python3" in machine.run(*cmake, cwd=folder).output
+    assert machine.run(*cmake, cwd=folder, env=hints).code == 0
+
+
 def test_a_failing_vcvars_is_quoted(machine, installed):
     (vcvars,) = machine.home.glob("*/VC/Auxiliary/Build/vcvars64.bat")
     original = vcvars.read_bytes()

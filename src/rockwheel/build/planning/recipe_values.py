@@ -78,6 +78,10 @@ class RecipeValues:
                 composed |= build_extension_variables(
                     self.config.toolchain, launcher_command(self.host, layout)
                 )
+        if self.host.windows and not self.project.backend.has_install_rules:
+            # A setup.py may run CMake, which would find only a Python that is in the registry.
+            installation = self.config.toolchain.python.installation.as_posix()
+            composed |= {"Python_ROOT_DIR": installation, "Python3_ROOT_DIR": installation}
         if not self.project.backend.has_install_rules and (recipe.feature or recipe.cmake_defines):
             # PyTorch's setup.py passes only CMAKE_* and its kin with -D. The probe reads the rest from here.
             composed |= cmake_probe.probe_definitions(layout.work)
