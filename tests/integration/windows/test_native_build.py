@@ -137,7 +137,7 @@ def test_the_cmake_of_a_setup_script_finds_the_target_python(machine, installed)
         f"-DCMAKE_MAKE_PROGRAM={ninja}",
         ".",
     ]
-    assert "Could NOT find Python3" in machine.run(*cmake, cwd=folder).output
+    assert "Could NOT find Python3" in machine.run(*cmake, cwd=folder).stderr
     assert machine.run(*cmake, cwd=folder, env=hints).code == 0
 
 
