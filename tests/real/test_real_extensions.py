@@ -55,7 +55,7 @@ def test_torch_scatter_builds_against_real_torch_and_gives_right_values(host, wo
         project = ["--project", sdist("torch-scatter==2.1.2"), "--torch", "out", "--arch", "gfx1201"]
         # The rig's hipcc would add the first flag. The sysroot's assert, unlike Microsoft's, has no form for kernels.
         run = machine.rockwheel(
-            "build", *project, "--env", "HIPFLAGS=-U__ELF__ -DNDEBUG", "--require", "import,smoke-test"
+            "build", *project, "--env", "HIPFLAGS=-U__ELF__ -DNDEBUG -w -O1", "--require", "import,smoke-test"
         )
     (wheel,) = run.json["wheels"]
     assert linux_path(wheel["path"]).name.startswith("torch_scatter-2.1.2+torch2.6.rocm7.")
