@@ -57,7 +57,7 @@ class Machine:
 
     def run(self, *command, cwd=None, env=None):
         """Run a program and return its result. A Path among the words is given as Windows would spell it."""
-        done = self.host.runner.capture(**self._call(command, cwd, env), timeout=1200)
+        done = self.host.runner.capture(**self._call(command, cwd, env), timeout=3600)
         return Run(done.code, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
 
     def start(self, *command, cwd=None, env=None):

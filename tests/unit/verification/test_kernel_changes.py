@@ -105,7 +105,7 @@ def test_the_command_gives_text_and_json(tmp_path):
         make_wheel(tmp_path / name, {"demo/hip.dll": binary(gfx1201=kernels)})
         for name, kernels in (("old", OLD), ("new", NEW))
     )
-    printed = rockwheel("diff", old, new, as_json=False).stdout
+    printed = rockwheel("diff", old, new, as_json=False).stdout.replace("\r", "")
     assert "scratch memory: 4\n  sort: scratch bytes 8 -> 520 on gfx1201\n" in printed
     assert "Kernels removed: 1\n  gone on gfx1201\n" in printed
     kernels = rockwheel("diff", old, new).json["diff"]["kernels"]
