@@ -19,10 +19,9 @@ def built(tmp_path_factory):
 
 
 def payload_of(wheel):
-    """Return the members but for the two that name the backend's version or hash it."""
-    return {
-        name: content for name, content in members(wheel).items() if not name.endswith(("/WHEEL", "/RECORD"))
-    }
+    """Return the members but for those that name the backend's version or the test's variable, or hash them."""
+    descriptions = ("/WHEEL", "/rockwheel-build.json", "/RECORD")
+    return {name: content for name, content in members(wheel).items() if not name.endswith(descriptions)}
 
 
 def log_of(run):

@@ -1,5 +1,6 @@
 """Kills builds in each step, which the tree holds open until the signal has come."""
 
+import io
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from support.runs import COMMAND, Sample, environment, tree_bytes
+from support.runs import COMMAND, Sample, environment, members, tree_bytes
 
 HOLD = """import pathlib, sys, time
 def hold(step):
@@ -111,7 +112,11 @@ def test_a_build_that_is_killed_in_every_step_ends_as_an_undisturbed_one(
         assert any(line.startswith("Waiting for the output folder") for line in process.stderr)
         interrupt(process, how)
     assert sample.published == []
-    assert sample.build().wheel.read_bytes() == undisturbed
+    # The build record names the files that `add_holds` has edited.
+    expected, built = members(io.BytesIO(undisturbed)), members(sample.build().wheel)
+    assert list(built) == list(expected)
+    differing = {name.rpartition("/")[2] for name in built if built[name] != expected[name]}
+    assert differing == {"rockwheel-build.json", "RECORD"}
     assert tree_bytes(sample.tree) == before
 
 
