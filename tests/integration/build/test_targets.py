@@ -28,7 +28,8 @@ def test_a_target_without_flash_attention_ships_no_leftovers(sample):
     assert not [name for name in members(run.wheel) if "aotriton" in name or "lzma" in name]
 
     # Back to the first target, by a real build: the files return, and so do the very bytes.
-    sample.append("README.md", "edited")
+    (reusable_wheel,) = sample.work.glob("*/wheels/gfx1201-*/*.whl")
+    reusable_wheel.unlink()
     again = sample.build()
     assert again.steps["pack"] == "done"
     assert again.wheel.read_bytes() == first
