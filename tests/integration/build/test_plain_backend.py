@@ -28,12 +28,16 @@ def test_build_dir_adds_the_install_rule_check(sample, tmp_path):
     (report,) = rockwheel("verify", wheel, "--build-dir", build_dir, "--arch", "gfx1201").json["wheels"]
     assert {binary["shipped_by"]["kind"] for binary in report["binaries"]} == {"install-rule"}
 
-    # The backend alone decides what is in our wheel: we add the bill of materials and the device extra.
+    # The backend alone decides what is in our wheel: we add the SBOM, the build record and the device extra.
     without_extra = {
         name: data.replace(b",device-gfx1201]", b"]") for name, data in members(rockwheels_wheel).items()
     }
     differing = {name for name, _ in set(without_extra.items()) ^ set(members(wheel).items())}
-    assert {name.rpartition("/")[2] for name in differing} == {"RECORD", "rockwheel.cdx.json"}
+    assert {name.rpartition("/")[2] for name in differing} == {
+        "RECORD",
+        "rockwheel.cdx.json",
+        "rockwheel-build.json",
+    }
 
     with Path(plan["copy"], "pyproject.toml").open("a") as file:
         file.write('wheel.force-include."torch/lib/liblzma.dll" = "torch/lib/liblzma.dll"\n')

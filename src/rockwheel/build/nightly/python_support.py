@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import tomli
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from rockwheel.build.planning.job import Job
 from rockwheel.build.planning.patched_project import PatchedProject
 from rockwheel.core.errors import UsageError
-from rockwheel.system.text import read_toml
+from rockwheel.system.text import parse_toml, read_toml
 
 
 def unsupported_python(job: Job) -> UsageError | None:
@@ -33,5 +32,5 @@ def _read_pyproject(project: PatchedProject) -> dict[str, Any]:
     """Return the tree's pyproject.toml as the patches leave it, since one may bring a Python back."""
     file = project.source / "pyproject.toml"
     if file.name in project.patched.files:
-        return tomli.loads((project.patched.files[file.name] or b"").decode("utf-8-sig", "replace"))
+        return parse_toml((project.patched.files[file.name] or b"").decode("utf-8-sig", "replace"), file)
     return read_toml(file) if file.is_file() else {}
