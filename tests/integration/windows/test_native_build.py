@@ -125,7 +125,10 @@ def test_the_cmake_of_a_setup_script_finds_the_target_python(machine, installed)
     """torchaudio 2.6 asks for the headers and libraries alone, and this Python is not in the registry."""
     audio = shutil.copytree(REPOSITORY / "sample/companions/pytorch_audio", machine.home / "audio")
     *_, job = machine.rockwheel(*BUILD, "--pytorch-audio-dir", audio, "--dry-run").json["plan"]
-    hints = {name: value for name, value in job["environment"].items() if name.startswith("Python")}
+    installation = machine.base_python.parent
+    # The plan may mask a part of the path, such as the user's name.
+    assert job["environment"]["Python3_ROOT_DIR"].endswith(f"/{installation.name}")
+    hints = {"Python3_ROOT_DIR": windows_path(installation)}
     script = "cmake_minimum_required(VERSION 3.27)\nproject(audio NONE)\n"
     script += "find_package(Python3 3.10 EXACT REQUIRED COMPONENTS Development)\n"
     folder = write_tree(machine.home / "finds python", {"CMakeLists.txt": script})
