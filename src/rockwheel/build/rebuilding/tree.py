@@ -130,9 +130,8 @@ def _submodule_rewrites(host: Host, tree: Path) -> Iterator[tuple[str, Path]]:
     for key, address in values.items():
         path = values.get(key.removesuffix(".url") + ".path")
         if key.endswith(".url") and path and (tree / path / ".git").exists():
-            if address.startswith(
-                ("./", "../")
-            ):  # git resolves this against the clone's origin, which is `tree`.
+            # git resolves a relative address against the clone's origin, which is `tree`.
+            if address.startswith(("./", "../")):
                 address = (tree / address).resolve().as_posix()
             yield address, tree / path
             yield from _submodule_rewrites(host, tree / path)

@@ -1,4 +1,4 @@
-"""Says which of a record's inputs a rebuild lacks, and how the user can supply missing_input."""
+"""Says which of a record's inputs a rebuild lacks, and how the user can supply each one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
