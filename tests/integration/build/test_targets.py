@@ -42,6 +42,15 @@ def test_the_old_flag_writes_straight_into_the_output_folder(sample):
     assert image_families(run.wheel) == set()
 
 
+def test_only_a_build_with_flash_attention_asks_for_tar(sample):
+    def host_checks(*flags):
+        run = sample.build("--arch", "gfx1201", "--until", "configure", *flags)
+        return [check["name"] for check in run.json["checks"]]
+
+    assert "tar" in host_checks()
+    assert "tar" not in host_checks("--no-enable-pytorch-flash-attention")
+
+
 def test_another_aotriton_release_groups_its_images_differently_and_leaves_none_behind(sample):
     assert image_families(sample.build("--arch", "gfx1100").wheel) == {"amd-gfx110x"}
     sample.edit("cmake/External/aotriton.cmake", "amd-gfx110x amd-gfx115x", "amd-gfx11xx")

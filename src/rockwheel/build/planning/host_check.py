@@ -42,7 +42,9 @@ def examine_for_build(plan: Plan) -> list[HostCheck]:
     toolchain = plan.configs[0].toolchain
     host = plan.host.with_variables({**toolchain.environment, "PATH": os.pathsep.join(toolchain.path)})
     pythons = list(dict.fromkeys(config.toolchain.build_python for config in plan.configs))
-    return diagnose(measure_host(host, pythons, plan.settings.work_dir))
+    checks = diagnose(measure_host(host, pythons, plan.settings.work_dir))
+    unpacks_aotriton_images = any(job.payload.flash_attention for job in plan.preview())
+    return [check for check in checks if check.name != "tar" or unpacks_aotriton_images]
 
 
 def refusal(checks: Sequence[HostCheck]) -> HostError | None:
