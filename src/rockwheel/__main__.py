@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)  # A CI runner cancels a job with SIGTERM.
+# At Python's default of 700, the collector would search the records of a wheel's files again and again.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _interrupt_once(*_: object) -> None:
@@ -27,6 +29,7 @@ def main(script_dir: Path | None = None) -> int:
     for number in _INTERRUPTS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt_once)
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         from rockwheel.cli.main import run_command
 

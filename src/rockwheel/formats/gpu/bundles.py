@@ -50,6 +50,7 @@ class Bundle:
     offset: int
     objects: Iterator[CodeObject]
     """An object is unpacked when it is asked for, and can be read only until the next one is."""
+    is_compressed: bool
 
 
 class _Entry(NamedTuple):
@@ -75,7 +76,8 @@ def read_bundles(section: Span) -> Iterator[Bundle]:
         count += 1
         if count > MAX_BUNDLES:
             raise FormatError(f"it has more than the limit of {MAX_BUNDLES:,} offload bundles")
-        if block.startswith(_COMPRESSED_MAGIC):
+        is_compressed = block.startswith(_COMPRESSED_MAGIC)
+        if is_compressed:
             compressed = _CompressedBundle(section.part(offset))
             unpacked_bytes_left -= compressed.unpacked_size
             if unpacked_bytes_left < 0:
@@ -85,7 +87,7 @@ def read_bundles(section: Span) -> Iterator[Bundle]:
             objects, size = compressed.objects(), compressed.size()
         else:
             objects, size = _read_plain_bundle(section.part(offset))
-        yield Bundle(offset, objects)
+        yield Bundle(offset, objects, is_compressed)
         offset += size
 
 

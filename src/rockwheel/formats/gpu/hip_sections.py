@@ -85,7 +85,9 @@ def read_gpu_code(image: Image) -> GpuCode:
     bundles = fat_bundles(image)
     if any(wrapper.magic == FAT_MAGIC and wrapper.points_at not in bundles for wrapper in wrappers):
         raise FormatError("it registers GPU code at a place that holds no offload bundle")
-    with ThreadPoolExecutor(UNPACKING_THREADS) as pool:
+    # For plain bundles, a second thread would only compete for the interpreter lock.
+    threads = UNPACKING_THREADS if any(bundle.is_compressed for bundle in bundles.values()) else 1
+    with ThreadPoolExecutor(threads) as pool:
         kernels_by_bundle = [kernels_by_address[address] for address in bundles]
         summaries = list(pool.map(_summarize, bundles.values(), kernels_by_bundle))
     mislabelled = (fault for summary in summaries for fault in summary.mislabelled)

@@ -16,10 +16,9 @@ from rockwheel.formats.span import Span
 _SECTION_TABLE = "<40xQ12xH"  # This picks the table's offset and its number of rows out of the ELF header.
 _SECTION_ROW = struct.Struct("<4xI16xQQI20x")
 _SHT_NOTE, _SHT_DYNSYM = 7, 11
-_DESCRIPTOR_SUFFIX = ".kd"
-_NOTE_HEADER = struct.Struct(
-    "<III"
-)  # This is the size of the owner's name, that of the content, and the type.
+_DESCRIPTOR_SUFFIX = b".kd\0"
+# A note starts with the size of its owner's name, the size of its content, and its type.
+_NOTE_HEADER = struct.Struct("<III")
 _NT_AMDGPU_METADATA = 32
 _MAX_TABLE_BYTES = 128 << 20
 
@@ -54,8 +53,8 @@ def kernel_names(code: Span) -> list[str]:
         raise FormatError("the symbol table of a code object is damaged")
     # lld, which links all AMD GPU code, writes each name out in full. So the table of names is enough.
     table = sections[symbols.link]
-    names = code.read(table.offset, table.size).decode("utf-8", "backslashreplace").split("\0")
-    return [name.removesuffix(_DESCRIPTOR_SUFFIX) for name in names if name.endswith(_DESCRIPTOR_SUFFIX)]
+    *texts_before_a_suffix, _ = code.read(table.offset, table.size).split(_DESCRIPTOR_SUFFIX)
+    return [text.rpartition(b"\0")[2].decode("utf-8", "backslashreplace") for text in texts_before_a_suffix]
 
 
 def kernel_usages(code: Span) -> Iterator[tuple[str, Usage]]:

@@ -61,9 +61,8 @@ def read_registered_kernels(image: Image, wrappers: Sequence[Wrapper]) -> tuple[
     """Return the names of the kernels that are registered with each wrapper."""
     kernels_by_wrapper = {}
     if wrappers and image.machine == "x64":
-        with suppress(
-            FormatError
-        ):  # Windows may load the binary all the same, so this is no fault of its own.
+        # Windows may load the binary all the same, so such an error is no fault of its own.
+        with suppress(FormatError):
             kernels_by_wrapper = _Constructors(image).read({wrapper.address for wrapper in wrappers})
     return tuple(kernels_by_wrapper.get(wrapper.address) for wrapper in wrappers)
 
