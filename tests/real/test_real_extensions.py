@@ -44,9 +44,8 @@ def test_llama_cpp_configures_with_hip_and_compiles_a_kernel(workspace, sdist, t
 
 def test_torch_scatter_builds_against_real_torch_and_gives_right_values(host, workspace, sdist):
     with real_machine(host, workspace) as machine:
-        if not any(
-            machine.home.glob("out/gfx1201/torch-*.whl")
-        ):  # This takes hours, and the machine keeps it.
+        # This takes hours, and the machine keeps it.
+        if not any(machine.home.glob("out/gfx1201/torch-*.whl")):
             with machine.start(
                 machine.python.with_name("rockwheel.exe"), "build", "--arch", "gfx1201"
             ) as build:

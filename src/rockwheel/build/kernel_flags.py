@@ -65,9 +65,8 @@ def _calls_clang_itself(words: Sequence[str]) -> bool:
 
 
 def _users_name(run: JobRun, source: Path) -> str:
-    """Return a source's path in the checkout. For a HIP copy, that is its CUDA file's."""
+    """Return a source's path in the checkout, or its bare name if it lies outside the copy."""
     copy = run.job.layout.source
     if not source.is_relative_to(copy):
         return source.name
-    name = source.relative_to(copy).as_posix()
-    return run.state.source.hip_copies.get(name, name)
+    return run.user_paths.checkout_name(source.relative_to(copy).as_posix())

@@ -44,6 +44,11 @@ class Configured:
     origins: Mapping[str, str]
     """This maps each setting that was given to its flag, variable or file."""
 
+    @property
+    def flagged(self) -> list[str]:
+        """Return the names of the settings that the command line gave."""
+        return [name for name, origin in self.origins.items() if origin == flag_of(name)]
+
     def described(self) -> dict[str, Any]:
         """Return the JSON that a dry run prints: each setting's value, without its secrets, and its origin."""
         values = self.settings.model_dump(mode="json", exclude={"format"})

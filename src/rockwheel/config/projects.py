@@ -135,9 +135,8 @@ def choose_projects(settings: Settings, host: Host) -> list[Project]:
         with left_out_on_failure(name, optional, host.progress):
             _check_source(settings, recipe, tree)
             commit, commit_time = None, None
-            if not (
-                extension and extension.sdist
-            ):  # An sdist may hold a .git folder, but only its files count.
+            # An sdist may hold a .git folder, but only its files count.
+            if not (extension and extension.sdist):
                 commit, commit_time = _read_commit(host, tree)
             projects.append(
                 Project(recipe, tree, patches, commit, commit_time, optional, extension=extension)

@@ -187,6 +187,10 @@ class Recipe(SuiteKeys):
         """Return every value that the recipe gives to the environment, CMake or the backend, with its fields unfilled."""
         return self.default_environment | self.environment | self.cmake_defines | self.config_settings
 
+    def uses_field(self, name: str) -> bool:
+        """Return whether any text of the recipe, such as a variable or a staged file, has this field."""
+        return f"{{{name}}}" in self.model_dump_json()
+
     @classmethod
     def prepare_table(cls, table: dict[str, Any]) -> dict[str, Any]:
         """Drop `generated`, which format 1 allows and nothing reads."""

@@ -142,9 +142,8 @@ def _collect_output(process: "subprocess.Popen[bytes]", stdin: bytes, timeout: f
 
 def _close_pipes(process: "subprocess.Popen[bytes]") -> None:
     pipes = [process.stdin]
-    if (
-        os.name != "nt"
-    ):  # On Windows a reader thread may still hold these after a timeout, and closing would block.
+    # On Windows a reader thread may still hold the others after a timeout, and closing would block.
+    if os.name != "nt":
         pipes += [process.stdout, process.stderr]
     for pipe in filter(None, pipes):
         with suppress(OSError):

@@ -62,11 +62,7 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Read a TOML file, or raise UsageError with the likeliest fix."""
-    return parse_toml(read_text(path), path)
-
-
-def parse_toml(text: str, path: Path) -> dict[str, Any]:
-    """Parse the text of the TOML file at `path`, or raise UsageError with the likeliest fix."""
+    text = read_text(path)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

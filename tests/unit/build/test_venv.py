@@ -26,7 +26,7 @@ class outer:
 @pytest.fixture
 def layout(tmp_path):
     """Return a work folder whose tree has our backend, beside a folder of wheels to install from."""
-    layout = Layout(tmp_path / "work", tmp_path / "build", tmp_path / "wheels")
+    layout = Layout(tmp_path / "work", tmp_path / "build", "gfx1201-cp312")
     write_tree(layout.source, {"backend.py": BACKEND})
     available = {"tool": ["1", "2"], "late": ["1"], "dep": ["1"], "scikit_build_core": ["1.2.99", "99"]}
     for name, versions in available.items():

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from rockwheel.build.backend.embedded_bundle import PLACEHOLDER, embed_bundle, is_coff_object
 
-Compile = Callable[[list[str]], int]
+RunCompile = Callable[[list[str]], int]
 """Such a function runs a compile, perhaps through a cache, and returns its exit code."""
 
 _TARGET_OPTIONS = ("--offload-arch=", "--cuda-gpu-arch=")
@@ -66,7 +66,7 @@ class KernelCommand(NamedTuple):
         return Path(f"{self.unit_id}-{name}")
 
 
-def compile_kernel(command: list[str], work: str, run: Compile) -> int:
+def compile_kernel(command: list[str], work: str, run: RunCompile) -> int:
     """Compile a kernel file pass by pass, or whole if its passes cannot be run apart. Return the exit code."""
     kernel = take_apart(command, work)
     bundler = _bundler_command(kernel) if kernel else None
@@ -144,7 +144,7 @@ def _scratch_files(kernel: KernelCommand, bundler: _Bundler) -> list[Path]:
     return [kernel.scratch_file(name) for name in names]
 
 
-def _run_passes(kernel: KernelCommand, bundler: _Bundler, run: Compile) -> int:
+def _run_passes(kernel: KernelCommand, bundler: _Bundler, run: RunCompile) -> int:
     """Run the host pass, the device passes and the bundler, and write the object. Return the first failure."""
     pass_output, bundle, finished_object, *code_objects = _scratch_files(kernel, bundler)
 

@@ -205,11 +205,7 @@ def _with_dependencies(plan: Plan, name: str | None) -> set[str]:
     """Return a project's name with the names of all that it needs or pins. None stands for every project."""
     if name is None:
         return {*(project.recipe.name for project in plan.projects), *plan.failed_companions}
-    names = {name}
-    for project in reversed(plan.projects):
-        if project.recipe.name in names:
-            names.update(project.recipe.needs, project.recipe.pins)
-    return names
+    return {name, *plan.dependencies(name)}
 
 
 def _known_without_building(job: Job) -> list[Symptom]:

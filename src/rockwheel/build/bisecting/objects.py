@@ -3,20 +3,20 @@
 import glob
 import posixpath
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rockwheel.build.backend.build_log import distinct_errors, read_lines
 from rockwheel.build.job_run import JobRun
 from rockwheel.build.work_folder.flag_paths import absolute_path
 from rockwheel.build.work_folder.layout import Layout
+from rockwheel.build.work_folder.ninja_folder import LONGEST_TARGET_LIST
 from rockwheel.formats.cmake.ninja import read_edges, read_outputs
 from rockwheel.system.files import remove
 from rockwheel.system.git import Git
 
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
 _HEADER_SUFFIXES = (".h", ".hpp", ".cuh", ".inl")
-_LONGEST_TARGET_LIST = 20_000  # Windows allows 32,767 characters in a command line.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Objects:
     @classmethod
     def of(cls, run: JobRun) -> "Objects":
         """Read the build files that this run's CMake has written."""
-        layout = run.job.layout
+        layout, user_paths = run.job.layout, run.user_paths
         build_prefix, copy_prefix = f"{layout.cmake.as_posix()}/", f"{layout.source.as_posix()}/"
         sources = {}
         for edge in read_edges(layout.cmake):
@@ -40,7 +40,7 @@ class Objects:
                     name = _without_variant(path.removeprefix(build_prefix))
                 else:
                     name = path.removeprefix(copy_prefix)
-                sources[edge.outputs[0]] = run.state.source.hip_copies.get(name) or name
+                sources[edge.outputs[0]] = user_paths.checkout_name(name)
         return cls(read_outputs(layout.cmake), sources)
 
     def made_from(self, git: Git, files: Collection[str]) -> list[str]:
@@ -54,7 +54,7 @@ class Objects:
 
         objects, length = [], 0
         for output, source in self.sources.items():
-            if source in wanted and length + len(output) < _LONGEST_TARGET_LIST:
+            if source in wanted and length + len(output) < LONGEST_TARGET_LIST:
                 objects.append(output)
                 length += len(output) + 1
         return objects
@@ -100,8 +100,7 @@ def remove_generated_header(layout: Layout, spelling: str) -> None:
 
 def last_failed_output(layout: Layout) -> str | None:
     """Return what ninja failed to make in a job's latest build, whether that was to publish or to install."""
-    name = layout.wheels.name.removesuffix("-install")
-    logs = [layout.wheels.with_name(folder) / layout.log.name for folder in (name, f"{name}-install")]
+    logs = [replace(layout, installs=installs).log for installs in (False, True)]
     latest = max(filter(Path.is_file, logs), key=lambda log: log.stat().st_mtime, default=None)
     errors = distinct_errors(read_lines(latest)) if latest else []
     return errors[0].outputs[0] if errors else None

@@ -86,7 +86,7 @@ def _refuse_contradictions(configured: Configured, question: Question) -> None:
     """Refuse the flags that a search cannot honour. A settings file may have some of them for `build`."""
     settings = configured.settings
     for name in _OTHER_GOALS:
-        if configured.origins.get(name) == flag_of(name):
+        if name in configured.flagged:
             raise UsageError(f"{flag_of(name)} does not apply to bisect, which keeps no wheel.", "Drop it.")
     if question.run is not None and (settings.until or settings.cmake_target):
         raise UsageError(

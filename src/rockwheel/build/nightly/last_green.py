@@ -90,7 +90,7 @@ def compare_with_last_green(run: JobRun, failed_output: str | None) -> LastGreen
 
 def _own_file(job: Job) -> Path:
     work = job.layout.work
-    return work.parent / _FOLDER / f"{work.name}-{job.layout.wheels.name.removesuffix('-install')}.json"
+    return work.parent / _FOLDER / f"{work.name}-{job.layout.configuration}.json"
 
 
 def _remembered_builds(job: Job) -> Iterator[_GreenBuild]:

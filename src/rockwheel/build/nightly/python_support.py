@@ -5,9 +5,9 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from rockwheel.build.planning.job import Job
-from rockwheel.build.planning.patched_project import PatchedProject
+from rockwheel.build.planning.patched_project import PatchedProject, patched_file
 from rockwheel.core.errors import UsageError
-from rockwheel.system.text import parse_toml, read_toml
+from rockwheel.system.text import read_toml
 
 
 def unsupported_python(job: Job) -> UsageError | None:
@@ -30,7 +30,5 @@ def unsupported_python(job: Job) -> UsageError | None:
 
 def _read_pyproject(project: PatchedProject) -> dict[str, Any]:
     """Return the tree's pyproject.toml as the patches leave it, since one may bring a Python back."""
-    file = project.source / "pyproject.toml"
-    if file.name in project.patched.files:
-        return parse_toml((project.patched.files[file.name] or b"").decode("utf-8-sig", "replace"), file)
-    return read_toml(file) if file.is_file() else {}
+    with patched_file(project.source, "pyproject.toml", project.patched) as file:
+        return read_toml(file) if file.is_file() else {}

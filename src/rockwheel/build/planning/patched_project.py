@@ -52,12 +52,12 @@ def read_patched(
 
     base_version = None
     if recipe.version_file:
-        with _patched_file(tree, recipe.version_file, patched) as file:
+        with patched_file(tree, recipe.version_file, patched) as file:
             base_version = read_text(file).strip()
-    with _patched_file(tree, "pyproject.toml", patched) as file:
+    with patched_file(tree, "pyproject.toml", patched) as file:
         backend = read_backend(file)
 
-    with _patched_file(tree, "setup.py", patched) as file:
+    with patched_file(tree, "setup.py", patched) as file:
         script = file.read_bytes() if file.is_file() else b""
 
     is_cross_setuptools_build = not host.windows and not backend.has_install_rules
@@ -86,7 +86,7 @@ def read_patched(
 
 
 @contextmanager
-def _patched_file(tree: Path, name: str, patched: PatchOutcome) -> Iterator[Path]:
+def patched_file(tree: Path, name: str, patched: PatchOutcome) -> Iterator[Path]:
     """Yield a path with the patched content of one of the tree's files. It is absent if a patch deletes it."""
     if name not in patched.files:
         yield tree / name

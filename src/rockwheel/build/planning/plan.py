@@ -104,6 +104,15 @@ class Plan:
                 built[name] = BuiltWheel(job.version or f"<version of {name}>", (placeholder,))
         return jobs
 
+    def dependencies(self, name: str) -> set[str]:
+        """Return the names of the projects that a project needs or pins, directly or through others."""
+        dependencies = set()
+        for project in self.projects:
+            if project.recipe.name == name:
+                for dependency in (*project.recipe.needs, *project.recipe.pins):
+                    dependencies |= {dependency, *self.dependencies(dependency)}
+        return dependencies
+
     def _wheel_spec(
         self,
         config: BuildConfig,
@@ -135,7 +144,7 @@ class Plan:
     ) -> Checks:
         """Decide which checks the project's wheels must pass, and beside which earlier wheels."""
         settings, recipe = self.settings, project.recipe
-        dependencies = self._dependencies(recipe.name)
+        dependencies = self.dependencies(recipe.name)
         siblings = [wheel for name in built if name in dependencies for wheel in built[name].wheels]
         allowances = list(settings.allowances)
         if settings.version_suffix:
@@ -164,19 +173,7 @@ class Plan:
             cmake = work / SOURCE / recipe.setuptools_cmake_dir  # An old setup.py insists on its own tree.
 
         targets = config.arch.folder if recipe.rocm else "any"  # Without ROCm, one wheel serves all targets.
-        job_name = f"{targets}-{config.toolchain.python.abi}"
-        if not self.goal.publish:
-            job_name += "-install"
-        return Layout(work, cmake, work / "wheels" / job_name)
-
-    def _dependencies(self, name: str) -> set[str]:
-        """Return the names of the projects that a project needs or pins, directly or through others."""
-        dependencies = set()
-        for project in self.projects:
-            if project.recipe.name == name:
-                for dependency in (*project.recipe.needs, *project.recipe.pins):
-                    dependencies |= {dependency, *self._dependencies(dependency)}
-        return dependencies
+        return Layout(work, cmake, f"{targets}-{config.toolchain.python.abi}", installs=not self.goal.publish)
 
 
 def make_plan(settings: Settings, host: Host, *, publish: bool) -> Plan:

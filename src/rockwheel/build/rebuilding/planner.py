@@ -8,7 +8,6 @@ from rockwheel.build.planning.job import Rebuild
 from rockwheel.build.planning.plan import Plan, make_plan
 from rockwheel.build.rebuilding.recipes import choose_recipe, recipe_with_tree_flag, write_recipe
 from rockwheel.build.rebuilding.settings import (
-    flagged_settings,
     recorded_settings,
     warn_of_overruled_flags,
     without_unrecorded_variables,
@@ -97,7 +96,7 @@ class RebuildPlanner:
     def _recorded_settings(self, host: Host, recipe: Recipe | None) -> Settings:
         """Return the record's settings, with this rebuild's own folder and checks."""
         changes: dict[str, object] = {"output_dir": self.output, "split": is_split(self.original)}
-        is_published = "output_dir" in flagged_settings(self.configured)
+        is_published = "output_dir" in self.configured.flagged
         if not is_published and "import_check" not in self.configured.origins:
             changes |= {"import_check": False, "require": ()}  # An import cannot change the verdict.
         settings = recorded_settings(self.record, recipe, self.configured.settings, host)
@@ -110,7 +109,7 @@ class RebuildPlanner:
         user_settings = self.configured.settings
         if user_settings.sdk_site or not self.record.sdk.endswith(_SAMPLE_SDK_LABEL):
             return None
-        if recipe and recipe.main and recipe.tree_setting in flagged_settings(self.configured):
+        if recipe and recipe.main and recipe.tree_setting in self.configured.flagged:
             return str(getattr(user_settings, recipe.tree_setting or ""))
         return ""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rockwheel.build.rebuilding.planner import RebuildPlanner
-from rockwheel.build.rebuilding.settings import flagged_settings, refuse_other_goals
+from rockwheel.build.rebuilding.settings import refuse_other_goals
 from rockwheel.build.rebuilding.wheels import counterpart, differing_files, is_split
 from rockwheel.build.recording.missing import MissingInput, MissingInputsError
 from rockwheel.build.run_plan import run_plan
@@ -84,7 +84,7 @@ def rebuild(
             return RebuildReport.of(report, Comparison(wheel, record))
         if not report.ok:
             host.progress.warn("The checks refuse the new wheel. The given one may have needed --allow too.")
-        elif "output_dir" in flagged_settings(configured):
+        elif "output_dir" in configured.flagged:
             report = _publish(host, report, configured.settings, wheel)
         return RebuildReport.of(report, _compare(wheel, record, report, planner.output))
 

@@ -49,14 +49,9 @@ _PLACE_SETTINGS = ("project", "torch", "recipe", "cherry_pick", "dll", "aotriton
 _OTHER_GOALS = ("until", "cmake_target", "install", "shard")
 
 
-def flagged_settings(configured: Configured) -> list[str]:
-    """Return the names of the settings that the command line gave."""
-    return [name for name, origin in configured.origins.items() if origin == flag_of(name)]
-
-
 def refuse_other_goals(configured: Configured) -> None:
     """Refuse the flags with which a build makes no wheel to compare."""
-    for name in flagged_settings(configured):
+    for name in configured.flagged:
         if name in _OTHER_GOALS:
             raise UsageError(
                 f"A rebuild makes the whole wheel, so it takes no {flag_of(name)}.", "Drop that flag."
@@ -67,7 +62,7 @@ def warn_of_overruled_flags(configured: Configured, settings: Settings, host: Ho
     """Warn of each flag that the record overrules. The rebuild will use `settings`."""
     user_settings = configured.settings
     overruled = []
-    for name in flagged_settings(configured):
+    for name in configured.flagged:
         if name in (*_MACHINE_SETTINGS, *_PLACE_SETTINGS) or name.endswith("_dir"):
             continue
         if name == "env":

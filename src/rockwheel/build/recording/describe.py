@@ -97,6 +97,8 @@ def _describe_settings(job: Job) -> RecordedSettings:
     """Return the settings in a form that does not depend on how the user spelled them."""
     settings, python = job.settings, job.toolchain.python
     is_labelled_by_rockwheel = job.version is not None or job.project.extension is not None
+    # A project such as triton gets no build number, and must keep its bytes in a hotfix as it does its name.
+    uses_build_number = is_labelled_by_rockwheel or job.project.recipe.uses_field("build_number")
     aotriton = aotriton_sha256 = None
     if job.payload.aotriton:
         address = public_address(settings.aotriton or "")
@@ -109,18 +111,11 @@ def _describe_settings(job: Job) -> RecordedSettings:
         version_suffix=settings.version_suffix if is_labelled_by_rockwheel else None,
         version_label=settings.version_label,
         commit_in_version=settings.release_type in ("dev", "dev-bkc") and is_labelled_by_rockwheel,
-        build_number=settings.pytorch_build_number if _uses_build_number(job) else 1,
+        build_number=settings.pytorch_build_number if uses_build_number else 1,
         flash_attention=job.payload.flash_attention,
         aotriton=aotriton,
         aotriton_sha256=aotriton_sha256,
         debug=settings.debug,
-    )
-
-
-def _uses_build_number(job: Job) -> bool:
-    """Return False for a project such as triton, whose wheel must keep its bytes in a hotfix, as it does its name."""
-    return (
-        bool(job.version or job.project.extension) or "{build_number}" in job.project.recipe.model_dump_json()
     )
 
 

@@ -18,8 +18,17 @@ class Layout:
     """All targets and Pythons of a checkout use this folder, so that they share their objects."""
     cmake: Path
     """CMake and ninja run in this folder."""
-    wheels: Path
-    """This folder belongs to the job alone, and holds its wheels and its log."""
+    configuration: str
+    """This names the job's targets and its Python, as `gfx1201-cp312` does."""
+    installs: bool = False
+    """This is true if the job's wheel is only installed, and so is not compressed."""
+
+    @property
+    def wheels(self) -> Path:
+        """Return the folder that belongs to the job alone, and holds its wheels and its log."""
+        return (
+            self.work / "wheels" / (f"{self.configuration}-install" if self.installs else self.configuration)
+        )
 
     @property
     def source(self) -> Path:

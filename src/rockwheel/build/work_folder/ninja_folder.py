@@ -27,7 +27,7 @@ from rockwheel.system.host import Host
 from rockwheel.system.process import Completed
 
 _GPU_TARGET = re.compile(r"--(?:offload-arch|cuda-gpu-arch)=([\w:+,-]+)")
-_LONGEST_TARGET_LIST = 20_000  # Windows allows 32,767 characters in a command line.
+LONGEST_TARGET_LIST = 20_000  # Windows allows 32,767 characters in a command line.
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class NinjaFolder:
         deps_log = self.path / DEPS_LOG
         if not deps_log.exists():
             return {}
-        targets = outputs if len(" ".join(outputs)) < _LONGEST_TARGET_LIST else ()
+        targets = outputs if len(" ".join(outputs)) < LONGEST_TARGET_LIST else ()
         make_absolute = cache(partial(absolute_path, self.path))
         command = [self._program(), "-t", "deps", *targets]
         # PyTorch's listing has some 700 MB, so it is parsed as it arrives.

@@ -26,9 +26,13 @@ class UserPaths:
     """This maps each file that hipify created to its CUDA source."""
     _line_maps: dict[str, dict[int, int]] = field(default_factory=dict)
 
+    def checkout_name(self, name: str) -> str:
+        """Return the checkout's name for a file of the copy. For a HIP copy, that is its CUDA source's."""
+        return self.hip_copies.get(name) or name
+
     def original(self, name: str) -> Path | None:
         """Return the checkout's file for one of the copy, or None if a patch or the build has made it."""
-        path = self.checkout / (self.hip_copies.get(name) or name)
+        path = self.checkout / self.checkout_name(name)
         return path if path.is_file() else None
 
     def translate(self, line: str) -> str:

@@ -148,9 +148,8 @@ def _remote_url(tree: Path, repository: Git | None, pick: Pick) -> str:
 
 def _change_between(git: Git, base: str, head: str) -> _Change:
     """Return the diff from `base` to `head`."""
-    completed = git.attempt(
-        "diff-tree", "--patch", base, head
-    )  # Unlike `diff`, it ignores the user's settings.
+    # Unlike `diff`, this command ignores the user's settings.
+    completed = git.attempt("diff-tree", "--patch", base, head)
     if completed.code:
         raise HostError(f"git cannot show {head}: {completed.complaint}", "Check the network and run again.")
     return _Change(head, completed.stdout.decode("utf-8", "surrogateescape"))

@@ -41,9 +41,8 @@ def bundle_lacks(bundle: Collection[str], target: str) -> bool:
     if any_runs_on(bundle, target):
         return False
     processors = {processor(built_for) for built_for in bundle}
-    if (
-        not processors or processor(target) in processors
-    ):  # the wrong setting of a feature is never on purpose
+    # The wrong setting of a feature is never on purpose.
+    if not processors or processor(target) in processors:
         return True
     table = data.load("gpu_code")
     is_on_purpose = processors <= set(table["built-alone"]) or processor(target) in table["left-out"]
