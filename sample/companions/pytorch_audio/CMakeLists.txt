@@ -3,7 +3,7 @@ set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 project(torchaudio CXX)
 set(CMAKE_CXX_STANDARD_LIBRARIES "")
 
-add_library(libtorchaudio MODULE src/libtorchaudio/gain.cpp)
+add_library(libtorchaudio MODULE src/libtorchaudio/lfilter.cpp)
 set_target_properties(libtorchaudio PROPERTIES SUFFIX .pyd)
 target_include_directories(libtorchaudio PRIVATE "${TORCH}/include")
 target_link_libraries(libtorchaudio PRIVATE "${TORCH}/lib/torch_cpu.lib")

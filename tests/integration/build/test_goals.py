@@ -92,9 +92,8 @@ def test_install_updates_a_real_environment_that_pip_then_manages(sample, window
     assert not (tmp_path / "out").exists()
 
     sample.edit("aten/src/ATen/native/ReduceOps.cpp", "total = 0;", "total = 100;")
-    assert (
-        build().json["jobs"][0]["installed"]["written"] == 3
-    )  # torch_cpu.dll, the SBOM and the build record
+    # These are torch_cpu.dll, the SBOM and the build record.
+    assert build().json["jobs"][0]["installed"]["written"] == 3
     code = "import torch; print(torch.tensor([1, 2]).sum().item() > 100)"
     assert python(env / "Scripts/python.exe", "-c", code) == "True"
 

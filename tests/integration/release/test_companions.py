@@ -42,6 +42,10 @@ def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_pyt
     again = sample.build(*ALL, "--pytorch-build-number", "2", imports=True)
     assert {job["status"] for job in again.json["jobs"]} == {"reused"}
 
+    sample.edit("companions/pytorch_audio/src/libtorchaudio/lfilter.cpp", "sum = 0;", "sum = 1;")
+    wrong = sample.build(*ALL, "--pytorch-build-number", "2", imports=True, code=1)
+    assert "lfilter gave [1.5, " in wrong.stdout
+
     # A torch that fails takes only the projects that need it along.
     sample.append("torch/csrc/Module.cpp", "broken")
     statuses = [job["status"] for job in sample.build(*ALL, code=5).json["jobs"]]

@@ -1,12 +1,8 @@
-"""Stands in for torchaudio, with one operator."""
+"""Stands in for torchaudio. Loading its DLL registers its operator with torch."""
 
 import ctypes
 from pathlib import Path
 
-import torch
+import torch  # noqa: F401
 
 ctypes.CDLL(str(Path(__file__).with_name("libtorchaudio.pyd")))
-
-
-def gain(waveform: torch.Tensor, factor: float) -> torch.Tensor:
-    return torch.call("torchaudio::gain", waveform, torch.tensor([factor]))
