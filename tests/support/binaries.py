@@ -155,7 +155,7 @@ def _link(machine: str, tables: Mapping[int, tuple[int, int]], sections: Mapping
     for name, content in sections.items():
         stored = content + bytes(-len(content) % 0x200)
         place = len(content), address, len(stored), 0x400 + len(body)
-        rows += struct.pack("<8s4I12xI", name.encode(), *place, _CODE if name == ".text" else _DATA)
+        rows += struct.pack("<8s4I12xI", name.encode(), *place, _CODE if name.startswith(".text") else _DATA)
         body += stored
         address += len(content) + -len(content) % 0x1000
     wide = machine != "x86"

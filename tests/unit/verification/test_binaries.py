@@ -1,10 +1,11 @@
 import hashlib
+import tempfile
 import tracemalloc
 
 import pytest
 
 from rockwheel.verification.run_checks import check_wheel
-from support.binaries import CALL, JUMP, LOAD, dll
+from support.binaries import CALL, JUMP, LOAD, bundle, dll
 from support.wheels import make_wheel, skipped, summary, write_tree
 
 
@@ -81,6 +82,22 @@ def test_dead_import(verify, use):
 
 def test_loading_the_image_base_is_no_dead_import(verify):
     assert verify({"demo/mingw.dll": dll(base_slot_use=LOAD)}, explain_dead_imports=pytest.fail).ok
+
+
+def test_large_machine_code_is_not_copied_to_disk(tmp_path, monkeypatch):
+    sections = {".text2": bytes((17 << 20) + 5), ".hip_fat": bundle(["gfx1201"])}
+    content = dll({"gone.dll": ["f"]}, sections=sections)
+    wheel = make_wheel(tmp_path, {"demo/a.dll": content})
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    report = check_wheel(wheel)
+    assert summary(report) == ["error missing-dll gone.dll"]
+    assert report.gpu_targets == ("gfx1201",)
+    assert report.binaries[0].sha256 == hashlib.sha256(content).hexdigest()
+
+
+def test_a_dead_import_is_found_in_a_binary_with_large_machine_code(verify):
+    content = dll(base_slot_use=CALL, sections={".text2": bytes(17 << 20)})
+    assert summary(verify({"demo/hip.dll": content})) == ["error dead-import hip.dll"]
 
 
 def test_a_large_binary_is_checked_without_being_held_in_memory(tmp_path):

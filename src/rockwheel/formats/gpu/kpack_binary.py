@@ -21,7 +21,7 @@ FAT_SECTION, MARKER_SECTION = ".hip_fat", ".kpackrf"
 FAT_MAGIC, SPLIT_MAGIC = b"FPIH", b"HIPK"
 ANY_TARGET = "@GFXARCH@"
 
-_WRAPPER_SECTION = ".hipFatB"
+WRAPPER_SECTION = ".hipFatB"
 _WRAPPER = struct.Struct("<4sIQQ")  # This is the magic, the version, the pointer and the number.
 _POINTER_OFFSET = 8
 _MAX_WRAPPERS = 100_000  # There is one for each source file.
@@ -62,7 +62,7 @@ def section_named(image: Image, name: str) -> Section | None:
 
 def read_wrappers(image: Image) -> Iterator[Wrapper]:
     """Yield the binary's wrappers in the order in which they are stored."""
-    section = section_named(image, _WRAPPER_SECTION)
+    section = section_named(image, WRAPPER_SECTION)
     if section is None:
         return
     if section.size > _MAX_WRAPPERS * _WRAPPER.size:
@@ -100,7 +100,7 @@ def bundle_offsets(image: Image, fat: Section) -> list[int]:
     fat_addresses = range(fat.address, fat.address + fat.size)
     wrappers = list(read_wrappers(image))
     if not wrappers:
-        raise FormatError(f"it has no wrappers in {_WRAPPER_SECTION}, so HIP would never find its GPU code")
+        raise FormatError(f"it has no wrappers in {WRAPPER_SECTION}, so HIP would never find its GPU code")
     for number, wrapper in enumerate(wrappers):
         if (wrapper.magic, wrapper.version) != (FAT_MAGIC, 1) or wrapper.points_at not in fat_addresses:
             raise FormatError(f"its wrapper {number} does not lead to an offload bundle")

@@ -27,7 +27,7 @@ from rockwheel.formats.wheels.wheel import (
 )
 from rockwheel.system.files import any_length
 from rockwheel.verification.distributions.distribution import Distribution
-from rockwheel.verification.distributions.scan import LARGE_BYTES, Scanned, Scanner, is_library
+from rockwheel.verification.distributions.scan import LARGE_BYTES, Scanned, Scanner, is_library, read_binary
 
 _NO_METADATA = Metadata("", "", (), b"")
 _NO_VERSION = Version("0")
@@ -80,11 +80,11 @@ class _OnDisk(Distribution):
 
     def _scan(self, scanner: Scanner) -> list[Scanned]:
         def scan_batch(paths: list[str]) -> list[Scanned]:
-            results = []
-            for path in paths:
-                with open(self._full_path(path), "rb") as file:  # noqa: PTH123
-                    results.append(scanner.scan(path, _blocks(file, self.files[path]), seekable=file))
-            return results
+            return [scan_file(path) for path in paths]
+
+        def scan_file(path: str) -> Scanned:
+            with open(self._full_path(path), "rb") as file:  # noqa: PTH123
+                return scanner.scan(path, _blocks(file, self.files[path]), lambda _: read_binary(path, file))
 
         return scanner.in_parallel(self.files, lambda path: self.files[path], scan_batch)
 
@@ -189,5 +189,6 @@ class InstalledDistribution(_OnDisk):
 
 def _blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
     """Read a file of known size. Asking for no more than it holds keeps the buffers of small files small."""
+    file.seek(0)  # A binary has been parsed from it by now.
     for bytes_left in range(size, 0, -LARGE_BYTES):
         yield file.read(min(bytes_left, LARGE_BYTES))

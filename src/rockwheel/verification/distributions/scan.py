@@ -15,7 +15,6 @@ from rockwheel.formats.pe.base_calls import BaseCall, find_base_calls
 from rockwheel.formats.pe.image import Image
 from rockwheel.formats.pe.linkage import Linkage, read_linkage
 from rockwheel.formats.pe.numpy_abi import Numpy1Use, find_numpy1_use
-from rockwheel.formats.span import spooled
 from rockwheel.formats.wheels.wheel import RecordRow
 from rockwheel.system.host import cores
 
@@ -135,13 +134,12 @@ class Scanner:
         self,
         path: str,
         blocks: Iterable[bytes],
+        parse_binary: Callable[[Iterator[bytes]], Binary],
         header_fault: str | None = None,
-        *,
-        seekable: IO[bytes] | None = None,
     ) -> Scanned:
         """Hash a file's blocks, and parse the file if it is a binary or a header.
 
-        A binary is parsed from `seekable` if that is given, and otherwise from a temporary copy of the blocks.
+        `parse_binary` may take the blocks as they are hashed, or leave them and read the file in its own way.
         """
         sha256 = hashlib.sha256()
         record_hash = hashlib.new(self._algorithms[path]) if path in self._algorithms else None
@@ -158,19 +156,13 @@ class Scanner:
                     record_hash.update(block)
                 yield block
 
-        is_binary = is_library(path) or is_program(path)
         is_header = path.lower().endswith(_HEADER_SUFFIXES) and "/include/" in path.lower()
-        binary = None
+        unread_blocks = hashed_blocks()
+        binary = parse_binary(unread_blocks) if is_library(path) or is_program(path) else None
         includes = []
-        if is_binary and seekable is None:
-            with spooled(hashed_blocks()) as copy:
-                binary = read_binary(path, copy)
-        else:
-            for block in hashed_blocks():
-                if is_header and size <= LARGE_BYTES:
-                    includes += _INCLUDE.findall(block)
-            if is_binary and seekable is not None:
-                binary = read_binary(path, seekable)
+        for block in unread_blocks:
+            if is_header and size <= LARGE_BYTES:
+                includes += _INCLUDE.findall(block)
         digest = sha256.digest()
         record_digest = record_hash.digest() if record_hash else digest
         return Scanned(Member(path, size, digest, record_digest, header_fault, b" ".join(includes)), binary)

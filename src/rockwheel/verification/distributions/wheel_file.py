@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 from zipfile import ZipInfo
@@ -11,7 +11,8 @@ from rockwheel.formats.span import spooled
 from rockwheel.formats.wheels.archive import MemberReader
 from rockwheel.formats.wheels.wheel import RecordRow, WheelArchive, is_folder, parse_name, reading
 from rockwheel.verification.distributions.distribution import Distribution
-from rockwheel.verification.distributions.scan import LARGE_BYTES, Scanned, Scanner
+from rockwheel.verification.distributions.partial_copy import LeftOutError, copy_without_code
+from rockwheel.verification.distributions.scan import LARGE_BYTES, Binary, Scanned, Scanner, read_binary
 
 
 class WheelFile(Distribution):
@@ -53,9 +54,21 @@ class WheelFile(Distribution):
             with self.path.open("rb", buffering=LARGE_BYTES) as file:
                 for entry in entries:
                     reader = MemberReader(file, entry)
-                    results.append(scanner.scan(entry.orig_filename, reader.blocks(), reader.header_fault))
+                    parse = partial(self._parse_binary, entry)
+                    results.append(
+                        scanner.scan(entry.orig_filename, reader.blocks(), parse, reader.header_fault)
+                    )
             return results
 
         entries = [entry for entry in self.archive.entries if not is_folder(entry)]
         entries.sort(key=lambda entry: entry.header_offset)
         return scanner.in_parallel(entries, lambda entry: entry.file_size, scan_batch)
+
+    def _parse_binary(self, entry: ZipInfo, blocks: Iterator[bytes]) -> Binary:
+        """Parse a binary from its blocks. If its machine code turns out to matter, unpack it a second time."""
+        try:
+            with copy_without_code(blocks, entry.file_size) as copy:
+                return read_binary(entry.orig_filename, copy)
+        except LeftOutError:
+            with self.path.open("rb") as file, spooled(MemberReader(file, entry).blocks()) as copy:
+                return read_binary(entry.orig_filename, copy)
