@@ -81,9 +81,8 @@ def main() -> None:
         for size in (10**8, 10**9):
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)
-                with ProcessPoolExecutor(
-                    1
-                ) as pool:  # This keeps our own memory small, which a child's peak includes.
+                # This keeps our own memory small, which a child's peak includes.
+                with ProcessPoolExecutor(1) as pool:
                     wheel = pool.submit(
                         make_fat_wheel, arguments.torch, arguments.hip, size, form, folder
                     ).result()

@@ -146,9 +146,8 @@ def main() -> None:
             inputs = [wheel.stem for wheel in (arguments.hip, arguments.beside) if wheel]
             folder = (arguments.keep or Path(scratch)) / "+".join([*inputs, form])
             if not (folder / "description").exists():
-                with ProcessPoolExecutor(
-                    1
-                ) as pool:  # A child's peak memory includes ours, so ours stays small.
+                # A child's peak memory includes ours, so ours stays small.
+                with ProcessPoolExecutor(1) as pool:
                     pool.submit(prepare, arguments.hip, arguments.beside, form, folder).result()
             side_by_side(folder, arguments.rounds)
 

@@ -191,6 +191,25 @@ def test_a_backend_may_be_a_nested_object_in_the_tree(sample, stubs, llvm, tmp_p
     assert rockwheel("build", *flags, cwd=tmp_path, env=env).wheel.name.startswith("triton-")
 
 
+def test_a_setup_py_that_starts_ninja_itself_does_so_in_the_compile_step(sample, stubs, llvm, tmp_path):
+    """torchvision's runs no CMake."""
+    triton = sample.tree / "companions/triton"
+    compile_first = (
+        'import subprocess, sys\nif "bdist_wheel" in sys.argv:\n    subprocess.check_call(["ninja"])\n'
+    )
+    write_tree(triton, {"setup.py": compile_first + (triton / "setup.py").read_text()})
+
+    def build(command, code):
+        write_tree(triton, {"build.ninja": f"rule compile\n  command = {command}\nbuild a.obj: compile\n"})
+        flags = ["--triton-dir", triton, "--sdk-site", stubs.site, "--arch", "gfx1201", "--no-import-check"]
+        env = machine(stubs) | {"LLVM_SYSPATH": str(llvm.parent)}
+        return rockwheel("build", *flags, cwd=tmp_path, env=env, code=code).steps
+
+    failed = build("exit 1", code=5)
+    assert (failed["configure"], failed["compile"]) == ("done", "failed")
+    assert build("exit 0", code=0)["publish"] == "done"
+
+
 def test_a_setup_py_that_imports_torch_is_refused_and_torch_is_still_built(sample):
     sample.append("companions/pytorch_vision/setup.py", "from torch.utils import cpp_extension\n")
     run = sample.build("--build-pytorch-vision", code=3)

@@ -29,6 +29,8 @@ from typing import Any, NamedTuple
 
 MARKER = "::rockwheel-checkpoint::"
 CONFIGURED, COMPILED, LISTED = "configured", "compiled", "listed"
+BEFORE_NINJA = "before-ninja"
+"""A setup.py that starts ninja without CMake, as torchvision's does, pauses here instead of at `CONFIGURED`."""
 GO_ON, BUILD = "go", "build"
 """An order is one line of words between tabs. `BUILD` is followed by CMake targets, `--` and ninja's arguments."""
 KEEP_GOING, STOP = "keep-going", "stop"
@@ -132,7 +134,7 @@ def _words(command: Command) -> list[str]:
 
 
 def watch_launches(keep_going: bool) -> None:
-    """Pause the backend just before its first `cmake --build` and its first `cmake --install`.
+    """Pause the backend just before its first `cmake --build` or ninja, and its first `cmake --install`.
 
     Python's audit events show each launch, whichever backend makes it. Nothing inside CMake could give
     these moments, because its File API answers only after the last script has run.
@@ -161,6 +163,9 @@ def watch_launches(keep_going: bool) -> None:
             launches[phase] = launch
             if CONFIGURED in launches:
                 _pause(phase, launches[CONFIGURED], keep_going)
+        elif not launches and builds_with_ninja(launch.command, launch.cwd):
+            launches[BEFORE_NINJA] = launch
+            checkpoint(BEFORE_NINJA)
         if keep_going and builds_with_ninja(launch.command, launch.cwd):
             launch.repeat(with_ninja_arguments(launch.command, _NO_LIMIT_ON_FAILURES))
 

@@ -17,7 +17,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 
 from rockwheel.build.backend import driver
 from rockwheel.build.backend.diagnosis import explain_failure
-from rockwheel.build.backend.driver import COMPILED, CONFIGURED, LISTED
+from rockwheel.build.backend.driver import BEFORE_NINJA, COMPILED, CONFIGURED, LISTED
 from rockwheel.build.planning.environment import Environment
 from rockwheel.build.work_folder.layout import Layout
 from rockwheel.build.work_folder.user_paths import UserPaths
@@ -100,6 +100,8 @@ class RunningBackend:
     keep_going: bool
     reached: str | None = None
     """This is the phase at which the backend is paused, `FINISHED` once it has ended, and None while it works."""
+    starts_ninja_itself: bool = False
+    """Such a backend counts as configured when it is about to start ninja. It has no `cmake --build` to repeat."""
     _last_phase: str | None = None
 
     def run_until(self, phase: str) -> None:
@@ -138,6 +140,9 @@ class RunningBackend:
         assert self.process.stdout
         for raw_line in self.process.stdout:
             line = decode(raw_line).rstrip()
+            if line == driver.MARKER + BEFORE_NINJA:
+                self.starts_ninja_itself = True
+                return CONFIGURED
             if line.startswith(driver.MARKER):
                 return line.removeprefix(driver.MARKER)
             self._show_and_log(mask(self.paths.translate(line)))

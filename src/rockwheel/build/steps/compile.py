@@ -52,7 +52,9 @@ def run_compile(run: JobRun, backend: RunningBackend, meter: Meter) -> None:
         if finding.subject != "lint":  # That finding only counts the warnings.
             run.host.progress.warn(f"{finding.file}: {finding.message}")
 
-    if backend.reached != FINISHED:  # A backend without CMake never pauses, and has done its work by now.
+    if backend.starts_ninja_itself:
+        backend.run_until("compiled")
+    elif backend.reached != FINISHED:  # A backend without CMake or ninja never pauses, and is done by now.
         _build_with_cmake(run, backend)
     meter.record_facts()
     if not job.goal.until:
