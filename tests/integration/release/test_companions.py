@@ -210,6 +210,25 @@ def test_a_setup_py_that_starts_ninja_itself_does_so_in_the_compile_step(sample,
     assert build("exit 0", code=0)["publish"] == "done"
 
 
+def test_the_objects_of_a_setup_py_have_a_short_folder(sample, stubs, llvm, tmp_path):
+    """torchvision repeats the absolute path of a source below that folder, which brings it near Windows' limit."""
+    setup_py = """
+import os, setuptools
+from setuptools.command.build_ext import build_ext
+
+class ShowFolder(build_ext):
+    def run(self):
+        raise SystemExit(f"error: The objects go to {os.path.relpath(self.build_temp)}.")
+
+modules = [setuptools.Extension("a", [])]
+setuptools.setup(name="triton", packages=[], ext_modules=modules, cmdclass={"build_ext": ShowFolder})
+"""
+    triton = write_tree(sample.tree / "companions/triton", {"setup.py": setup_py})
+    flags = ["--triton-dir", triton, "--sdk-site", stubs.site, "--arch", "gfx1201"]
+    env = machine(stubs) | {"LLVM_SYSPATH": str(llvm.parent)}
+    assert "The objects go to ../tmp/b/t." in rockwheel("build", *flags, cwd=tmp_path, env=env, code=5).stdout
+
+
 def test_a_setup_py_that_imports_torch_is_refused_and_torch_is_still_built(sample):
     sample.append("companions/pytorch_vision/setup.py", "from torch.utils import cpp_extension\n")
     run = sample.build("--build-pytorch-vision", code=3)

@@ -223,10 +223,14 @@ def start_backend(
 
 
 def _write_setuptools_settings(scratch: Path) -> Path:
-    """Write settings that give setuptools an empty build folder, since it packs whatever it finds in one."""
+    """Write settings that give setuptools an empty build folder, since it packs whatever it finds in one.
+
+    The folder of the objects gets a short name too. If a setup.py names its sources by their absolute paths, as
+    torchvision's does, each object's path has the work folder in it twice.
+    """
     settings = scratch / "setup.cfg"
     build_base = str(scratch / _SETUPTOOLS_FOLDER).replace("%", "%%")
-    settings.write_text(f"[build]\nbuild_base = {build_base}\n", "utf-8")
+    settings.write_text(f"[build]\nbuild_base = {build_base}\nbuild_temp = {build_base}/t\n", "utf-8")
     return settings
 
 
