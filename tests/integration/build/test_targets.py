@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
+import pytest
+
+from rockwheel.build.planning import host_check
+from rockwheel.build.planning.plan import make_plan
+from rockwheel.config.settings import Settings
+from rockwheel.toolchain.doctor import HostCheck
 from support.runs import image_families, members
+from support.stub_machine import machine
 
 
 def test_targets_stay_apart_and_share_host_objects(sample):
@@ -42,13 +49,19 @@ def test_the_old_flag_writes_straight_into_the_output_folder(sample):
     assert image_families(run.wheel) == set()
 
 
-def test_only_a_build_with_flash_attention_asks_for_tar(sample):
-    def host_checks(*flags):
-        run = sample.build("--arch", "gfx1201", "--until", "configure", *flags)
-        return [check["name"] for check in run.json["checks"]]
-
-    assert "tar" in host_checks()
-    assert "tar" not in host_checks("--no-enable-pytorch-flash-attention")
+@pytest.mark.parametrize("flash_attention", [True, False])
+def test_only_a_build_with_flash_attention_asks_for_tar(sample, stubs, host, monkeypatch, flash_attention):
+    no_tar = HostCheck("tar", "warning", "Only Windows gives this warning.")
+    monkeypatch.setattr(host_check, "diagnose", lambda _: [no_tar])
+    settings = Settings(
+        pytorch_dir=sample.tree,
+        sdk_site=stubs.site,
+        work_dir=sample.work,
+        arch=["gfx1201"],
+        enable_pytorch_flash_attention=flash_attention,
+    )
+    plan = make_plan(settings, host.with_variables(machine(stubs)), publish=False)
+    assert (no_tar in host_check.examine_for_build(plan)) == flash_attention
 
 
 def test_another_aotriton_release_groups_its_images_differently_and_leaves_none_behind(sample):

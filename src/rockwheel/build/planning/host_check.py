@@ -43,8 +43,11 @@ def examine_for_build(plan: Plan) -> list[HostCheck]:
     host = plan.host.with_variables({**toolchain.environment, "PATH": os.pathsep.join(toolchain.path)})
     pythons = list(dict.fromkeys(config.toolchain.build_python for config in plan.configs))
     checks = diagnose(measure_host(host, pythons, plan.settings.work_dir))
-    unpacks_aotriton_images = any(job.payload.flash_attention for job in plan.preview())
-    return [check for check in checks if check.name != "tar" or unpacks_aotriton_images]
+    return [check for check in checks if check.name != "tar" or _unpacks_aotriton_images(plan)]
+
+
+def _unpacks_aotriton_images(plan: Plan) -> bool:
+    return any(job.payload.flash_attention for job in plan.preview())
 
 
 def refusal(checks: Sequence[HostCheck]) -> HostError | None:
