@@ -152,7 +152,8 @@ def test_a_second_build_waits_and_says_for_whom(sample, undisturbed):
     assert any("preflight" in line for line in first.stderr)
     first.send_signal(signal.SIGSTOP)
     second = start(sample, "--arch", "gfx1100")
-    waiting = next(line for line in second.stderr if line.startswith("Waiting"))
+    # It may first wait for the SDK, which the builds of other tests share.
+    waiting = next(line for line in second.stderr if line.startswith("Waiting for the work folder"))
     first.send_signal(signal.SIGCONT)
     assert waiting.startswith(f"Waiting for the work folder {sample.work}")
     assert f"it is held by process {first.pid} " in waiting
