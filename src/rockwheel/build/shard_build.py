@@ -1,13 +1,8 @@
 """Compiles one shard's share of a job's objects, so that the compiler cache holds them for the final build."""
 
-import re
-from collections.abc import Sequence
-from pathlib import Path
-
-from rockwheel import data
+from rockwheel.build.compile_costs import estimate_cost
 from rockwheel.build.facts import ShardShare
 from rockwheel.build.job_run import JobRun
-from rockwheel.build.work_folder.ninja_folder import Compile
 from rockwheel.core.shards import Shard
 from rockwheel.formats.cmake.ninja import phony_statement
 from rockwheel.system.files import any_length, remove, write_if_changed
@@ -31,30 +26,3 @@ def prepare_share(run: JobRun, shard: Shard) -> ShardShare:
     manifest = f"include build.ninja\n{phony_statement(SHARD_TARGET, share)}"
     write_if_changed(folder.path / SHARD_MANIFEST, manifest.encode(errors="surrogateescape"))
     return ShardShare(str(shard), objects=len(share), all_objects=len(compiles))
-
-
-def estimate_cost(compiled: Compile, targets: Sequence[str]) -> float:
-    """Guess the seconds that a compile takes, from nothing that differs between two machines.
-
-    So it uses neither ninja's log, nor a size in bytes, which depends on line endings, nor the text of a
-    generated source, which only some machines have yet.
-    """
-    costs = data.load("compile_costs")
-    source = Path(compiled.source)
-    if compiled.is_kernel:
-        weights = costs["kernel"]
-    elif source.suffix == ".c":
-        weights = costs["c"]
-    else:
-        weights = costs["c++"]
-
-    seconds = weights["base"]
-    if compiled.has_generated_source:
-        seconds += weights["generated"]
-    elif any_length(source).is_file():
-        text = any_length(source).read_bytes()
-        seconds += weights["line"] * text.count(b"\n")
-        seconds += weights["instantiation"] * len(re.findall(costs["instantiation"].encode(), text))
-    if compiled.is_kernel:
-        seconds *= len(compiled.targets or targets) + costs["host-pass"]
-    return float(seconds)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rockwheel.build.compile_costs import estimate_cost
 from rockwheel.build.kernel_flags import device_optimisation
-from rockwheel.build.shard_build import estimate_cost
 from rockwheel.build.work_folder.flag_paths import command_words
 from rockwheel.build.work_folder.ninja_folder import Compile
 from rockwheel.core.shards import Shard, parse_shard
@@ -41,6 +41,18 @@ def test_a_cost_follows_the_targets_and_the_source_but_not_the_machine(tmp_path)
     assert cost("a.hip", KERNEL, "gfx1100,gfx1151,gfx1201") > 2 * cost("a.hip", KERNEL)
     assert cost("a.hip", KERNEL.replace("\n", "\r\n")) == cost("a.hip", KERNEL)
     assert cost("absent.cpp", None, generated=True) == cost("made.cpp", KERNEL * 9, generated=True)
+
+
+def test_a_kernel_costs_more_for_more_dtypes_and_for_a_library_algorithm(tmp_path):
+    def cost(dispatch, call):
+        source = tmp_path / "a.hip"
+        source.write_text(f"AT_DISPATCH_{dispatch}(dtype, [&] {{ {call}(data); }});")
+        return estimate_cost(Compile("a.obj", str(source), "clang++ -c a.hip", False), ["gfx1201"])
+
+    assert cost("FLOATING_TYPES", "gpu_kernel") < cost("ALL_TYPES", "gpu_kernel")
+    assert cost("ALL_TYPES", "gpu_kernel") < cost("ALL_TYPES_AND_COMPLEX", "gpu_kernel")
+    assert cost("ALL_TYPES", "thrust::make_tuple") < cost("ALL_TYPES", "add<<<1, 1>>>")
+    assert cost("ALL_TYPES", "add<<<1, 1>>>") < cost("ALL_TYPES", "thrust::sort")
 
 
 def test_only_what_a_target_is_made_from_is_needed(tmp_path):
