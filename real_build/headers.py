@@ -66,6 +66,8 @@ def c_headers(debian: Debian, omp_header: Path, into: Path) -> None:
     _edit(into / "_mingw.h", r"(?m)^# ifdef __declspec", "# if 1")
     # Microsoft's headers have no pid_t, so Python's pyconfig.h defines it as an int.
     _edit(into / "sys/types.h", r"typedef _pid_t\s+pid_t;", "typedef int pid_t;")
+    # Microsoft's _alloca is a function, which programs may declare again.
+    _edit(into / "malloc.h", r"#define _alloca\(x\).*", "void *__cdecl _alloca(size_t);")
     _edit(into / "fcntl.h", r"\Z", "\n#include <share.h>\n#include <sys/stat.h>\n")
     declaration = '\n#ifdef __cplusplus\nextern "C"\n#endif\nint __cdecl ___mb_cur_max_l_func(_locale_t);\n'
     _edit(into / "stdlib.h", r"\Z", declaration)
