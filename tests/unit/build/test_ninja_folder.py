@@ -38,6 +38,16 @@ def test_discarding_spares_every_other_output_of_this_configuration(host, tmp_pa
     assert {file.name for file in (tmp_path / "a").iterdir()} == {"good.obj", "good.pch", "made.h"}
 
 
+def test_the_export_list_that_a_link_writes_itself_is_no_hidden_input(host, tmp_path):
+    manifest = (
+        "rule link\n  command = lld-link $LINK_FLAGS\n"
+        "build a.dll: link\n  LINK_FLAGS = /DEF:CMakeFiles/a.dir/./exports.def\n"
+        "build b.dll: link\n  LINK_FLAGS = /DEF:b/exports.def\n"
+    )
+    write_tree(tmp_path, {"build.ninja": manifest})
+    assert NinjaFolder(host, tmp_path, "ninja").flag_files() == {f"{tmp_path.as_posix()}/b/exports.def"}
+
+
 def test_a_listing_of_another_shape_is_an_error():
     with pytest.raises(FormatError):
         list(parse_deps([b"a.obj reads:\n", b"  a.h\n"]))

@@ -27,6 +27,7 @@ from rockwheel.system.host import Host
 from rockwheel.system.process import Completed
 
 _GPU_TARGET = re.compile(r"--(?:offload-arch|cuda-gpu-arch)=([\w:+,-]+)")
+_CMAKE_EXPORT_LIST = re.compile(r"/CMakeFiles/[^/]+\.dir/exports\.def$")
 LONGEST_TARGET_LIST = 20_000  # Windows allows 32,767 characters in a command line.
 
 
@@ -134,7 +135,9 @@ class NinjaFolder:
         """Return the files that flags name and that ninja does not know of, such as response files."""
         named = {file for paths in self._paths_by_flags.values() for file in paths.files}
         outputs = {absolute_path(self.path, output) for output in read_outputs(self.path)}
-        return named - outputs - self.declared_inputs()
+        # With WINDOWS_EXPORT_ALL_SYMBOLS, the link's own command writes this file, and does not declare it.
+        export_lists = {file for file in named if _CMAKE_EXPORT_LIST.search(file)}
+        return named - outputs - export_lists - self.declared_inputs()
 
     def outputs_whose_flags_name(self, files: set[str]) -> set[str]:
         """Return the outputs of the commands whose flags name any of these files."""
