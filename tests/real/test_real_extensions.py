@@ -14,6 +14,8 @@ SDISTS = {
     "torch-scatter==2.1.2": "69b3aa435f2424ac6a1bfb6ff702da6eb73b33ca0db38fb26989c74159258e47",
 }
 LLAMA_KERNEL = "vendor/llama.cpp/ggml/src/ggml-hip/CMakeFiles/ggml-hip.dir/__/ggml-cuda/acc.cu.obj"
+# This file declares functions of the C runtime itself, so it needs the sysroot's headers to be like Microsoft's.
+LLAMA_HOST_OBJECT = "vendor/llama.cpp/common/CMakeFiles/llama-common.dir/subproc.cpp.obj"
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +38,8 @@ def sdist(workspace):
 def test_llama_cpp_configures_with_hip_and_compiles_a_kernel(workspace, sdist, tmp_path):
     machine = ["--winsysroot", workspace / "sysroot", "--sdk-site", workspace / "sdk"]
     project = ["--project", sdist("llama-cpp-python==0.3.38"), "--arch", "gfx1201"]
-    run = rockwheel("build", *machine, *project, "--cmake-target", LLAMA_KERNEL, cwd=tmp_path)
+    objects = ["--cmake-target", LLAMA_KERNEL, "--cmake-target", LLAMA_HOST_OBJECT]
+    run = rockwheel("build", *machine, *project, *objects, cwd=tmp_path)
     assert run.patches == {"hip-language": "applied"}
     (kernel,) = tmp_path.glob(f"rockwheel-work/*/build/{LLAMA_KERNEL}")
     assert b"amdgcn-amd-amdhsa--gfx1201" in kernel.read_bytes()
