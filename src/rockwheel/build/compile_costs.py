@@ -30,6 +30,7 @@ def estimate_cost(compiled: Compile, targets: Sequence[str]) -> float:
     elif any_length(source).is_file():
         text = any_length(source).read_bytes()
         seconds += weights["line"] * text.count(b"\n")
+        seconds += sum(cost for header, cost in costs["headers"].items() if re.search(header.encode(), text))
         seconds += weights["instantiation"] * _weigh(costs["instantiations"], text) * _mean_dtypes(text)
     if compiled.is_kernel:
         seconds *= len(compiled.targets or targets) + costs["host-pass"]

@@ -38,6 +38,7 @@ def test_a_cost_follows_the_targets_and_the_source_but_not_the_machine(tmp_path)
         return estimate_cost(Compile("a.obj", str(tmp_path / name), command, generated), ["gfx1201"])
 
     assert cost("a.c", KERNEL) < cost("a.cpp", KERNEL) < cost("a.hip", KERNEL) < cost("a.hip", KERNEL * 9)
+    assert cost("a.cpp", "#include <torch/nn.h>\n") > 2 * cost("a.cpp", "#include <vector>\n")
     assert cost("a.hip", KERNEL, "gfx1100,gfx1151,gfx1201") > 2 * cost("a.hip", KERNEL)
     assert cost("a.hip", KERNEL.replace("\n", "\r\n")) == cost("a.hip", KERNEL)
     assert cost("absent.cpp", None, generated=True) == cost("made.cpp", KERNEL * 9, generated=True)
