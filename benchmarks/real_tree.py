@@ -23,6 +23,8 @@ from measure import ROCKWHEEL, machine
 SETTINGS = ("--env", "USE_PRECOMPILED_HEADERS=OFF")
 OPTIMISED_KERNELS = ("--env", "CCC_OVERRIDE_OPTIONS=#s/^-O0$/-O3/")
 """These flags make clang read -O3 where the real build gives its kernels -O0."""
+OPTIMISED_AS_RELEASED = ("--env", "CCC_OVERRIDE_OPTIONS=#s/^-O0$/-O3/ s/^.Od$/-O2/")
+"""These flags also make it read -O2 for the host code's /Od, as in a build for users."""
 
 
 @dataclass(frozen=True)

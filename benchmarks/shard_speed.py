@@ -2,8 +2,9 @@
 
 Usage: python benchmarks/shard_speed.py WORKSPACE [--every N] [--shards N] [--arch TARGETS]
 
-WORKSPACE comes from `python -m real_build`. Kernels are compiled at -O3, and --every N builds each Nth object.
-Times are CPU times. What every runner does whole, from the sync to the code generators, is measured once.
+WORKSPACE comes from `python -m real_build`. Kernels are compiled at -O3 and host code at -O2, as for a release.
+--every N builds each Nth object. Times are CPU times. What every runner does whole, from the sync to the code
+generators, is measured once.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from measure import machine
-from real_tree import OPTIMISED_KERNELS, Build, build, list_objects
+from real_tree import OPTIMISED_AS_RELEASED, Build, build, list_objects
 
 
 def main() -> None:
@@ -29,7 +30,7 @@ def main() -> None:
 
         def run(store: str, targets: list[str], *flags: str) -> Build:
             os.environ["CCACHE_DIR"] = str(folder / store)
-            words = [*OPTIMISED_KERNELS, "--use-ccache", *(f"--cmake-target={name}" for name in targets)]
+            words = [*OPTIMISED_AS_RELEASED, "--use-ccache", *(f"--cmake-target={name}" for name in targets)]
             return build(arguments.workspace, work, *words, *flags, targets=arguments.arch)
 
         generators = [
