@@ -1,40 +1,54 @@
 """Guesses how long a compile takes from its source, with the weights in `data/compile_costs.toml`."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rockwheel import data
+from rockwheel.build.work_folder.flag_paths import absolute_path
 from rockwheel.build.work_folder.ninja_folder import Compile
 from rockwheel.system.files import any_length
+
+_LONE_INCLUDE = re.compile(rb'\s*#include "(?P<file>[^"]+)"\s*')
+
+
+def unwrapped_source(source: str) -> str:
+    """Return the file that a source includes if it does nothing else, and otherwise the source itself.
+
+    PyTorch compiles each CPU kernel through such a wrapper, once for every instruction set.
+    """
+    wrapper = _LONE_INCLUDE.fullmatch(_text_of(source))
+    return absolute_path(Path(source).parent, os.fsdecode(wrapper["file"])) if wrapper else source
 
 
 def estimate_cost(compiled: Compile, targets: Sequence[str]) -> float:
     """Guess the seconds that a compile takes, from nothing that differs between two machines.
 
-    So it uses neither ninja's log, nor a size in bytes, which depends on line endings, nor the text of a
-    generated source, which only some machines have yet.
+    So it uses neither ninja's log, nor a size in bytes, which depends on line endings.
     """
     costs = data.load("compile_costs")
-    source = Path(compiled.source)
     if compiled.is_kernel:
         weights = costs["kernel"]
-    elif source.suffix == ".c":
+    elif compiled.source.endswith(".c"):
         weights = costs["c"]
     else:
         weights = costs["c++"]
 
-    seconds = weights["base"]
-    if compiled.has_generated_source:
-        seconds += weights["generated"]
-    elif any_length(source).is_file():
-        text = any_length(source).read_bytes()
-        seconds += weights["line"] * text.count(b"\n")
-        seconds += sum(cost for header, cost in costs["headers"].items() if re.search(header.encode(), text))
-        seconds += weights["instantiation"] * _weigh(costs["instantiations"], text) * _mean_dtypes(text)
+    text = _text_of(compiled.source)
+    seconds = weights["base"] + weights["line"] * text.count(b"\n")
+    seconds += sum(cost for header, cost in costs["headers"].items() if re.search(header.encode(), text))
+    seconds += _weigh(costs["operators"], text)
+    seconds += weights["instantiation"] * _weigh(costs["instantiations"], text) * _mean_dtypes(text)
     if compiled.is_kernel:
         seconds *= len(compiled.targets or targets) + costs["host-pass"]
     return float(seconds)
+
+
+def _text_of(source: str) -> bytes:
+    """Return a source's content. A missing file counts as empty, since ninja will report it."""
+    file = any_length(source)
+    return file.read_bytes() if file.is_file() else b""
 
 
 def _mean_dtypes(source_text: bytes) -> float:

@@ -2,9 +2,19 @@
 
 import shutil
 
+import pytest
+
 from support.runs import Sample
 
 TARGETS = ["--arch", "gfx1100,gfx1201"]
+# As in PyTorch, ninja writes a source, and CMake writes a wrapper that includes it.
+GENERATED_SOURCE = r"""
+set(table "${CMAKE_CURRENT_BINARY_DIR}/Table.cpp")
+add_custom_command(OUTPUT "${table}" COMMAND "${CMAKE_COMMAND}" -E copy "${ATEN}/Table.in" "${table}")
+add_custom_target(generate_table DEPENDS "${table}")
+add_dependencies(torch_cpu generate_table)
+file(WRITE "${table}.DEFAULT.cpp" "#include \"${table}\"\n")
+"""
 
 
 def compiled_objects(sample):
@@ -47,6 +57,15 @@ def test_shards_fill_the_cache_and_a_lost_one_costs_only_time(sample, ccache, tm
 
     _, one_target = build(runner, "merged", "--arch", "gfx1201", "--clean")
     assert one_target["compiler_cache"]["misses"] == 0
+
+
+@pytest.mark.parametrize("source", ["Table.cpp", "Table.cpp.DEFAULT.cpp"])
+def test_a_huge_generated_source_gets_a_shard_to_itself(sample, ccache, source):
+    (sample.tree / "aten/src/ATen/Table.in").write_text("\n" * 1_000_000)
+    use = f'target_sources(torch_cpu PRIVATE "${{CMAKE_CURRENT_BINARY_DIR}}/{source}")\n'
+    sample.append("caffe2/CMakeLists.txt", GENERATED_SOURCE + use)
+    sample.build("--use-ccache", "--shard", "1/2", env=ccache)
+    assert [file.name for file in compiled_objects(sample)] == [f"{source}.obj"]
 
 
 def test_a_shard_whose_work_would_be_lost_is_refused(sample, ccache):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rockwheel.build.compile_costs import estimate_cost
+from rockwheel.build.compile_costs import estimate_cost, unwrapped_source
 from rockwheel.build.kernel_flags import device_optimisation
 from rockwheel.build.work_folder.flag_paths import command_words
 from rockwheel.build.work_folder.ninja_folder import Compile
@@ -31,24 +31,31 @@ def test_a_text_that_names_no_shard_is_refused(text):
 
 
 def test_a_cost_follows_the_targets_and_the_source_but_not_the_machine(tmp_path):
-    def cost(name, text, targets="gfx1201", generated=False):
-        if text is not None:
-            (tmp_path / name).write_bytes(text.encode())
+    def cost(name, text, targets="gfx1201"):
+        (tmp_path / name).write_bytes(text.encode())
         command = f"clang++ --offload-arch={targets} -c {name}"
-        return estimate_cost(Compile("a.obj", str(tmp_path / name), command, generated), ["gfx1201"])
+        return estimate_cost(Compile("a.obj", str(tmp_path / name), command), ["gfx1201"])
 
     assert cost("a.c", KERNEL) < cost("a.cpp", KERNEL) < cost("a.hip", KERNEL) < cost("a.hip", KERNEL * 9)
     assert cost("a.cpp", "#include <torch/nn.h>\n") > 2 * cost("a.cpp", "#include <vector>\n")
     assert cost("a.hip", KERNEL, "gfx1100,gfx1151,gfx1201") > 2 * cost("a.hip", KERNEL)
     assert cost("a.hip", KERNEL.replace("\n", "\r\n")) == cost("a.hip", KERNEL)
-    assert cost("absent.cpp", None, generated=True) == cost("made.cpp", KERNEL * 9, generated=True)
+    assert cost("a.cpp", 'm.impl("add", add);\n' * 500) > 10 * cost("a.cpp", "add();\n" * 500)
+
+
+def test_only_a_source_that_is_one_include_stands_for_another(tmp_path):
+    wrapper = tmp_path / "Sort.cpp.AVX2.cpp"
+    wrapper.write_bytes(b'#include "cpu/Sort.cpp"\r\n')
+    assert unwrapped_source(str(wrapper)) == (tmp_path / "cpu/Sort.cpp").as_posix()
+    wrapper.write_text('#include "cpu/Sort.h"\nvoid sort() {}\n')
+    assert unwrapped_source(str(wrapper)) == str(wrapper)
 
 
 def test_a_kernel_costs_more_for_more_dtypes_and_for_a_library_algorithm(tmp_path):
     def cost(dispatch, call):
         source = tmp_path / "a.hip"
         source.write_text(f"AT_DISPATCH_{dispatch}(dtype, [&] {{ {call}(data); }});")
-        return estimate_cost(Compile("a.obj", str(source), "clang++ -c a.hip", False), ["gfx1201"])
+        return estimate_cost(Compile("a.obj", str(source), "clang++ -c a.hip"), ["gfx1201"])
 
     assert cost("FLOATING_TYPES", "gpu_kernel") < cost("ALL_TYPES", "gpu_kernel")
     assert cost("ALL_TYPES", "gpu_kernel") < cost("ALL_TYPES_AND_COMPLEX", "gpu_kernel")

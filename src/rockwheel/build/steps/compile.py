@@ -3,12 +3,12 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from rockwheel.build.backend.session import FINISHED, RunningBackend
 from rockwheel.build.facts import CompileTime, TargetTime, Timings
 from rockwheel.build.job_run import JobRun
-from rockwheel.build.shard_build import SHARD_MANIFEST, SHARD_TARGET, prepare_share
+from rockwheel.build.shard_build import SHARD_NINJA_ARGUMENTS, SHARD_TARGET, prepare_share
 from rockwheel.build.steps.stage import stage_files
 from rockwheel.build.work_folder.hidden_inputs import rewrote_a_header
 from rockwheel.formats.cmake.ninja import read_log
@@ -64,12 +64,13 @@ def run_compile(run: JobRun, backend: RunningBackend, meter: Meter) -> None:
 def _build_with_cmake(run: JobRun, backend: RunningBackend) -> None:
     """Have the paused backend build everything, the chosen CMake targets, or a shard's share of them."""
     job = run.job
-    targets, ninja_arguments = job.goal.cmake_targets, []
-    if job.goal.shard:
-        run.outcome.facts.shard = prepare_share(run, job.goal.shard)
-        targets, ninja_arguments = (SHARD_TARGET,), ["-f", SHARD_MANIFEST]
-
     started = time.time_ns()
+    targets = job.goal.cmake_targets
+    ninja_arguments: Sequence[str] = ()
+    if job.goal.shard:
+        run.outcome.facts.shard = prepare_share(run, backend, job.goal.shard)
+        targets, ninja_arguments = (SHARD_TARGET,), SHARD_NINJA_ARGUMENTS
+
     if job.goal.until:
         backend.build(targets, ninja_arguments)
     else:

@@ -38,8 +38,6 @@ class Compile:
     output: str
     source: str
     command: str
-    has_generated_source: bool
-    """This is true if the build writes the source, so that it may not exist yet."""
 
     @property
     def targets(self) -> set[str]:
@@ -73,13 +71,12 @@ class NinjaFolder:
         if result.code != 0:
             raise self._cannot_answer(result.complaint)
         needed = needed_for(self.path, targets or ["all"])
-        generated = {absolute_path(self.path, output) for output in read_outputs(self.path)}
         compiles = []
         for entry in json.loads(result.stdout.decode(errors="surrogateescape")):
             output = log_spelling(entry["output"])
             if entry["command"] and output.endswith((".obj", ".o")) and output in needed:
                 source = absolute_path(self.path, entry["file"])
-                compiles.append(Compile(output, source, entry["command"], source in generated))
+                compiles.append(Compile(output, source, entry["command"]))
         return compiles
 
     def cache_entry(self, name: str) -> str:
