@@ -38,7 +38,7 @@ def estimate_cost(compiled: Compile, targets: Sequence[str]) -> float:
     text = _text_of(compiled.source)
     seconds = weights["base"] + weights["line"] * text.count(b"\n")
     seconds += sum(cost for header, cost in costs["headers"].items() if re.search(header.encode(), text))
-    seconds += _weigh(costs["operators"], text)
+    seconds += _cost_of_operators(text)
     seconds += weights["instantiation"] * _weigh(costs["instantiations"], text) * _mean_dtypes(text)
     if compiled.is_kernel:
         seconds *= len(compiled.targets or targets) + costs["host-pass"]
@@ -49,6 +49,14 @@ def _text_of(source: str) -> bytes:
     """Return a source's content. A missing file counts as empty, since ninja will report it."""
     file = any_length(source)
     return file.read_bytes() if file.is_file() else b""
+
+
+def _cost_of_operators(source_text: bytes) -> float:
+    """Return the seconds that the source's operator handles and registrations take."""
+    operators = data.load("compile_costs")["operators"]
+    handles = len(re.findall(operators["handle"].encode(), source_text))
+    registrations = len(re.findall(operators["registration"].encode(), source_text))
+    return float(operators["each-handle"] * handles + operators["registrations-squared"] * registrations**2)
 
 
 def _mean_dtypes(source_text: bytes) -> float:

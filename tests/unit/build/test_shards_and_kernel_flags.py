@@ -12,6 +12,7 @@ from rockwheel.core.shards import Shard, parse_shard
 from rockwheel.formats.cmake.ninja import needed_for, phony_statement
 
 KERNEL = "AT_DISPATCH_ALL_TYPES(dtype, [&] { gpu_kernel(iter, add); });\n"
+REGISTRATION = 'm.impl("add", add);\n'
 
 
 @given(st.dictionaries(st.text(max_size=3), st.integers(0, 100)), st.integers(1, 9))
@@ -40,7 +41,8 @@ def test_a_cost_follows_the_targets_and_the_source_but_not_the_machine(tmp_path)
     assert cost("a.cpp", "#include <torch/nn.h>\n") > 2 * cost("a.cpp", "#include <vector>\n")
     assert cost("a.hip", KERNEL, "gfx1100,gfx1151,gfx1201") > 2 * cost("a.hip", KERNEL)
     assert cost("a.hip", KERNEL.replace("\n", "\r\n")) == cost("a.hip", KERNEL)
-    assert cost("a.cpp", 'm.impl("add", add);\n' * 500) > 10 * cost("a.cpp", "add();\n" * 500)
+    assert cost("a.cpp", REGISTRATION * 500) > 10 * cost("a.cpp", "add();\n" * 500)
+    assert cost("a.cpp", REGISTRATION * 1000) > 3 * cost("a.cpp", REGISTRATION * 500)
 
 
 def test_only_a_source_that_is_one_include_stands_for_another(tmp_path):
