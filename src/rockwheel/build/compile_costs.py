@@ -8,7 +8,7 @@ from pathlib import Path
 from rockwheel import data
 from rockwheel.build.work_folder.flag_paths import absolute_path
 from rockwheel.build.work_folder.ninja_folder import Compile
-from rockwheel.system.files import any_length
+from rockwheel.system.files import any_length, bytes_or_empty
 
 _LONE_INCLUDE = re.compile(rb'\s*#include "(?P<file>[^"]+)"\s*')
 
@@ -47,22 +47,21 @@ def estimate_cost(compiled: Compile, targets: Sequence[str]) -> float:
 
 def _text_of(source: str) -> bytes:
     """Return a source's content. A missing file counts as empty, since ninja will report it."""
-    file = any_length(source)
-    return file.read_bytes() if file.is_file() else b""
+    return bytes_or_empty(any_length(source))
 
 
 def _cost_of_operators(source_text: bytes) -> float:
     """Return the seconds that the source's operator handles and registrations take."""
     operators = data.load("compile_costs")["operators"]
-    handles = len(re.findall(operators["handle"].encode(), source_text))
-    registrations = len(re.findall(operators["registration"].encode(), source_text))
+    handles = _count(operators["handle"], source_text)
+    registrations = _count(operators["registration"], source_text)
     return float(operators["each-handle"] * handles + operators["registrations-squared"] * registrations**2)
 
 
 def _mean_dtypes(source_text: bytes) -> float:
     """Return for how many dtypes the source's templates are instantiated, which is one if it does not dispatch."""
     costs = data.load("compile_costs")
-    dispatches = len(re.findall(costs["dispatch"].encode(), source_text))
+    dispatches = _count(costs["dispatch"], source_text)
     if not dispatches:
         return 1
     return max(1, _weigh(costs["dtypes"], source_text) / dispatches)
@@ -70,7 +69,9 @@ def _mean_dtypes(source_text: bytes) -> float:
 
 def _weigh(weights_by_pattern: Mapping[str, float], source_text: bytes) -> float:
     """Add up the weights of all the matches in a source."""
-    return sum(
-        weight * len(re.findall(pattern.encode(), source_text))
-        for pattern, weight in weights_by_pattern.items()
-    )
+    return sum(weight * _count(pattern, source_text) for pattern, weight in weights_by_pattern.items())
+
+
+def _count(pattern: str, source_text: bytes) -> int:
+    """Return how often a pattern of the weights file matches in a source."""
+    return len(re.findall(pattern.encode(), source_text))

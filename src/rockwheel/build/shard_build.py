@@ -7,10 +7,9 @@ from rockwheel.build.backend.session import RunningBackend
 from rockwheel.build.compile_costs import estimate_cost, unwrapped_source
 from rockwheel.build.facts import ShardShare
 from rockwheel.build.job_run import JobRun
-from rockwheel.build.work_folder.flag_paths import absolute_path
 from rockwheel.build.work_folder.ninja_folder import Compile
 from rockwheel.core.shards import Shard
-from rockwheel.formats.cmake.ninja import phony_statement, read_outputs
+from rockwheel.formats.cmake.ninja import phony_statement
 from rockwheel.system.files import any_length, remove, write_if_changed
 
 SHARD_TARGET = "rockwheel-shard"
@@ -22,7 +21,7 @@ SHARD_NINJA_ARGUMENTS = ("-f", _MANIFEST)
 def prepare_share(run: JobRun, backend: RunningBackend, shard: Shard) -> ShardShare:
     """Generate the sources, choose the shard's objects, and write the manifest that builds them."""
     job, folder = run.job, run.ninja_folder
-    outputs_by_path = {absolute_path(folder.path, output): output for output in read_outputs(folder.path)}
+    outputs_by_path = folder.outputs_by_path()
     compiles = [_unwrap(compiled, outputs_by_path) for compiled in folder.compiles(job.goal.cmake_targets)]
     generated_sources = outputs_by_path.keys() & {compiled.source for compiled in compiles}
     _generate_sources(run, backend, [outputs_by_path[source] for source in generated_sources])
@@ -47,7 +46,7 @@ def _unwrap(compiled: Compile, generated_files: Collection[str]) -> Compile:
 
 
 def _generate_sources(run: JobRun, backend: RunningBackend, outputs: Collection[str]) -> None:
-    """Have ninja write these sources. They are PyTorch's costliest, and only their text tells how costly."""
+    """Have ninja write these generated sources, since the cost of a compile is estimated from its text."""
     if outputs:
         _write_manifest(run, sorted(outputs))
         backend.build([SHARD_TARGET], SHARD_NINJA_ARGUMENTS)

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from rockwheel.formats.sources.python_source import SOURCE_ERRORS, constants, parse_source
 from rockwheel.formats.wheels.wheel import parse_fields
+from rockwheel.system.files import bytes_or_empty
 from rockwheel.system.text import read_text, read_toml
 
 BUILD_FILES = ("pyproject.toml", "setup.py")
@@ -42,12 +43,12 @@ class ProjectFiles:
 def read_project_files(tree: Path) -> ProjectFiles:
     """Read a tree's pyproject.toml, PKG-INFO, setup.cfg, setup.py and CMake files, where it has them."""
     pyproject = read_toml(tree / "pyproject.toml") if (tree / "pyproject.toml").is_file() else {}
-    sdist_fields = parse_fields(_content(tree / "PKG-INFO"))
+    sdist_fields = parse_fields(bytes_or_empty(tree / "PKG-INFO"))
     names = [
         _entry(pyproject, "project", "name"),
         *sdist_fields.get("name", ()),
         _entry(pyproject, "tool", "poetry", "name"),
-        _name_in_setup_script(_content(tree / "setup.py")),
+        _name_in_setup_script(bytes_or_empty(tree / "setup.py")),
         _name_in_setup_settings(tree / "setup.cfg"),
     ]
     build_requirements = _entry(pyproject, "build-system", "requires")
@@ -56,8 +57,8 @@ def read_project_files(tree: Path) -> ProjectFiles:
     build_uses |= {canonicalize_name(name.partition(".")[0]) for name in setup_imports}
     cmake_files = [file for pattern in _CMAKE_FILES for file in tree.glob(pattern)]
     # A setup.py that leaves torch out is not overruled by the CMake files of a C++ library beside it.
-    may_run_cmake = not (tree / "setup.py").is_file() or b"cmake" in _content(tree / "setup.py").lower()
-    if may_run_cmake and any(_FINDS_TORCH.search(_content(file)) for file in cmake_files):
+    may_run_cmake = not (tree / "setup.py").is_file() or b"cmake" in bytes_or_empty(tree / "setup.py").lower()
+    if may_run_cmake and any(_FINDS_TORCH.search(bytes_or_empty(file)) for file in cmake_files):
         build_uses.add("torch")
     dependencies = _project_names(_entry(pyproject, "project", "dependencies"))
     dependencies |= _project_names(sdist_fields.get("requires-dist"))
@@ -68,7 +69,9 @@ def read_project_files(tree: Path) -> ProjectFiles:
         dependencies=frozenset(dependencies),
         has_cmake=bool(cmake_files),
         uses_build_extension="torch.utils.cpp_extension" in setup_imports,
-        takes_version_from_git=any(_VERSION_FROM_GIT.search(_content(tree / name)) for name in BUILD_FILES),
+        takes_version_from_git=any(
+            _VERSION_FROM_GIT.search(bytes_or_empty(tree / name)) for name in BUILD_FILES
+        ),
     )
 
 
@@ -77,7 +80,7 @@ def _imports_of_setup(tree: Path) -> set[str]:
     names: set[str] = set()
     scripts = [tree / "setup.py"]
     while scripts:
-        new_names = _imported_names(_content(scripts.pop())) - names
+        new_names = _imported_names(bytes_or_empty(scripts.pop())) - names
         names |= new_names
         for name in new_names:
             module = tree.joinpath(*name.split("."))
@@ -96,10 +99,6 @@ def _imported_names(source: bytes) -> set[str]:
                 names.add(node.module)
                 names |= {f"{node.module}.{alias.name}" for alias in node.names if alias.name != "*"}
     return names
-
-
-def _content(file: Path) -> bytes:
-    return file.read_bytes() if file.is_file() else b""
 
 
 def _entry(table: Any, *keys: str) -> Any:

@@ -116,6 +116,11 @@ def replacing(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
+def bytes_or_empty(file: Path) -> bytes:
+    """Return a file's content, which is empty if there is no such file."""
+    return file.read_bytes() if file.is_file() else b""
+
+
 def write_if_changed(path: Path, content: bytes) -> None:
     """Write a file atomically. An unchanged file keeps its time stamp, so that builds stay incremental."""
     exists = path.is_file()

@@ -12,6 +12,7 @@ from rockwheel.config.projects import Backend, Project, read_backend
 from rockwheel.config.settings import Settings
 from rockwheel.pytorch.patching import apply_patch_set
 from rockwheel.source.patches.engine import PatchOutcome
+from rockwheel.system.files import bytes_or_empty
 from rockwheel.system.host import Host
 from rockwheel.system.text import read_text
 
@@ -58,7 +59,7 @@ def read_patched(
         backend = read_backend(file)
 
     with patched_file(tree, "setup.py", patched) as file:
-        script = file.read_bytes() if file.is_file() else b""
+        script = bytes_or_empty(file)
 
     is_cross_setuptools_build = not host.windows and not backend.has_install_rules
     if is_cross_setuptools_build and host.may_fetch:

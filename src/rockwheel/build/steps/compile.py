@@ -64,7 +64,7 @@ def run_compile(run: JobRun, backend: RunningBackend, meter: Meter) -> None:
 def _build_with_cmake(run: JobRun, backend: RunningBackend) -> None:
     """Have the paused backend build everything, the chosen CMake targets, or a shard's share of them."""
     job = run.job
-    started = time.time_ns()
+    started = time.time_ns()  # A shard runs the code generators already while it prepares its share.
     targets = job.goal.cmake_targets
     ninja_arguments: Sequence[str] = ()
     if job.goal.shard:

@@ -63,6 +63,10 @@ class NinjaFolder:
         spellings = {name for edge in read_edges(self.path) for name in edge.inputs}
         return {absolute_path(self.path, name) for name in spellings}
 
+    def outputs_by_path(self) -> dict[str, str]:
+        """Return ninja's name for each file that it can make, by that file's absolute path."""
+        return {absolute_path(self.path, output): output for output in read_outputs(self.path)}
+
     def compiles(self, targets: Collection[str] = ()) -> list[Compile]:
         """Return the compiles that these CMake targets need, or that the whole build does if none is named."""
         if not read_edges(self.path):
@@ -131,10 +135,9 @@ class NinjaFolder:
     def flag_files(self) -> set[str]:
         """Return the files that flags name and that ninja does not know of, such as response files."""
         named = {file for paths in self._paths_by_flags.values() for file in paths.files}
-        outputs = {absolute_path(self.path, output) for output in read_outputs(self.path)}
         # With WINDOWS_EXPORT_ALL_SYMBOLS, the link's own command writes this file, and does not declare it.
         export_lists = {file for file in named if _CMAKE_EXPORT_LIST.search(file)}
-        return named - outputs - export_lists - self.declared_inputs()
+        return named - self.outputs_by_path().keys() - export_lists - self.declared_inputs()
 
     def outputs_whose_flags_name(self, files: set[str]) -> set[str]:
         """Return the outputs of the commands whose flags name any of these files."""
@@ -149,7 +152,7 @@ class NinjaFolder:
         """
         # The log names a generated file both by its relative and by its absolute path.
         logged = {absolute_path(self.path, entry.output) for entry in read_log(self.path)}
-        dormant = logged - {absolute_path(self.path, output) for output in read_outputs(self.path)}
+        dormant = logged - self.outputs_by_path().keys()
         unwanted = dormant | {absolute_path(self.path, output) for output in outputs}
         # CMake writes build.ninja again in any case, and without it ninja answers no question.
         unwanted.discard(absolute_path(self.path, "build.ninja"))
