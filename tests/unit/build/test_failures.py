@@ -141,6 +141,11 @@ MANY_ERRORS = [
 ]
 
 
+def test_the_fix_does_not_promise_kept_objects_since_a_setup_py_starts_afresh(tmp_path):
+    error = explained(tmp_path, "lld-link: error: duplicate symbol: int answer(void)")
+    assert error.fix == f"Correct that error and run again. The full log is {tmp_path / 'build.log'}"
+
+
 def test_keeping_going_reports_each_distinct_error_once(tmp_path):
     assert "expected ';'" not in explained(tmp_path, *MANY_ERRORS).message
     error = explain_failure(tmp_path / "build.log", 1, keep_going=True)

@@ -76,7 +76,7 @@ def explain_failure(log: Path, code: int, *, keep_going: bool = False) -> BuildF
         diagnosis = diagnose(message)
         if diagnosis:
             parts.append(f"Cause: {diagnosis.cause}")
-        fixes.append(diagnosis.fix if diagnosis else f"{general_fix} and run again; compiled work is kept.")
+        fixes.append(diagnosis.fix if diagnosis else f"{general_fix} and run again.")
     fix = " ".join([*dict.fromkeys(fixes), f"The full log is {log}"])
     return BuildFailedError("\n".join(parts), fix, summary_of(first_message), errors)
 
