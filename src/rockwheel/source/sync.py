@@ -112,6 +112,11 @@ class Sync:
         if altered:
             self.run()
 
+    def remove_build_output(self) -> None:
+        """Remove every file that a build has added to the copy."""
+        for name in snapshot(self.copy).keys() - self.record.placed.keys():
+            self._remove(name)
+
     def expect_install(self) -> None:
         """Note the build's files, so that `repair` can remove those that the coming install adds.
 

@@ -12,7 +12,7 @@ from rockwheel.config.recipes import load_recipes
 from rockwheel.config.settings import Settings
 from rockwheel.core.errors import UsageError
 from rockwheel.formats.wheels.wheel import read_metadata
-from support.runs import commit, git, rockwheel
+from support.runs import commit, git, members, rockwheel
 from support.servers import serving
 from support.stub_machine import machine
 from support.wheels import make_wheel, write_tree
@@ -50,6 +50,17 @@ def test_all_four_build_in_order_pinned_and_checked_together(sample, windows_pyt
     sample.append("torch/csrc/Module.cpp", "broken")
     statuses = [job["status"] for job in sample.build(*ALL, code=5).json["jobs"]]
     assert statuses == ["reused", "failed", "skipped", "skipped"]
+
+
+def test_a_file_that_an_earlier_setup_py_wrote_is_not_built_into_the_next_wheel(sample):
+    setup_py = sample.tree / "companions/pytorch_vision/setup.py"
+    original = setup_py.read_text()
+    setup_py.write_text(f'{original}\nPath("torchvision/generated.py").write_text("")\n')
+    sample.build("--build-pytorch-vision")
+    assert any(sample.work.glob("torchvision-*/src/torchvision/generated.py"))
+    setup_py.write_text(original)
+    _, vision = sample.build("--build-pytorch-vision").json["wheels"]
+    assert "torchvision/generated.py" not in members(vision["path"])
 
 
 def test_tritons_version_has_its_commits_time_before_the_hash(sample, stubs, llvm, tmp_path):

@@ -35,10 +35,9 @@ class PatchedProject(Project):
     def starts_afresh(self) -> bool:
         """Return whether each build must first lose what the last one wrote into the copy of the tree.
 
-        An unknown setup.py may compile or pack whatever it finds there, such as the HIP copy of a deleted file.
+        A setup.py may compile or pack whatever it finds there. torchvision's links every old HIP copy of a file.
         """
-        keeps_cmake_folder = self.backend.has_install_rules or self.recipe.setuptools_cmake_dir
-        return self.extension is not None and not keeps_cmake_folder
+        return not (self.backend.has_install_rules or self.recipe.setuptools_cmake_dir)
 
 
 def read_patched(

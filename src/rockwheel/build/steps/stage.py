@@ -31,9 +31,9 @@ def run_stage(run: JobRun) -> None:
     """Prepare the copy of the tree and the build environment for this job's targets."""
     job, host = run.job, run.host
     _clear_other_targets(job, run.state.cmake)
-    run.sync.repair()
     if job.project.starts_afresh:
-        run.sync.expect_install()  # The next job's repair then removes all that this one adds to the copy.
+        run.sync.remove_build_output()
+    run.sync.repair()
     _stage_tools(job)
     pins = job.goal.rebuild.record.build_requirements if job.goal.rebuild else None
     prepare_build_venv(job.requirements, job.toolchain, job.call, host, pins)
