@@ -14,7 +14,7 @@ from installer.sources import WheelFile
 from rockwheel.system.host import Host
 from rockwheel.toolchain.python import find_python
 from rockwheel.toolchain.wine import Launcher, find_launcher, ready
-from support.runs import Run
+from support.runs import Run, members
 from support.windows.packages import PYTHON, build_rockwheel, dependencies_folder
 from support.windows.programs import HERE, windows_path, windows_words, write_bcryptprimitives
 
@@ -47,6 +47,21 @@ class Machine:
         """Copy one of this folder's scripts to the machine, which may outlive this checkout, and return the copy."""
         return Path(shutil.copy(HERE / name, self.drive_c))
 
+    def install(self, wheels):
+        """Install wheels into the virtual environment from Linux, since pip under Wine would take minutes."""
+        scripts = self.python.parent
+        scheme = {"purelib": self.site, "platlib": self.site, "scripts": scripts, "data": scripts.parent}
+        destination = SchemeDictionaryDestination(
+            {name: str(path) for name, path in scheme.items()},
+            windows_path(self.python),
+            "win-amd64",
+            overwrite_existing=True,
+        )
+        for wheel in wheels:
+            with warnings.catch_warnings(), WheelFile.open(wheel) as source:
+                warnings.simplefilter("ignore")
+                install(source, destination, {})
+
     def _call(self, command, cwd, env):
         offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": f"file:///Z:{self.wheels.as_uri()[7:]}"}
         return {
@@ -55,9 +70,9 @@ class Machine:
             "env": {**self.launcher.environment, **offline, **(env or {})},
         }
 
-    def run(self, *command, cwd=None, env=None):
+    def run(self, *command, cwd=None, env=None, timeout=3600):
         """Run a program and return its result. A Path among the words is given as Windows would spell it."""
-        done = self.host.runner.capture(**self._call(command, cwd, env), timeout=3600)
+        done = self.host.runner.capture(**self._call(command, cwd, env), timeout=timeout)
         return Run(done.code, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
 
     def start(self, *command, cwd=None, env=None):
@@ -94,10 +109,14 @@ def windows_machine(host, llvm, folder, user=AWKWARD_USER, more_packages=()):
             system = machine.drive_c / "windows/system32"
             if not (system / "bcryptprimitives.dll").exists():
                 write_bcryptprimitives(llvm, system)
-            shutil.rmtree(machine.site / "rockwheel", ignore_errors=True)
-            made = machine.run(python, "-m", "venv", "--without-pip", machine.home / "venv")
-            assert made.code == 0, made.stderr
-            _install(machine, [*machine.wheels.glob("*.whl"), wheel])
+            # After a new python.exe or a new install of rockwheel, a kept machine would make its wheels again.
+            if not machine.python.exists():
+                made = machine.run(python, "-m", "venv", "--without-pip", machine.home / "venv")
+                assert made.code == 0, made.stderr
+            machine.install(machine.wheels.glob("*.whl"))
+            if not _has_this_rockwheel(machine, wheel):
+                shutil.rmtree(machine.site / "rockwheel", ignore_errors=True)
+                machine.install([wheel])
             shutil.copy(HERE / "sitecustomize.py", machine.site)
             yield machine
     finally:
@@ -105,17 +124,11 @@ def windows_machine(host, llvm, folder, user=AWKWARD_USER, more_packages=()):
             subprocess.run([server, "--kill"], env=launcher.environment)
 
 
-def _install(machine, wheels):
-    """Install the wheels from Linux, since pip under Wine would take a minute."""
-    scripts = machine.python.parent
-    scheme = {"purelib": machine.site, "platlib": machine.site, "scripts": scripts, "data": scripts.parent}
-    destination = SchemeDictionaryDestination(
-        {name: str(path) for name, path in scheme.items()},
-        windows_path(machine.python),
-        "win-amd64",
-        overwrite_existing=True,
-    )
-    for wheel in wheels:
-        with warnings.catch_warnings(), WheelFile.open(wheel) as source:
-            warnings.simplefilter("ignore")
-            install(source, destination, {})
+def _has_this_rockwheel(machine, wheel):
+    packed = {name: content for name, content in members(wheel).items() if name.startswith("rockwheel/")}
+    installed = {
+        path.relative_to(machine.site).as_posix(): path.read_bytes()
+        for path in (machine.site / "rockwheel").rglob("*")
+        if path.is_file() and path.parent.name != "__pycache__"
+    }
+    return installed == packed

@@ -44,7 +44,11 @@ def real_machine(host, workspace):
     requirements = [line for line in lines if not line.startswith("#")]
     folder = (workspace / "machine").resolve()
     folder.mkdir(exist_ok=True)
-    with windows_machine(host, llvm, folder, _ORDINARY_USER, [*requirements, *_PACKAGES]) as machine:
+    with (
+        # Test files run side by side, and the first to finish would shut the machine down under the others.
+        host.lock(folder / "lock", "the real build's Windows machine"),
+        windows_machine(host, llvm, folder, _ORDINARY_USER, [*requirements, *_PACKAGES]) as machine,
+    ):
         if not toolset_folder(machine).exists():
             _install_tools(machine, llvm, workspace)
         if not (machine.home / "pytorch").exists():
