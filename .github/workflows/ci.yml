@@ -31,7 +31,7 @@ jobs:
     name: Build real PyTorch
     runs-on: ubuntu-24.04
     container: debian:12 # zizmor: ignore[unpinned-images]
-    # The test of torch-scatter first builds the whole torch wheel.
+    # One test file builds the whole wheels of torch, torchvision and torchaudio.
     timeout-minutes: 240
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git python3-venv wine wine64 xz-utils
