@@ -6,6 +6,7 @@ import unearth
 
 from real_build.workspace import assemble_workspace
 from support.runs import rockwheel
+from support.windows.real_machine import real_machine
 
 SDISTS = {
     "llama-cpp-python==0.3.38": "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f",
@@ -16,6 +17,12 @@ SDISTS = {
 @pytest.fixture(scope="session")
 def workspace(host):
     return assemble_workspace(host, host.cache / "real")
+
+
+@pytest.fixture(scope="module")
+def machine(host, workspace):
+    with real_machine(host, workspace) as started:
+        yield started
 
 
 @pytest.fixture(scope="module")

@@ -3,19 +3,12 @@
 import pytest
 
 from support.windows.programs import windows_path
-from support.windows.real_machine import real_machine
 from support.windows.toolchain import toolset_folder
 
 BUILD = ("build", "--arch", "gfx1201")
 LONGEST_PATH = 259
 LONGEST_COMMAND = 32_767
 LONGEST_COMMAND_OF_CMD = 8_191
-
-
-@pytest.fixture(scope="module")
-def machine(host, workspace):
-    with real_machine(host, workspace) as started:
-        yield started
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,6 @@ import json
 import pytest
 
 from support.windows.machine import linux_path
-from support.windows.real_machine import real_machine
 
 BUILD = ("build", "--arch", "gfx1201")
 COMPANIONS = ("--pytorch-vision-dir", "vision", "--pytorch-audio-dir", "audio")
@@ -55,12 +54,6 @@ try:
 except RuntimeError as error:
     result = str(error).splitlines()[0]
 """
-
-
-@pytest.fixture(scope="module")
-def machine(host, workspace):
-    with real_machine(host, workspace) as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
